@@ -1,0 +1,4 @@
+foreach(tool host_cost sweep)
+  add_executable(${tool} ${tool}.cpp)
+  target_link_libraries(${tool} PRIVATE heddle_harness)
+endforeach()

@@ -1,0 +1,109 @@
+// Measures the planner. For each row of a shape file it races the planner's best candidates and the
+// vendor's first, verifies each candidate, and prints one line of CSV for each.
+//
+//   sweep FILE CANDIDATES ROUNDS [PINS...]
+//
+// With PINS such as band=8,bands=rows, the best candidates that agree with each are raced too.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <thread>
+
+#include "harness/check.hpp"
+#include "harness/shape_file.hpp"
+#include "heddle/heddle.hpp"
+
+namespace {
+
+using namespace heddle;
+using namespace heddle::harness;
+
+struct Entry {
+  Row row;
+  std::vector<Config> configs;
+};
+
+Entry entry_for(const Row& row, const std::vector<Config>& pins, std::size_t count, Device device) {
+  Entry entry{row, {}};
+  for (const Config& pin : pins) {
+    std::vector<Config> best = candidates_for(row.to_case(), device, {.config = pin});
+    best.resize(std::min(best.size(), count));
+    std::ranges::copy_if(best, std::back_inserter(entry.configs), [&](const Config& config) {
+      return std::ranges::count(entry.configs, config) == 0;
+    });
+  }
+  return entry;
+}
+
+void compile_in_parallel(const std::vector<Entry>& entries, Device device) {
+  std::vector<std::pair<Case, Config>> jobs;
+  for (const auto& [row, configs] : entries) {
+    for (const Config& config : configs) jobs.emplace_back(row.to_case(), config);
+  }
+  std::atomic<std::size_t> next = 0;
+  std::vector<std::future<void>> threads(std::thread::hardware_concurrency());
+  for (std::future<void>& thread : threads) {
+    thread = std::async(std::launch::async, [&] {
+      for (std::size_t i = next++; i < jobs.size(); i = next++) {
+        const auto& [problem, config] = jobs[i];
+        prepare(problem.a.view(nullptr, device), problem.b.view(nullptr, device),
+                problem.d.view(nullptr, device), {.config = config});
+      }
+    });
+  }
+  for (std::future<void>& thread : threads) thread.get();
+}
+
+/// False if the fastest candidate's result is wrong.
+bool race(const Entry& entry, int rounds, Stream& stream) {
+  const auto& [row, configs] = entry;
+  const int sets = sets_to_rotate(stream.device(), Operands::bytes_for(row.to_case()));
+  Operands operands{row.to_case(), stream, sets};
+  Timer timer{stream, {.warmup = 0, .repeat = rounds, .sets = sets}};
+  for (const Config& config : configs)
+    timer.add([&](int set) { operands.multiply({.config = config}, set); });
+  const std::size_t vendor =
+      timer.add([&](int set) { operands.multiply({.provider = Provider::vendor}, set); });
+  const std::vector<Timing> timings = timer.run();
+
+  for (std::size_t i = 0; i < configs.size(); ++i) {
+    fmt::print("{},{},{},{},{},{},{},\"{}\",{:.3f},{:.3f}\n", row.m, row.n, row.k, row.batch,
+               name(row.output_type()), row.layout, i, configs[i].text(), timings[i].microseconds(),
+               timings[vendor].microseconds());
+  }
+  std::fflush(stdout);
+  operands.reset_output();
+  timer.replay(
+      std::ranges::min_element(timings.begin(), timings.end() - 1, {}, &Timing::microseconds) -
+      timings.begin());
+  const std::string fault = check(operands).fault;
+  if (!fault.empty()) fmt::print(stderr, "{} is wrong: {}\n", row.title(), fault);
+  return fault.empty();
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  const std::vector<std::string> words(argv + 1, argv + argc);
+  if (words.size() < 3)
+    throw std::invalid_argument{"usage: sweep FILE CANDIDATES ROUNDS [PINS...]"};
+  std::vector<Config> pins(1);
+  for (std::size_t i = 3; i < words.size(); ++i) pins.emplace_back(words[i]);
+
+  Stream stream{Device::best()};
+  std::vector<Entry> entries;
+  for (const Row& row : read_shapes(words[0]).rows)
+    entries.push_back(entry_for(row, pins, std::stoul(words[1]), stream.device()));
+  compile_in_parallel(entries, stream.device());
+
+  fmt::print("m,n,k,batch,output,layout,rank,config,time_us,vendor_first_us\n");
+  bool right = true;
+  for (const Entry& entry : entries) right = race(entry, std::stoi(words[2]), stream) && right;
+  return right ? 0 : 1;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "sweep: %s\n", error.what());
+  return 1;
+}

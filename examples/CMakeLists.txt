@@ -1,0 +1,12 @@
+# Also a project of its own: cmake -S examples -B DIR -DCMAKE_PREFIX_PATH=WHERE_HEDDLE_IS_INSTALLED
+cmake_minimum_required(VERSION 3.22)
+project(heddle_examples LANGUAGES CXX)
+
+if(PROJECT_IS_TOP_LEVEL)
+  find_package(heddle 0.1 REQUIRED)
+endif()
+
+foreach(example linear timing)
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE heddle::heddle)
+endforeach()

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "heddle/config.hpp"
+#include "heddle/export.hpp"
+#include "heddle/stream.hpp"
+#include "heddle/view.hpp"
+
+namespace heddle {
+
+/// Whose kernels run. The vendor's are cuBLASLt's on a GPU and OpenBLAS's on the CPU.
+enum class Provider { heddle, vendor };
+
+/// A framework's source of scratch memory, on the stream's device.
+class HEDDLE_API Allocator {
+ public:
+  virtual ~Allocator() = default;
+  virtual void* allocate(std::size_t bytes, Stream& stream) = 0;
+  /// Called once the work is enqueued: the memory is in use until the stream gets this far.
+  virtual void release(void* memory, Stream& stream) noexcept = 0;
+};
+
+/// Where a call's scratch memory comes from. By default, from the stream.
+struct Scratch {
+  /// The caller's memory, on the stream's device. Its size is a limit too.
+  std::optional<std::span<std::byte>> buffer{};
+  Allocator* allocator = nullptr;
+  /// In bytes. Heddle has a plan for every limit, 0 included.
+  std::size_t limit = std::numeric_limits<std::size_t>::max();
+};
+
+struct GemmOptions {
+  double alpha = 1;
+  double beta = 0;
+  /// Needed unless beta is 0. It may be D itself.
+  std::optional<ConstView> c{};
+  Provider provider = Provider::heddle;
+  Config config{};
+  Scratch scratch{};
+};
+
+/// Enqueues `D = alpha * A * B + beta * C`, for A of m x k and B of k x n.
+HEDDLE_API void gemm(const ConstView& a, const ConstView& b, const View& d, Stream& stream,
+                     const GemmOptions& options = {});
+
+/// How a call runs.
+struct Plan {
+  /// "heddle", or the vendor library's name and version.
+  std::string provider{};
+  Config config{};
+  /// Blocks on a GPU, threads on the CPU; 0 where the vendor decides or there is nothing to do.
+  std::int64_t grid = 0;
+  std::size_t scratch_bytes = 0;
+};
+
+/// Checks, plans, compiles and loads a call for D's device, so that `gemm` need not. The views'
+/// data may be null, which stands for memory aligned to 256 bytes.
+HEDDLE_API Plan prepare(const ConstView& a, const ConstView& b, const View& d,
+                        const GemmOptions& options = {});
+
+/// The configurations that can run a call and agree with `options.config`, the planner's first.
+HEDDLE_API std::vector<Config> candidates(const ConstView& a, const ConstView& b, const View& d,
+                                          const GemmOptions& options = {});
+
+}  // namespace heddle

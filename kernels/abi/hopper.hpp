@@ -1,0 +1,159 @@
+#pragma once
+
+#include "kernels/abi/base.hpp"
+#include "kernels/abi/epilogue.hpp"
+#include "kernels/abi/schedule.hpp"
+
+namespace heddle::abi::hopper {
+
+inline constexpr u32 kWarpGroupThreads = 128;
+inline constexpr u32 kConsumers = 2;  // Warp groups that multiply. One more loads.
+inline constexpr u32 kThreads = (kConsumers + 1) * kWarpGroupThreads;
+inline constexpr u32 kEntryRegisters = 168;  // Per thread, before the roles trade them.
+inline constexpr u32 kSharedBytes = 232448;  // All that a block can have.
+
+inline constexpr u32 kElementBytes = 2;
+inline constexpr u32 kTileK = 64;
+inline constexpr u32 kMmaRows = 64;
+inline constexpr u32 kMmaK = 16;
+inline constexpr u32 kWarpRows = 16;  // Of the instruction's 64.
+
+/// Where a byte goes in a buffer whose lines of `width` bytes are swizzled, as TMA and wgmma do.
+constexpr u32 swizzled(u32 offset, u32 width) {
+  return offset ^ (((offset >> 7) & (width / 16 - 1)) << 4);
+}
+
+/// The widest swizzle, up to `limit`, whose lines tile `bytes`.
+constexpr u32 widest_line(u32 bytes, u32 limit) {
+  return bytes % limit == 0 ? limit : widest_line(bytes, limit / 2);
+}
+
+/// What one TMA instruction moves: `lines` runs of `length` contiguous elements.
+struct Box {
+  u32 length;
+  u32 lines;
+};
+
+/// How a tile moves between global and shared memory.
+enum class Transfer : u8 {
+  tma,
+  elements,  // One at a time, for strides and addresses that TMA cannot take.
+};
+
+/// One stage of A or B in shared memory: `extent` rows of A, or columns of B, by kTileK. K-major,
+/// it is `extent` lines. MN-major, it is slabs of kTileK lines, side by side along the extent.
+struct Operand {
+  u32 extent;
+  bool k_major;
+  u32 sharers;  // Blocks that need this tile. Each loads a part, and multicasts it.
+  Transfer transfer;
+
+  [[nodiscard]] constexpr u32 bytes() const { return extent * kTileK * kElementBytes; }
+  [[nodiscard]] constexpr u32 tma_bytes() const { return transfer == Transfer::tma ? bytes() : 0; }
+  [[nodiscard]] constexpr u32 line_bytes() const {
+    return widest_line((k_major ? kTileK : extent) * kElementBytes, 128);
+  }
+  [[nodiscard]] constexpr u32 line_length() const { return line_bytes() / kElementBytes; }
+  [[nodiscard]] constexpr u32 slab_lines() const { return k_major ? extent : kTileK; }
+  [[nodiscard]] constexpr u32 slab_bytes() const { return slab_lines() * line_bytes(); }
+  [[nodiscard]] constexpr Box box() const { return {line_length(), slab_lines() / sharers}; }
+
+  /// The byte offset, before swizzling, of element `i` along the extent and `k` along k.
+  [[nodiscard]] constexpr u32 offset(u32 i, u32 k) const {
+    const u32 along = k_major ? k : i;
+    const u32 line = k_major ? i : k;
+    return along / line_length() * slab_bytes() + line * line_bytes() +
+           along % line_length() * kElementBytes;
+  }
+};
+
+struct Output {
+  u32 element_bytes;
+  bool row_major;
+  Transfer transfer;
+};
+
+/// Everything that a Hopper kernel is specialised on but its types and epilogue, and the layout of
+/// shared memory that follows: stages, then each consumer warp's store slots, then barriers.
+struct Config {
+  Operand a;
+  Operand b;
+  Output d;
+  u32 stages;
+  bool ping_pong;  // Consumers take whole tiles in turn, instead of half of every tile.
+  bool swap;       // B is the instruction's left operand, so its rows are D's columns.
+
+  static constexpr u32 kConsumerWarps = kConsumers * 4;
+  static constexpr u32 kBarrierBytes = 1024;
+  static constexpr u32 kMaxStages = 16;
+  static constexpr u32 kMinStagingBytes = 2048;  // Per warp: two slots of 1 KB.
+
+  [[nodiscard]] constexpr TileShape tile() const {
+    return {a.extent, b.extent, b.sharers, a.sharers};
+  }
+  [[nodiscard]] constexpr Operand left() const { return swap ? b : a; }
+  [[nodiscard]] constexpr Operand right() const { return swap ? a : b; }
+  [[nodiscard]] constexpr bool loads_elements() const {
+    return a.transfer == Transfer::elements || b.transfer == Transfer::elements;
+  }
+
+  [[nodiscard]] constexpr u32 consumers_per_tile() const { return ping_pong ? 1 : kConsumers; }
+  [[nodiscard]] constexpr u32 consumer_rows() const { return left().extent / consumers_per_tile(); }
+  [[nodiscard]] constexpr u32 sums_per_thread() const {
+    return consumer_rows() * right().extent / kWarpGroupThreads;
+  }
+  [[nodiscard]] constexpr u32 consumer_registers() const {
+    return sums_per_thread() > 160 ? 240 : loads_elements() ? 208 : 232;
+  }
+  /// The rest of the block's registers. Asking for more would block for ever.
+  [[nodiscard]] constexpr u32 producer_registers() const {
+    return (kConsumers + 1) * kEntryRegisters - kConsumers * consumer_registers();
+  }
+
+  [[nodiscard]] constexpr u32 stage_bytes() const { return a.bytes() + b.bytes(); }
+  [[nodiscard]] constexpr u32 max_stages() const {
+    const u32 room = kSharedBytes - kBarrierBytes - kConsumerWarps * kMinStagingBytes;
+    return min(room / stage_bytes(), kMaxStages);
+  }
+  [[nodiscard]] constexpr u32 staging_offset() const { return stages * stage_bytes(); }
+  [[nodiscard]] constexpr u32 staging_room() const {
+    return (kSharedBytes - kBarrierBytes - staging_offset()) / kConsumerWarps;
+  }
+
+  /// A warp stores its 16 instruction rows in chunks of this many instruction columns.
+  [[nodiscard]] constexpr u32 chunk_columns() const {
+    const u32 limit = staging_room() >= 2 * kWarpRows * 128 ? 128 : 64;
+    return widest_line(right().extent * d.element_bytes, limit) / d.element_bytes;
+  }
+  /// Whether D is contiguous along the instruction's rows, not its columns.
+  [[nodiscard]] constexpr bool stores_transposed() const { return swap == d.row_major; }
+  [[nodiscard]] constexpr Box store_box() const {
+    return stores_transposed() ? Box{kWarpRows, chunk_columns()} : Box{chunk_columns(), kWarpRows};
+  }
+  [[nodiscard]] constexpr u32 slot_bytes() const {
+    return kWarpRows * chunk_columns() * d.element_bytes;
+  }
+  [[nodiscard]] constexpr u32 slots() const { return min(staging_room() / slot_bytes(), 8U); }
+
+  [[nodiscard]] constexpr u32 barrier_offset() const {
+    return staging_offset() + kConsumerWarps * slots() * slot_bytes();
+  }
+  [[nodiscard]] constexpr u32 shared_bytes() const { return barrier_offset() + kBarrierBytes; }
+};
+
+/// The driver's description of a tensor for TMA.
+struct alignas(64) TensorMap {
+  u8 bytes[128];
+};
+
+struct Arguments {
+  TensorMap a_map;
+  TensorMap b_map;
+  TensorMap d_map;
+  Tensor a;  // m x k
+  Tensor b;  // n x k: transposed, so that one loader serves both
+  Schedule schedule;
+  EpilogueArguments epilogue;
+};
+
+}  // namespace heddle::abi::hopper

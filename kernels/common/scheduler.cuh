@@ -1,0 +1,71 @@
+#pragma once
+
+#include "kernels/abi/schedule.hpp"
+
+namespace heddle::kernel {
+
+using namespace abi;
+
+/// A range of rows, columns or k.
+struct Range {
+  u32 begin;
+  u32 size;
+};
+
+/// One block's next tile of D, clipped to the matrix. It is empty for a block whose cluster hangs
+/// over the edge: such a block still loads its share for its peers.
+struct Work {
+  u32 batch;
+  Range rows;
+  Range columns;
+  Range k;
+};
+
+/// Deals tiles to the clusters of a persistent grid, in turn. Each role of a block runs its own
+/// copy and sees the same sequence, so no index passes between warps.
+class Scheduler {
+ public:
+  constexpr Scheduler(const Schedule& schedule, TileShape tile, u32 block, u32 blocks)
+      : schedule_(schedule),
+        tile_(tile),
+        rank_(block % tile.cluster_size()),
+        clusters_(blocks / tile.cluster_size()) {
+    skip(block / tile.cluster_size());
+  }
+
+  [[nodiscard]] constexpr bool done() const { return batch_ >= schedule_.batch; }
+  constexpr void next() { skip(clusters_); }
+
+  [[nodiscard]] constexpr Work work() const {
+    const TileIndex cluster = schedule_.order.at(index_);
+    const u32 row = cluster.row * tile_.cluster_m + rank_ % tile_.cluster_m;
+    const u32 column = cluster.column * tile_.cluster_n + rank_ / tile_.cluster_m;
+    return {batch_,
+            clip(row, tile_.m, schedule_.m),
+            clip(column, tile_.n, schedule_.n),
+            {0, schedule_.k}};
+  }
+
+ private:
+  // The batch is counted apart from the tile, so that 32 bits hold each and divisions stay cheap.
+  constexpr void skip(u32 tiles) {
+    index_ += tiles;
+    if (index_ < schedule_.order.size()) return;
+    batch_ += index_ / schedule_.order.size();
+    index_ %= schedule_.order.size();
+  }
+
+  static constexpr Range clip(u32 index, u32 extent, u32 limit) {
+    const u32 begin = min(index * extent, limit);
+    return {begin, min(extent, limit - begin)};
+  }
+
+  const Schedule& schedule_;
+  TileShape tile_;
+  u32 rank_;
+  u32 clusters_;
+  u32 batch_ = 0;
+  u32 index_ = 0;
+};
+
+}  // namespace heddle::kernel

@@ -1,0 +1,137 @@
+#pragma once
+
+// The Hopper GEMM: persistent, and specialised by warp group.
+//
+//   producer      takes each tile's k steps in turn, and loads them into a ring of stages
+//   2 consumers   multiply the stages into registers, then run the epilogue and store
+//
+// Cooperative consumers share each tile, for the most reuse. Ping-pong consumers take whole tiles
+// in turn, so that one's epilogue hides behind the other's main loop.
+
+#include "kernels/abi/hopper.hpp"
+#include "kernels/common/scheduler.cuh"
+#include "kernels/hopper/loader.cuh"
+#include "kernels/hopper/pipeline.cuh"
+#include "kernels/hopper/step.cuh"
+#include "kernels/hopper/store.cuh"
+
+namespace heddle::kernel::hopper {
+
+template <Config C>
+Scheduler block_scheduler(const Arguments& arguments) {
+  constexpr TileShape kTile = C.tile();
+  return {arguments.schedule, kTile, block_index(), block_count()};
+}
+
+inline u32 step_count(const Work& work) { return ceil_div(work.k.size, kTileK); }
+
+template <Config C>
+void produce(const Arguments& arguments, bool issues_tma) {
+  Ring<C> ring;
+  for (Scheduler tiles = block_scheduler<C>(arguments); !tiles.done(); tiles.next()) {
+    const Work work = tiles.work();
+    const Panel a{arguments.a_map, arguments.a, work.batch, work.rows};
+    const Panel b{arguments.b_map, arguments.b, work.batch, work.columns};
+    wait_for_previous_kernel();  // As late as possible: the first tile's indices are ready.
+#pragma unroll 1
+    for (u32 done = 0; done < work.k.size; done += kTileK, ring.advance()) {
+      const Range k{work.k.begin + done, work.k.size - done};
+      ring.acquire();
+      load<C.a>(a, k, ring.a(), ring.full(), issues_tma);
+      load<C.b>(b, k, ring.b(), ring.full(), issues_tma);
+      ring.commit();
+    }
+  }
+  ring.drain();
+}
+
+/// Keeps one stage's wgmmas in flight while it issues the next stage's.
+template <Config C, class Mma>
+void main_loop(Sums<C>& sums, Ring<C>& ring, Baton<C>& baton, u32 steps, u32 first_row) {
+  Ring<C> previous = ring;
+  sums.pin();
+  baton.take();
+#pragma unroll 1
+  for (u32 step = 0; step < steps; ++step, ring.advance()) {
+    ring.wait();
+    multiply_stage<C, Mma>(sums, ring.a(), ring.b(), first_row);
+    wait_for_mma<1>();
+    if (step > 0) previous.release();
+    previous = ring;
+  }
+  baton.pass();
+  wait_for_mma<0>();
+  sums.pin();
+  if (steps > 0) previous.release();
+}
+
+template <Config C, class Mma, class Epilogue>
+void consume(const Arguments& arguments, u32 consumer_warp) {
+  constexpr u32 kConsumerRows = C.consumer_rows();
+  const u32 consumer = consumer_warp / 4;
+  const u32 first_row = C.ping_pong ? 0 : consumer * kConsumerRows;
+  const u32 warp_row = first_row + consumer_warp % 4 * kWarpRows;
+  Ring<C> ring;
+  Baton<C> baton{consumer};
+  Writer<C, Epilogue> writer{arguments, consumer_warp};
+
+  wait_for_previous_kernel();
+  let_next_kernel_start();
+  u32 turn = 0;
+  for (Scheduler tiles = block_scheduler<C>(arguments); !tiles.done(); tiles.next(), turn ^= 1) {
+    const Work work = tiles.work();
+    if (C.ping_pong && turn != consumer) {
+      ring.skip(step_count(work));
+      continue;
+    }
+    Sums<C> sums{};
+    main_loop<C, Mma>(sums, ring, baton, step_count(work), first_row);
+#pragma unroll
+    for (u32 block = 0; block < Sums<C>::kBlocks; ++block) {
+      writer.write({sums.blocks[block], work, warp_row + block * kMmaRows});
+    }
+  }
+  writer.finish();
+}
+
+/// Needs nothing from the previous kernel, so it overlaps that kernel's end.
+template <Config C>
+void set_up(const Arguments& arguments, u32 warp) {
+  if (warp == 0 && elect_one()) {
+    Ring<C>::init();
+    Baton<C>::init();
+    fence_barrier_init();
+  } else if (warp == 1 && arguments.schedule.k > 0 && elect_one()) {
+    if (C.a.transfer == Transfer::tma) prefetch_map(arguments.a_map);
+    if (C.b.transfer == Transfer::tma) prefetch_map(arguments.b_map);
+    if (C.d.transfer == Transfer::tma) prefetch_map(arguments.d_map);
+  }
+  sync_block();
+  if constexpr (C.tile().cluster_size() > 1) {
+    arrive_at_cluster();
+    wait_for_cluster();
+  }
+}
+
+template <Config C, class Mma, class Epilogue>
+void gemm(const Arguments& arguments) {
+  static_assert(C.shared_bytes() <= kSharedBytes && C.producer_registers() >= 24);
+  static_assert(C.stages >= 2, "a stage is released only once the next one is issued");
+  static_assert(C.a.sharers == 1 || C.b.sharers == 1, "a multicast goes to the whole cluster");
+
+  const u32 warp = warp_index();
+  set_up<C>(arguments, warp);
+  if (warp < 4) {
+    shrink_registers<C.producer_registers()>();
+    if constexpr (C.loads_elements()) {
+      produce<C>(arguments, thread_index() == 0);
+    } else if (warp == 0 && elect_one()) {
+      produce<C>(arguments, true);
+    }
+  } else {
+    grow_registers<C.consumer_registers()>();
+    consume<C, Mma, Epilogue>(arguments, warp - 4);
+  }
+}
+
+}  // namespace heddle::kernel::hopper

@@ -1,0 +1,121 @@
+#pragma once
+
+// How the roles of a block take turns: a ring of stages from the producer to the consumers, and a
+// baton between ping-pong consumers.
+
+#include "kernels/abi/hopper.hpp"
+#include "kernels/arch/shared.cuh"
+#include "kernels/arch/thread.cuh"
+
+namespace heddle::kernel::hopper {
+
+using namespace abi::hopper;
+
+/// Barriers 0 to kConsumers - 1 are the baton's; then each stage has two.
+template <Config C>
+Barrier barrier(u32 index) {
+  static_assert((kConsumers + 2 * C.stages) * Barrier::kBytes <= Config::kBarrierBytes);
+  constexpr u32 kOffset = C.barrier_offset();
+  return {shared_base() + kOffset + index * Barrier::kBytes};
+}
+
+/// A position in the ring of stages. Each role keeps its own, and carries it from tile to tile.
+template <Config C>
+class Ring {
+ public:
+  static void init() {
+    for (Ring ring; ring.phase_ == 0; ring.advance()) {
+      ring.full().init(kProducerThreads);
+      ring.empty().init(kReaderWarps * kClusterSize);
+    }
+  }
+
+  [[nodiscard]] u32 a() const { return shared_base() + stage_ * kStageBytes; }
+  [[nodiscard]] u32 b() const { return a() + kABytes; }
+  [[nodiscard]] Barrier full() const { return barrier<C>(kConsumers + 2 * stage_); }
+
+  void advance() {
+    if (++stage_ < kStages) return;
+    stage_ = 0;
+    phase_ ^= 1;
+  }
+
+  void skip(u32 stages) {
+    phase_ ^= (stage_ + stages) / kStages % 2;
+    stage_ = (stage_ + stages) % kStages;
+  }
+
+  /// Producer: waits until no block of the cluster still reads this stage.
+  void acquire() const { empty().wait(phase_ ^ 1); }
+
+  /// Producer: the stage is full once its copies land, those multicast by peers too.
+  void commit() const {
+    if constexpr (kProducerThreads > 1) {
+      fence_shared_for_async();  // Element stores, before wgmma's reads.
+      if (thread_index() != 0) return full().arrive();
+    }
+    full().arrive_expecting(kTmaBytes);
+  }
+
+  /// Producer: a block must outlive its peers' last arrivals at its barriers.
+  void drain() {
+    if constexpr (kClusterSize > 1) {
+      for (u32 i = 0; i < kStages; ++i, advance()) acquire();
+    }
+  }
+
+  /// Consumer: waits until the stage is full.
+  void wait() const { full().wait(phase_); }
+
+  /// Consumer: tells every producer that writes this stage that this warp is done with it.
+  void release() const {
+    if constexpr (kClusterSize > 1) {
+      if (lane_index() < kClusterSize) empty().arrive_in(lane_index());
+    } else if (lane_index() == 0) {
+      empty().arrive();
+    }
+  }
+
+ private:
+  static constexpr u32 kStages = C.stages;
+  static constexpr u32 kStageBytes = C.stage_bytes();
+  static constexpr u32 kABytes = C.a.bytes();
+  static constexpr u32 kTmaBytes = C.a.tma_bytes() + C.b.tma_bytes();
+  static constexpr u32 kClusterSize = C.tile().cluster_size();
+  static constexpr u32 kProducerThreads = C.loads_elements() ? kWarpGroupThreads : 1;
+  static constexpr u32 kReaderWarps = 4 * C.consumers_per_tile();
+
+  [[nodiscard]] Barrier empty() const { return barrier<C>(kConsumers + 2 * stage_ + 1); }
+
+  u32 stage_ = 0;
+  u32 phase_ = 0;
+};
+
+/// Makes ping-pong consumers run their main loops in turn. That keeps the tensor cores on one tile
+/// while the other is stored, and keeps a consumer from waiting on a stage a whole lap early.
+template <Config C>
+class Baton {
+ public:
+  static void init() {
+    for (u32 consumer = 0; consumer < kConsumers; ++consumer) barrier<C>(consumer).init(4);
+  }
+
+  explicit Baton(u32 consumer) : consumer_(consumer), parity_(consumer == 0 ? 1 : 0) {}
+
+  void take() {
+    if constexpr (C.ping_pong) barrier<C>(consumer_).wait(parity_);
+    parity_ ^= 1;
+  }
+
+  void pass() const {
+    if constexpr (C.ping_pong) {
+      if (lane_index() == 0) barrier<C>(consumer_ ^ 1).arrive();
+    }
+  }
+
+ private:
+  u32 consumer_;
+  u32 parity_;
+};
+
+}  // namespace heddle::kernel::hopper

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+#include "heddle/config.hpp"
+
+namespace heddle::detail {
+
+enum class Kernel : std::int32_t { open, hopper, avx512, avx2, sse2, neon };
+enum class Scheme : std::int32_t { open, cooperative, ping_pong };
+enum class Answer : std::int32_t { open, no, yes };
+enum class Axis : std::int32_t { open, rows, columns };
+
+/// The inside of a Config, in the user's coordinates. Zero leaves a choice open.
+struct Knobs {
+  Kernel kernel{};
+  std::int32_t tile_m = 0, tile_n = 0, tile_k = 0;
+  std::int32_t stages = 0;
+  Scheme schedule{};
+  std::int32_t cluster_m = 0, cluster_n = 0;
+  Answer swap{};
+  std::int32_t band = 0;  // In tiles of whole clusters.
+  Axis bands_of{};
+  std::int32_t grid = 0;
+  std::int32_t algorithm = 0;  // The vendor's n-th suggestion, from 1.
+
+  bool operator==(const Knobs&) const = default;
+};
+
+Knobs knobs_of(const Config& config);
+Config config_of(const Knobs& knobs);
+inline std::string text(const Knobs& knobs) { return config_of(knobs).text(); }
+
+/// Refuses pins that `owner` has no use for, since no argument may be ignored.
+void allow_only(const Knobs& pins, std::initializer_list<std::string_view> names,
+                std::string_view owner);
+
+}  // namespace heddle::detail

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "core/expr.hpp"
+#include "core/knobs.hpp"
+#include "core/matrix.hpp"
+#include "kernels/abi/epilogue.hpp"
+
+namespace heddle::detail {
+
+/// A GEMM's structure, sizes and alignment classes: all that a plan may depend on.
+struct Problem {
+  Matrix a;
+  Matrix b;
+  Matrix d;
+  std::array<Matrix, abi::kMaxTensors> tensors{};  // The epilogue's inputs.
+  Expr epilogue;
+
+  [[nodiscard]] std::int64_t m() const { return d.shape.rows; }
+  [[nodiscard]] std::int64_t n() const { return d.shape.columns; }
+  [[nodiscard]] std::int64_t k() const { return a.shape.columns; }
+  [[nodiscard]] std::int64_t batch() const { return d.shape.batch; }
+  bool operator==(const Problem&) const = default;
+};
+
+/// The problem whose D is the transpose of this one's. Its A is this one's B, transposed.
+Problem transposed(const Problem& problem);
+
+/// The pointers and scalars of one call.
+struct Arguments {
+  const void* a = nullptr;
+  const void* b = nullptr;
+  void* d = nullptr;
+  std::array<const void*, abi::kMaxTensors> tensors{};
+  std::array<double, abi::kMaxScalars> scalars{};
+  bool multiplies = true;  // If not, the sums are zeros, and A and B must not be read.
+};
+
+/// A problem with the caller's constraints on its plan. Plans are cached under this key.
+struct Request {
+  Problem problem;
+  std::size_t scratch_limit = SIZE_MAX;
+  Knobs pins;
+  std::int32_t use_vendor = 0;
+
+  bool operator==(const Request&) const = default;
+};
+
+std::size_t hash(const Request& request);
+
+/// For logs: "4096x4096x1024 bf16 -> f32 rcr".
+std::string text(const Problem& problem);
+
+}  // namespace heddle::detail

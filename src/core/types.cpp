@@ -1,0 +1,30 @@
+#include "core/types.hpp"
+
+#include <vector>
+
+#include "core/error.hpp"
+
+namespace heddle {
+
+std::string_view name(Type type) { return detail::info(type).name; }
+int bits(Type type) { return detail::info(type).bits; }
+
+namespace detail {
+
+const TypeInfo& info(Type type) {
+  const auto index = static_cast<std::size_t>(type);
+  if (index >= kTypes.size()) refuse("{} is not a heddle::Type", static_cast<int>(type));
+  return kTypes[index];
+}
+
+Type parse_type(std::string_view text, std::string_view what) {
+  std::vector<std::string_view> names;
+  for (const TypeInfo& type : kTypes) {
+    if (type.name == text) return type.type;
+    names.push_back(type.name);
+  }
+  refuse("{} is '{}', which is not one of {}", what, text, fmt::join(names, ", "));
+}
+
+}  // namespace detail
+}  // namespace heddle

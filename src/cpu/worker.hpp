@@ -1,0 +1,42 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <exception>
+#include <functional>
+#include <mutex>
+#include <thread>
+
+namespace heddle::detail::cpu {
+
+using Task = std::function<void()>;
+
+/// A thread that runs tasks in order.
+class Worker {
+ public:
+  Worker() = default;
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  /// Runs what is left first.
+  ~Worker();
+
+  void push(Task task);
+  /// Pushes the task only if earlier ones are not done.
+  void push_if_busy(Task task);
+  /// Waits for the tasks pushed so far, and rethrows the first error since the last such wait.
+  void drain();
+
+ private:
+  void serve();
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Task> tasks_;
+  std::size_t pushed_ = 0;
+  std::size_t finished_ = 0;
+  std::exception_ptr error_;
+  bool closing_ = false;
+  std::thread thread_{&Worker::serve, this};
+};
+
+}  // namespace heddle::detail::cpu

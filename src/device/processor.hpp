@@ -1,0 +1,82 @@
+#pragma once
+
+// What every back end gives the runtime. Nothing here knows about GEMM.
+
+#include <boost/core/noncopyable.hpp>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <mutex>
+
+#include "core/target.hpp"
+
+namespace heddle::detail {
+
+inline constexpr std::size_t kMemoryAlignment = 256;
+
+/// The inside of an Event.
+class Marker : boost::noncopyable {
+ public:
+  virtual ~Marker() = default;
+  [[nodiscard]] virtual void* native() const = 0;
+  [[nodiscard]] virtual bool done() const = 0;
+  virtual void synchronize() const = 0;
+  [[nodiscard]] virtual double microseconds_since(const Marker& start) const = 0;
+};
+
+/// Captured work, ready to replay. It keeps its scratch memory alive.
+class Recording : boost::noncopyable {
+ public:
+  virtual ~Recording() = default;
+};
+
+/// Scratch memory for the launches of one call. While it is held, no other thread can enqueue work
+/// that uses the same memory.
+struct Lease {
+  std::byte* memory = nullptr;
+  std::unique_lock<std::mutex> lock{};
+};
+
+/// The inside of a Stream. Markers and recordings given to it are of its own device.
+class Queue : boost::noncopyable {
+ public:
+  virtual ~Queue() = default;
+  [[nodiscard]] virtual void* native() const = 0;
+  virtual void synchronize() = 0;
+  virtual void record(Marker& marker) = 0;
+  virtual void wait(const Marker& marker) = 0;
+
+  /// Either side may be on the host or on this device.
+  virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
+  virtual void fill(void* to, std::byte value, std::size_t bytes) = 0;
+  /// Keeps the next launch from overlapping the last.
+  virtual void separate() = 0;
+
+  /// From this queue's arena or, during a capture, from one that lives as long as the graph.
+  virtual Lease lease(std::size_t bytes) = 0;
+
+  /// Records what `work` enqueues here, instead of running it.
+  virtual std::unique_ptr<Recording> capture(const std::function<void()>& work) = 0;
+  virtual void replay(const Recording& recording) = 0;
+};
+
+/// The inside of a Device. It lives until the process ends.
+class Processor : boost::noncopyable {
+ public:
+  virtual ~Processor() = default;
+  [[nodiscard]] virtual const Target& target() const = 0;
+  virtual void* native() = 0;
+
+  virtual std::unique_ptr<Queue> create_queue() = 0;
+  virtual std::unique_ptr<Queue> borrow_queue(void* native) = 0;
+  virtual std::unique_ptr<Marker> create_marker() = 0;
+
+  /// Aligned to kMemoryAlignment.
+  virtual void* allocate(std::size_t bytes) = 0;
+  /// Takes effect after the work that is already enqueued.
+  virtual void free(void* memory) noexcept = 0;
+  /// Blocks, and waits for no queue.
+  virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
+};
+
+}  // namespace heddle::detail

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace heddle::detail::gpu {
+
+/// Compiled kernels on disk, shared by the user's processes. It takes no lock and never throws for
+/// the disk's sake: whatever goes wrong there costs only a compilation.
+class DiskCache {
+ public:
+  static constexpr std::uintmax_t kDefaultLimit = std::uintmax_t{512} << 20;
+
+  /// HEDDLE_CACHE_DIR, or else heddle/ in the user's cache folder. Empty if there is no home.
+  static std::filesystem::path default_folder();
+
+  explicit DiskCache(std::filesystem::path folder, std::uintmax_t limit = kDefaultLimit)
+      : folder_(std::move(folder)), limit_(limit) {}
+
+  [[nodiscard]] std::optional<std::string> find(std::string_view key) const;
+  /// Drops the entries that were used longest ago, to stay within the limit.
+  void store(std::string_view key, std::string_view binary) const;
+
+ private:
+  void trim() const;
+
+  std::filesystem::path folder_;
+  std::uintmax_t limit_;
+};
+
+}  // namespace heddle::detail::gpu

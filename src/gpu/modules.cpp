@@ -1,0 +1,41 @@
+#include "gpu/modules.hpp"
+
+#include <chrono>
+
+#include "core/log.hpp"
+
+namespace heddle::detail::gpu {
+
+std::string binary_of(const KernelSource& source, const Compiler& compiler,
+                      const std::string& architecture, const DiskCache& cache) {
+  std::string key = compiler.identity(architecture) + '\0' + source.text;
+  for (const auto [path, text] : kernel_files())
+    key += fmt::format("{0}{1}{0}{2}", '\0', path, text);
+  if (auto binary = cache.find(key)) {
+    log("read {} from the cache", source.entry);
+    return std::move(*binary);
+  }
+
+  const auto start = std::chrono::steady_clock::now();
+  Compiled compiled = compiler.compile(source, architecture);
+  const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
+  log("compiled {} in {:.2f} s", source.entry, took.count());
+  cache.store(key, compiled.binary);
+  return std::move(compiled.binary);
+}
+
+FunctionHandle Modules::get(const KernelSource& source, KernelNeeds needs) {
+  std::unique_lock all{mutex_};
+  Slot& slot = slots_[source.text];
+  all.unlock();
+
+  const std::scoped_lock one{slot.mutex};
+  if (slot.function == nullptr) {
+    const std::string binary = binary_of(source, driver_.compiler(), driver_.target().architecture,
+                                         DiskCache{DiskCache::default_folder()});
+    slot.function = driver_.load(binary, source.entry, needs);
+  }
+  return slot.function;
+}
+
+}  // namespace heddle::detail::gpu

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "gpu/disk_cache.hpp"
+#include "gpu/driver.hpp"
+
+namespace heddle::detail::gpu {
+
+/// A kernel's binary: from the cache, or else compiled and stored there.
+std::string binary_of(const KernelSource& source, const Compiler& compiler,
+                      const std::string& architecture, const DiskCache& cache);
+
+/// The kernels that one device has loaded.
+class Modules {
+ public:
+  explicit Modules(Driver& driver) : driver_(driver) {}
+
+  /// Threads that ask for different kernels compile at the same time.
+  FunctionHandle get(const KernelSource& source, KernelNeeds needs = {});
+
+ private:
+  struct Slot {
+    std::mutex mutex;
+    FunctionHandle function = nullptr;
+  };
+
+  Driver& driver_;
+  std::mutex mutex_;
+  std::map<std::string, Slot> slots_;
+};
+
+}  // namespace heddle::detail::gpu

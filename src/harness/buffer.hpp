@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "harness/case.hpp"
+#include "heddle/workspace.hpp"
+
+namespace heddle::harness {
+
+/// Several sets of one operand on a device, each between guard bands, and each with other numbers.
+/// Poison is all ones, which is NaN in every type.
+class Buffer {
+ public:
+  /// Of one set. Errors start with `what`.
+  static std::int64_t bytes_for(const Layout& layout, std::string_view what);
+
+  Buffer(Device device, const Layout& layout, int sets, const Pool& pool);
+
+  void poison(Stream& stream);
+  /// Gives each element its number. What lies between is poison too, unless the buffer is large.
+  void fill(Stream& stream);
+
+  [[nodiscard]] View view(int set);
+  /// The number that `fill` gives an element. A broadcast batch takes any index.
+  [[nodiscard]] double number(int set, std::int64_t batch, std::int64_t row,
+                              std::int64_t column) const {
+    return pool_->numbers[index(set, batch, row, column) % Pool::kPeriod];
+  }
+
+  /// What the device holds now. It copies only the pages that are asked for.
+  class Snapshot {
+   public:
+    Snapshot(const Buffer& buffer, int set) : buffer_(buffer), set_(set) {}
+    double at(std::int64_t batch, std::int64_t row, std::int64_t column);
+    /// How far from the first element something outside the matrix has lost its poison.
+    std::optional<std::int64_t> stray_write();
+
+   private:
+    const std::byte* element(std::int64_t index);
+
+    const Buffer& buffer_;
+    int set_;
+    std::map<std::int64_t, std::vector<std::byte>> pages_;
+  };
+
+ private:
+  [[nodiscard]] std::int64_t index(int set, std::int64_t batch, std::int64_t row,
+                                   std::int64_t column) const {
+    const Strides& strides = layout_.strides;
+    return set * set_size_ + origin_ +
+           batch % std::max<std::int64_t>(layout_.shape.batch, 1) * strides.batch +
+           row * strides.row + column * strides.column;
+  }
+  /// For each place in one set, whether an element is there.
+  [[nodiscard]] std::vector<bool> occupancy() const;
+  [[nodiscard]] std::byte* address(std::int64_t index);
+
+  Layout layout_;
+  const Pool* pool_;
+  int sets_;
+  std::int64_t element_bytes_;
+  std::int64_t set_size_;  // In elements, as is the origin.
+  std::int64_t origin_;
+  bool gaps_poisoned_ = false;
+  Workspace memory_;
+};
+
+}  // namespace heddle::harness

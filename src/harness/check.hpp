@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "harness/operands.hpp"
+
+namespace heddle::harness {
+
+struct Verdict {
+  std::string fault;  // The first one found; empty if all is right.
+  double error = 0;   // The root mean square of the differences from the reference.
+};
+
+/// Waits for the stream, and holds one set's D against a reference in f64. Small integers must be
+/// exact, and other data within a bound from the types and k. A large problem is checked on a
+/// sample of rows crossed with a sample of columns, which has every edge. Nothing outside D may
+/// have been written.
+Verdict check(Operands& operands, int set = 0);
+
+}  // namespace heddle::harness

@@ -1,0 +1,35 @@
+#pragma once
+
+// Test data, with conversions that share nothing with the kernels' own.
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "heddle/type.hpp"
+
+namespace heddle::harness {
+
+/// The nearest value of `type`; a tie goes to the even one.
+double round_to(Type type, double value);
+double decode(Type type, const std::byte* element);
+void encode(Type type, double value, std::byte* element);
+
+enum class Values {
+  normal,
+  small_integers,  // So small that their sums are exact.
+};
+
+/// Random numbers that repeat with a prime period, which no tile or stride shares. A buffer of any
+/// size is filled from them on its device, and the host knows its contents without a copy.
+struct Pool {
+  static constexpr std::int64_t kPeriod = 262139;
+
+  /// Operands with different `role`s are independent.
+  static const Pool& of(Type type, Values values, char role);
+
+  std::vector<double> numbers;
+  std::vector<std::byte> encoded;
+};
+
+}  // namespace heddle::harness

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+
+#include "harness/buffer.hpp"
+#include "harness/case.hpp"
+#include "heddle/gemm.hpp"
+
+namespace heddle::harness {
+
+/// A case's data on a stream's device: the inputs filled, and D ready to be written.
+class Operands {
+ public:
+  /// Of one set. Refuses a case that spans more than any memory.
+  static std::int64_t bytes_for(const Case& problem);
+  /// Throws if that many sets do not fit in the device's memory.
+  static void check_fits(const Case& problem, Device device, int sets);
+
+  Operands(const Case& problem, Stream& stream, int sets = 1);
+
+  /// Poisons D or, if it is C too, fills it again.
+  void reset_output();
+  /// `options`, with the case's alpha, beta and C.
+  GemmOptions complete(GemmOptions options, int set = 0);
+  void multiply(const GemmOptions& options = {}, int set = 0);
+  Plan prepare(const GemmOptions& options = {});
+  std::vector<Config> candidates(const GemmOptions& options = {});
+
+  Case problem;
+  Stream& stream;
+  Buffer a;
+  Buffer b;
+  Buffer d;
+  std::optional<Buffer> c;
+};
+
+/// The configurations that can run a case, with no memory allocated for it.
+std::vector<Config> candidates_for(const Case& problem, Device device, GemmOptions options);
+
+}  // namespace heddle::harness

@@ -1,0 +1,146 @@
+#include "harness/race.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "harness/check.hpp"
+#include "heddle/error.hpp"
+#include "runtime/registry.hpp"
+
+namespace heddle::harness {
+namespace {
+
+constexpr double kControlTolerance = 0.01;
+constexpr int kMaxAttempts = 4;
+
+/// OpenBLAS has no 16-bit types, so it runs the same shape in f32.
+std::optional<Case> widened_for_peer(Row row, Device device) {
+  if (device != Device::cpu() || bits(row.input) > 16) return {};
+  row.input = Type::f32;
+  row.input_b = row.output = Type::f32;
+  return row.to_case();
+}
+
+std::size_t enter(Timer& timer, Operands& operands, const GemmOptions& options) {
+  return timer.add([&](int set) { operands.multiply(options, set); });
+}
+
+/// The vendor's first suggestion and its fastest, which a race of their own picks.
+struct Peer {
+  Peer(Operands& operands, TimerOptions options) : operands(operands) {
+    const std::vector<Config> configs = operands.candidates(first);
+    first.config = fastest.config = configs.front();
+    if (configs.size() == 1) return;
+
+    if (options.mode == TimerMode::sustained) options = {.sets = options.sets};
+    Timer timer{operands.stream, options};
+    for (const Config& config : configs)
+      enter(timer, operands, {.provider = Provider::vendor, .config = config});
+    const std::vector<Timing> timings = timer.run();
+    const auto best = std::ranges::max_element(
+        timings, {}, [&](const Timing& it) { return it.speedup_over(timings[0]); });
+    fastest.config = configs[best - timings.begin()];
+  }
+
+  Operands& operands;
+  GemmOptions first{.provider = Provider::vendor};
+  GemmOptions fastest{.provider = Provider::vendor};
+};
+
+/// Heddle is the timer's contender 0. While the control shows that noise decided the race, it is
+/// run again, and the run with the best control counts.
+void race_against(Peer& peer, Timer& timer, const TimerOptions& options, RaceResult& result) {
+  const std::size_t fastest = enter(timer, peer.operands, peer.fastest);
+  const std::size_t again = enter(timer, peer.operands, peer.fastest);
+  const std::size_t first =
+      peer.first.config == peer.fastest.config ? fastest : enter(timer, peer.operands, peer.first);
+  const int attempts = options.mode == TimerMode::sustained ? 1 : kMaxAttempts;
+
+  double least_off = HUGE_VAL;
+  for (int attempt = 0; attempt < attempts && least_off > kControlTolerance; ++attempt) {
+    const std::vector<Timing> timings = timer.run();
+    const double control = timings[again].speedup_over(timings[fastest]);
+    if (std::abs(control - 1) >= least_off) continue;
+    least_off = std::abs(control - 1);
+    result.microseconds = timings[0].microseconds();
+    result.peer = {peer.operands.prepare(peer.fastest).provider,
+                   peer.fastest.config,
+                   timings[fastest].microseconds(),
+                   timings[first].microseconds(),
+                   timings[0].speedup_over(timings[fastest]),
+                   control};
+  }
+}
+
+/// Of a large copy, whose bytes count twice: read and written.
+double measure_bytes_per_microsecond(Stream& stream) {
+  const detail::Target& target = detail::processor_of(stream.device()).target();
+  const auto bytes = static_cast<std::size_t>(
+      std::min(std::max<std::int64_t>(8 * target.l2_bytes, 1 << 26), target.memory_bytes / 8));
+  Workspace from{stream.device(), bytes};
+  Workspace to{stream.device(), bytes};
+  detail::Queue& queue = detail::queue_of(stream);
+  queue.fill(from.data(), std::byte{1}, bytes);
+  Timer timer{stream, {.warmup = 0, .repeat = 3}};
+  timer.add([&](int) { queue.copy(to.data(), from.data(), bytes); });
+  return 2.0 * static_cast<double>(bytes) / timer.run().front().microseconds();
+}
+
+}  // namespace
+
+int Track::sets_for(const Case& problem) const {
+  return options_.rotate ? sets_to_rotate(stream_.device(), Operands::bytes_for(problem)) : 1;
+}
+
+double Track::floor_microseconds(const Row& row) {
+  if (bytes_per_microsecond_ == 0) bytes_per_microsecond_ = measure_bytes_per_microsecond(stream_);
+  const double peak_flops = detail::processor_of(stream_.device()).target().peak_flops;
+  return std::max(row.bytes() / bytes_per_microsecond_,
+                  peak_flops > 0 ? 1e6 * row.flops() / peak_flops : 0);
+}
+
+void Track::admit(const Row& row) const {
+  const Case problem = row.to_case();
+  Operands::check_fits(problem, stream_.device(), sets_for(problem));
+  candidates_for(problem, stream_.device(), {.config = options_.config});
+}
+
+RaceResult Track::race(const Row& row) {
+  RaceResult result{.row = row};
+  if (std::min({row.m, row.n, row.batch}) == 0) return result;
+  result.floor_microseconds = floor_microseconds(row);
+
+  const Case problem = row.to_case();
+  TimerOptions timing = options_.timer;
+  timing.sets = sets_for(problem);
+  Operands operands{problem, stream_, timing.sets};
+  const GemmOptions own{.config = options_.config};
+  result.config = operands.prepare(own).config;
+  Timer timer{stream_, timing};
+  enter(timer, operands, own);
+
+  std::optional<Operands> widened;
+  try {
+    if (row.flops() == 0) throw Error{ErrorCode::unsupported, "there is nothing to multiply"};
+    if (const auto wide = widened_for_peer(row, stream_.device())) {
+      // Room for both, at a bound on the narrow one's size.
+      Operands::check_fits(*wide, stream_.device(), 2 * timing.sets);
+      widened.emplace(*wide, stream_, timing.sets);
+    }
+    Peer peer{widened ? *widened : operands, timing};
+    race_against(peer, timer, timing, result);
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::device_failure) throw;
+    result.why_no_peer = error.what();
+    result.microseconds = timer.run().front().microseconds();
+  }
+
+  // The sets hold different numbers, so a right last set shows that the pointers rotate.
+  operands.reset_output();
+  timer.replay(0);
+  result.fault = check(operands, timing.sets - 1).fault;
+  if (result.fault.empty() && timing.sets > 1) result.fault = check(operands, 0).fault;
+  return result;
+}
+
+}  // namespace heddle::harness

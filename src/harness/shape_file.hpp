@@ -1,0 +1,21 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "harness/row.hpp"
+
+namespace heddle::harness {
+
+struct ShapeFile {
+  std::vector<Row> rows;  // Never empty.
+  std::set<std::string> ignored_columns;
+};
+
+/// Reads a table as spreadsheets save it and people type it. Errors name `source` and the line.
+ShapeFile parse_shapes(std::string bytes, std::string_view source);
+ShapeFile read_shapes(const std::string& path);
+
+}  // namespace heddle::harness

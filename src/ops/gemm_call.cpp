@@ -1,0 +1,148 @@
+#include "ops/gemm_call.hpp"
+
+#include <algorithm>
+
+#include "core/error.hpp"
+#include "core/overlap.hpp"
+#include "core/types.hpp"
+#include "runtime/scratch.hpp"
+
+namespace heddle::detail {
+namespace {
+
+void check_types(Type a, Type b, Type d) {
+  if (a != b)
+    fail(ErrorCode::unsupported, "A is {} and B is {}, but they must have one type", name(a),
+         name(b));
+  if (bits(a) == 16 ? d == Type::f64 : d != a) {
+    fail(ErrorCode::unsupported, "D is {}, but {} inputs give {}", name(d), name(a),
+         bits(a) == 16 ? "f16, bf16 or f32" : name(a));
+  }
+}
+
+void check_batch(const Shape& input, std::string_view what, const Shape& d) {
+  if (input.batch != d.batch && input.batch != 1) {
+    refuse("{} has batch {}, but must have D's {}, or 1 to be broadcast", what, input.batch,
+           d.batch);
+  }
+}
+
+void check_shapes(const Shape& a, const Shape& b, const Shape& d) {
+  if (a.columns != b.rows) {
+    refuse("A is {} x {} and B is {} x {}, but A's columns must equal B's rows", a.rows, a.columns,
+           b.rows, b.columns);
+  }
+  if (d.rows != a.rows || d.columns != b.columns) {
+    refuse("D is {} x {}, but A times B is {} x {}", d.rows, d.columns, a.rows, b.columns);
+  }
+  check_batch(a, "A", d);
+  check_batch(b, "B", d);
+}
+
+void check_c(const ConstView& c, const View& d) {
+  if (c.shape().rows != d.shape().rows || c.shape().columns != d.shape().columns) {
+    refuse("C is {} x {}, but D is {} x {}", c.shape().rows, c.shape().columns, d.shape().rows,
+           d.shape().columns);
+  }
+  check_batch(c.shape(), "C", d.shape());
+  if (info(c.type()).sum != info(d.type()).sum) {
+    fail(ErrorCode::unsupported, "C is {} and D is {}, but f64 mixes with no other type",
+         name(c.type()), name(d.type()));
+  }
+}
+
+/// As the kernel will see it, so that host and device agree on whether it is 0.
+double in_sum_type(double scalar, Type input) {
+  return info(input).sum == Type::f64 ? scalar : static_cast<float>(scalar);
+}
+
+struct Operand {
+  std::string_view name;
+  const Matrix& matrix;
+  const void* data;
+};
+
+void check_apart(const Operand& written, const Operand& other, std::string_view advice = "") {
+  const Overlap found = overlap(written.matrix, written.data, other.matrix, other.data);
+  if (found == Overlap::no) return;
+  refuse("{} at {} {} {} at {}{}", written.name, written.data,
+         found == Overlap::yes ? "overlaps" : "has strides too tangled to prove it apart from",
+         other.name, other.data, advice);
+}
+
+/// The part of the caller's buffer that a plan may write, in units of 2 bytes.
+Matrix scratch_matrix(const Scratch& scratch) {
+  return {{1, static_cast<std::int64_t>(scratch.buffer->size() / 2)}, {0, 1}, Type::f16};
+}
+
+}  // namespace
+
+GemmCall::GemmCall(const ConstView& a, const ConstView& b, const View& d,
+                   const GemmOptions& options) {
+  Problem& problem = request.problem;
+  problem.a = describe(a, "A");
+  problem.b = describe(b, "B");
+  problem.d = describe(d, "D");
+  check_types(a.type(), b.type(), d.type());
+  check_shapes(a.shape(), b.shape(), d.shape());
+  if (!empty() && (problem.batch() != d.shape().batch || self_overlap(problem.d) != Overlap::no)) {
+    refuse("D overlaps itself: it is {} x {} with batch {}, and its strides are ({}, {}, {})",
+           d.shape().rows, d.shape().columns, d.shape().batch, d.strides().row, d.strides().column,
+           d.strides().batch);
+  }
+
+  problem.epilogue = Expr::linear(options.c.has_value());
+  if (options.c) {
+    problem.tensors[Expr::kC] = describe(*options.c, "C");
+    check_c(*options.c, d);
+    arguments.tensors[Expr::kC] = options.c->data();
+  } else if (options.beta != 0) {
+    refuse("beta is {}, but there is no C; to add to D, give D as C", options.beta);
+  }
+
+  arguments.a = a.data();
+  arguments.b = b.data();
+  arguments.d = d.data();
+  arguments.scalars[Expr::kAlpha] = in_sum_type(options.alpha, a.type());
+  arguments.scalars[Expr::kBeta] = in_sum_type(options.beta, a.type());
+  arguments.multiplies = problem.k() > 0 && arguments.scalars[Expr::kAlpha] != 0;
+
+  if (options.provider != Provider::heddle && options.provider != Provider::vendor) {
+    refuse("provider is {}, which is not a heddle::Provider", static_cast<int>(options.provider));
+  }
+  request.scratch_limit = scratch_limit(options.scratch);
+  request.pins = knobs_of(options.config);
+  request.use_vendor = static_cast<std::int32_t>(options.provider == Provider::vendor);
+  // Vendors disagree on what is read and written when there is nothing to multiply.
+  if (request.use_vendor != 0 && !arguments.multiplies) request = {problem, request.scratch_limit};
+}
+
+void check_memory(const GemmCall& call, const ConstView& a, const ConstView& b, const View& d,
+                  const GemmOptions& options, Device device) {
+  const Problem& problem = call.request.problem;
+  const auto placed = [&](std::string_view name, const ConstView& view, const Matrix& matrix) {
+    if (view.data() == nullptr) refuse("{} is null", name);
+    if (view.device() != device)
+      refuse("{} is on {}, but the stream is on {}", name, view.device().name(), device.name());
+    const Operand operand{name, matrix, view.data()};
+    if (options.scratch.buffer && call.request.scratch_limit > 1) {
+      check_apart(
+          {"the scratch buffer", scratch_matrix(options.scratch), options.scratch.buffer->data()},
+          operand);
+    }
+    return operand;
+  };
+
+  const Operand output = placed("D", d, problem.d);
+  if (call.arguments.multiplies) {
+    check_apart(output, placed("A", a, problem.a));
+    check_apart(output, placed("B", b, problem.b));
+  }
+  if (options.c && call.arguments.scalars[Expr::kBeta] != 0) {
+    const Operand c = placed("C", *options.c, problem.tensors[Expr::kC]);
+    if (c.data != output.data || c.matrix != output.matrix)
+      check_apart(output, c, "; C may be D itself, but no part of it");
+  }
+}
+
+}  // namespace heddle::detail

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+#include <shared_mutex>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "core/access.hpp"
+#include "device/provider.hpp"
+#include "heddle/stream.hpp"
+
+namespace heddle::detail {
+
+/// A device, with its providers and the plans made for it. Entries are never destroyed, so the
+/// order in which a process ends does not matter.
+class DeviceEntry {
+ public:
+  DeviceEntry(std::string name, std::unique_ptr<Processor> processor,
+              std::unique_ptr<GemmProvider> own, std::unique_ptr<GemmProvider> vendor);
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  Processor& processor() { return *processor_; }
+  GemmProvider& provider(const Request& request) {
+    return request.use_vendor != 0 ? *vendor_ : *own_;
+  }
+
+  /// Prepared on first use. No lock is held meanwhile, so a cold call delays no warm one.
+  std::shared_ptr<const Executable> executable(const Request& request);
+
+ private:
+  struct Hash {
+    std::size_t operator()(const Request& request) const { return hash(request); }
+  };
+
+  std::string name_;
+  std::unique_ptr<Processor> processor_;
+  std::unique_ptr<GemmProvider> own_;
+  std::unique_ptr<GemmProvider> vendor_;
+  std::shared_mutex mutex_;
+  std::unordered_map<Request, std::shared_ptr<const Executable>, Hash> plans_;
+};
+
+/// One maker's GPUs.
+struct Gpus {
+  std::vector<DeviceEntry*> entries;
+  std::string why_none;
+};
+
+DeviceEntry& cpu_entry();
+/// Starts the driver on first use.
+const Gpus& cuda_gpus();
+/// Why Heddle's own kernels cannot run on a device; empty if they can.
+std::string why_not_usable(Device device);
+
+inline DeviceEntry& entry_of(Device device) { return *Access::state(device); }
+inline Processor& processor_of(Device device) { return entry_of(device).processor(); }
+/// Refuses a stream that has been moved from.
+Queue& queue_of(Stream& stream);
+
+}  // namespace heddle::detail

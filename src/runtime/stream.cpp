@@ -1,0 +1,71 @@
+#include "heddle/stream.hpp"
+
+#include "core/error.hpp"
+#include "runtime/registry.hpp"
+
+namespace heddle {
+
+using namespace detail;
+
+namespace {
+
+template <class T>
+T& alive(const std::unique_ptr<T>& state, std::string_view what) {
+  if (!state) refuse("the {} has been moved from", what);
+  return *state;
+}
+
+Marker& marker_of(const Event& event) { return alive(Access::state(event), "event"); }
+
+void check_same_device(const Event& event, Device device, std::string_view other) {
+  if (event.device() != device) {
+    refuse("the event is on {}, but the {} is on {}", event.device().name(), other, device.name());
+  }
+}
+
+}  // namespace
+
+Queue& detail::queue_of(Stream& stream) { return alive(Access::state(stream), "stream"); }
+
+Stream::Stream(Device device, std::unique_ptr<Queue> state)
+    : device_(device), state_(std::move(state)) {}
+Stream::Stream(Device device) : Stream(device, processor_of(device).create_queue()) {}
+Stream Stream::borrow(Device device, void* native) {
+  return {device, processor_of(device).borrow_queue(native)};
+}
+Stream::Stream(Stream&&) noexcept = default;
+Stream& Stream::operator=(Stream&&) noexcept = default;
+Stream::~Stream() = default;
+
+void* Stream::native() const { return alive(state_, "stream").native(); }
+void Stream::synchronize() { queue_of(*this).synchronize(); }
+
+void Stream::wait(const Event& event) {
+  // GPUs can wait for one another's events, but share none with the CPU.
+  if (device_ == Device::cpu() || event.device() == Device::cpu())
+    check_same_device(event, device_, "stream");
+  queue_of(*this).wait(marker_of(event));
+}
+
+Event::Event(Device device) : device_(device), state_(processor_of(device).create_marker()) {}
+Event::Event(Event&&) noexcept = default;
+Event& Event::operator=(Event&&) noexcept = default;
+Event::~Event() = default;
+
+void* Event::native() const { return marker_of(*this).native(); }
+bool Event::done() const { return marker_of(*this).done(); }
+void Event::synchronize() const { marker_of(*this).synchronize(); }
+
+void Event::record(Stream& stream) {
+  check_same_device(*this, stream.device(), "stream");
+  queue_of(stream).record(marker_of(*this));
+}
+
+double Event::microseconds_since(const Event& start) const {
+  check_same_device(*this, start.device(), "start");
+  start.synchronize();
+  synchronize();
+  return marker_of(*this).microseconds_since(marker_of(start));
+}
+
+}  // namespace heddle

@@ -1,0 +1,87 @@
+#include "heddle/workspace.hpp"
+
+#include <utility>
+
+#include "core/error.hpp"
+#include "runtime/registry.hpp"
+
+namespace heddle {
+
+using namespace detail;
+
+namespace {
+
+/// Null for a blocking copy.
+Queue* queue_for(Stream* stream, Device device) {
+  if (stream == nullptr) return nullptr;
+  if (stream->device() != device) {
+    refuse("the stream is on {}, but the workspace is on {}", stream->device().name(),
+           device.name());
+  }
+  return &queue_of(*stream);
+}
+
+void copy(Device device, Queue* queue, void* to, const void* from, std::size_t bytes) {
+  if (bytes == 0) return;
+  if (queue != nullptr) {
+    queue->copy(to, from, bytes);
+  } else {
+    processor_of(device).copy(to, from, bytes);
+  }
+}
+
+}  // namespace
+
+Workspace::Workspace(Device device, std::size_t bytes)
+    : device_(device),
+      data_(bytes == 0 ? nullptr : processor_of(device).allocate(bytes)),
+      size_(bytes),
+      capacity_(bytes) {}
+
+Workspace::Workspace(Workspace&& other) noexcept
+    : device_(other.device_),
+      data_(std::exchange(other.data_, nullptr)),
+      size_(std::exchange(other.size_, 0)),
+      capacity_(std::exchange(other.capacity_, 0)) {}
+
+Workspace& Workspace::operator=(Workspace&& other) noexcept {
+  Workspace taken{std::move(other)};
+  std::swap(device_, taken.device_);
+  std::swap(data_, taken.data_);
+  std::swap(size_, taken.size_);
+  std::swap(capacity_, taken.capacity_);
+  return *this;
+}
+
+Workspace::~Workspace() {
+  if (data_ != nullptr) processor_of(device_).free(data_);
+}
+
+void Workspace::resize(std::size_t bytes) {
+  if (bytes > capacity_) *this = Workspace{device_, bytes};
+  size_ = bytes;
+}
+
+void Workspace::copy_in(std::span<const std::byte> from, Stream* stream) {
+  Queue* queue = queue_for(stream, device_);
+  Workspace larger{device_, from.size() > capacity_ ? from.size() : 0};
+  copy(device_, queue, larger.size_ > 0 ? larger.data_ : data_, from.data(), from.size());
+  if (larger.size_ > 0) *this = std::move(larger);
+  size_ = from.size();
+}
+
+void Workspace::copy_out(std::span<std::byte> to, Stream* stream) const {
+  if (to.size() != size_)
+    refuse("the range has {} bytes, but the workspace has {}", to.size(), size_);
+  copy(device_, queue_for(stream, device_), to.data(), data_, size_);
+}
+
+std::size_t Workspace::count_of(std::size_t element_bytes) const {
+  if (size_ % element_bytes != 0) {
+    refuse("the workspace's {} bytes are not a whole number of {}-byte elements", size_,
+           element_bytes);
+  }
+  return size_ / element_bytes;
+}
+
+}  // namespace heddle

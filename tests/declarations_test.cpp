@@ -1,0 +1,128 @@
+// Heddle declares the libraries that it loads by itself. Where their headers are installed, this
+// holds the declarations against them.
+
+#include <gtest/gtest.h>
+
+#include <type_traits>
+
+#include "gpu/cuda/api.hpp"
+#include "gpu/cuda/nvrtc_api.hpp"
+#include "vendor/cblas_api.hpp"
+#include "vendor/cublaslt_api.hpp"
+
+#if __has_include(<cuda.h>) && __has_include(<nvrtc.h>) && __has_include(<cublasLt.h>)
+#include <cublasLt.h>
+#include <cuda.h>
+#include <cudaTypedefs.h>
+#include <nvrtc.h>
+#define HEDDLE_HAS_CUDA_HEADERS
+#endif
+#include <cblas.h>
+
+namespace heddle::detail {
+namespace {
+
+/// Whether two functions' arguments go to the same registers, at the same widths.
+template <class R, class... Ours, class S, class... Theirs>
+constexpr bool passed_alike(R (* /*ours*/)(Ours...), S (* /*theirs*/)(Theirs...)) {
+  return ((sizeof(Ours) == sizeof(Theirs) &&
+           std::is_floating_point_v<Ours> == std::is_floating_point_v<Theirs>) &&
+          ...);
+}
+
+TEST(Declarations, MatchCblas) {
+  using namespace vendor;
+  EXPECT_TRUE(passed_alike(CblasGemm<float>{}, decltype(&cblas_sgemm){}));
+  EXPECT_TRUE(passed_alike(CblasGemm<double>{}, decltype(&cblas_dgemm){}));
+  EXPECT_EQ(std::tuple(kCblasColumnMajor, kCblasPlain, kCblasTransposed),
+            std::tuple(CblasColMajor, CblasNoTrans, CblasTrans));
+}
+
+#ifdef HEDDLE_HAS_CUDA_HEADERS
+
+#define HEDDLE_COMPARE(name, ...) \
+  EXPECT_TRUE(passed_alike(static_cast<int (*)(__VA_ARGS__)>(nullptr), decltype(&name){})) << #name;
+
+// Newer headers declare only its successor, but keep its type.
+std::remove_pointer_t<PFN_cuStreamGetCaptureInfo_v11030> cuStreamGetCaptureInfo_v2;
+
+TEST(Declarations, MatchCuda) {
+  using namespace cuda;
+  HEDDLE_CUDA_FUNCTIONS(HEDDLE_COMPARE)
+  HEDDLE_NVRTC_FUNCTIONS(HEDDLE_COMPARE)
+  for (const auto& [ours, theirs] : std::vector<std::pair<int, int>>{
+           {kSuccess, CUDA_SUCCESS},
+           {kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY},
+           {kNotReady, CUDA_ERROR_NOT_READY},
+           {kClockKilohertz, CU_DEVICE_ATTRIBUTE_CLOCK_RATE},
+           {kProcessorCount, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT},
+           {kL2Bytes, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE},
+           {kCapabilityMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR},
+           {kCapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR},
+           {kPointerMemoryType, CU_POINTER_ATTRIBUTE_MEMORY_TYPE},
+           {kPointerDeviceOrdinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL},
+           {kDeviceMemory, CU_MEMORYTYPE_DEVICE},
+           {kFunctionRegisters, CU_FUNC_ATTRIBUTE_NUM_REGS},
+           {kFunctionMaxSharedBytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES},
+           {kLaunchCluster, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION},
+           {kLaunchDependent, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION},
+           {kCaptureThreadLocal, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL},
+           {kCaptureRelaxed, CU_STREAM_CAPTURE_MODE_RELAXED},
+           {kCaptureActive, CU_STREAM_CAPTURE_STATUS_ACTIVE},
+           {kMapU16, CU_TENSOR_MAP_DATA_TYPE_UINT16},
+           {kMapU32, CU_TENSOR_MAP_DATA_TYPE_UINT32},
+           {kMapPromote256, CU_TENSOR_MAP_L2_PROMOTION_L2_256B},
+           {kSwizzle32, CU_TENSOR_MAP_SWIZZLE_32B},
+           {kSwizzle64, CU_TENSOR_MAP_SWIZZLE_64B},
+           {kSwizzle128, CU_TENSOR_MAP_SWIZZLE_128B},
+           {kStreamNonBlocking, CU_STREAM_NON_BLOCKING},
+           {kObjectNoSync, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC},
+           {kObjectMove, CU_GRAPH_USER_OBJECT_MOVE},
+           {sizeof(LaunchAttribute), sizeof(CUlaunchAttribute)},
+           {offsetof(LaunchAttribute, value), offsetof(CUlaunchAttribute, value)},
+           {offsetof(LaunchConfig, stream), offsetof(CUlaunchConfig, hStream)},
+           {offsetof(LaunchConfig, attribute_count), offsetof(CUlaunchConfig, numAttrs)},
+           {sizeof(abi::hopper::TensorMap), sizeof(CUtensorMap)}}) {
+    EXPECT_EQ(ours, theirs);
+  }
+}
+
+TEST(Declarations, MatchCublasLt) {
+  using namespace vendor;
+  HEDDLE_CUBLASLT_FUNCTIONS(HEDDLE_COMPARE)
+  for (const auto& [ours, theirs] : std::vector<std::pair<int, int>>{
+           {kLtF32, CUDA_R_32F},
+           {kLtF64, CUDA_R_64F},
+           {kLtF16, CUDA_R_16F},
+           {kLtBf16, CUDA_R_16BF},
+           {kLtComputeF32, CUBLAS_COMPUTE_32F},
+           {kLtComputeF64, CUBLAS_COMPUTE_64F},
+           {kLtTransposeA, CUBLASLT_MATMUL_DESC_TRANSA},
+           {kLtTransposeB, CUBLASLT_MATMUL_DESC_TRANSB},
+           {kLtBatchCount, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT},
+           {kLtBatchStride, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET},
+           {kLtWorkspaceLimit, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES},
+           {kLtReductions, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK},
+           {kLtAlignmentA, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES},
+           {kLtAlignmentB, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES},
+           {kLtAlignmentC, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES},
+           {kLtAlignmentD, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES},
+           {kLtReduceInComputeType, CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE},
+           {kLtReduceAnyhow, CUBLASLT_REDUCTION_SCHEME_MASK},
+           {kLtAllocationFailed, CUBLAS_STATUS_ALLOC_FAILED},
+           {kLtNotSupported, CUBLAS_STATUS_NOT_SUPPORTED},
+           {sizeof(LtSuggestion), sizeof(cublasLtMatmulHeuristicResult_t)},
+           {offsetof(LtSuggestion, workspace_bytes),
+            offsetof(cublasLtMatmulHeuristicResult_t, workspaceSize)}}) {
+    EXPECT_EQ(ours, theirs);
+  }
+}
+
+#else
+
+TEST(Declarations, MatchCuda) { GTEST_SKIP() << "the CUDA headers are not installed"; }
+
+#endif
+
+}  // namespace
+}  // namespace heddle::detail

@@ -1,0 +1,116 @@
+// The heddle program, as a script sees it.
+
+#include <fmt/format.h>
+#include <sys/wait.h>
+
+#include <cmath>
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "tests/support.hpp"
+
+namespace heddle::test {
+namespace {
+
+using testing::HasSubstr;
+
+struct Outcome {
+  int status;
+  std::string out;
+  std::string errors;
+  [[nodiscard]] nlohmann::json json() const { return nlohmann::json::parse(out); }
+};
+
+Outcome run(const std::string& arguments, const std::string& environment = "") {
+  const TemporaryFolder folder;
+  const std::string command = fmt::format("{0} '{1}' {2} >'{3}/out' 2>'{3}/errors'", environment,
+                                          HEDDLE_PROGRAM, arguments, folder.path.string());
+  const int status = std::system(command.c_str());
+  return {WEXITSTATUS(status), read_file(folder.path / "out"), read_file(folder.path / "errors")};
+}
+
+HEDDLE_ON_EACH_DEVICE(Program);
+
+TEST_P(Program, BenchPrintsOneObject) {
+  const TemporaryFolder folder;
+  std::ofstream{folder.path / "shapes.csv"}
+      << "name,m,n,k,layout,beta\nfirst,200,300,400,crr\nsecond,256,256,256,,1\nempty,0,5,5\n";
+  const Outcome outcome = run(fmt::format("bench {}/shapes.csv --json --repeat 3 --device {}",
+                                          folder.path.string(), device().name()));
+  ASSERT_EQ(outcome.status, 0) << outcome.errors;
+  EXPECT_THAT(outcome.errors, HasSubstr("[2/3] second"));
+
+  nlohmann::json json = outcome.json();
+  nlohmann::json& results = json["results"];
+  EXPECT_EQ(json["device"], device().name());
+  EXPECT_NEAR(json["geomean_speedup"],
+              std::sqrt(results[0]["speedup"].get<double>() * results[1]["speedup"].get<double>()),
+              1e-9);
+  EXPECT_NEAR(results[0]["tflops"].get<double>() * results[0]["time_us"].get<double>(), 48, 1e-9);
+  EXPECT_EQ(results[0]["layout"], "crr");
+  EXPECT_EQ(results[1]["verified"], true);
+  for (const char* key : {"count", "config", "time_us", "tflops", "gbs", "peer_us", "speedup"})
+    EXPECT_TRUE(results[2].at(key).is_null());
+}
+
+TEST_P(Program, GemmRunsAListedConfiguration) {
+  const std::string problem =
+      "gemm -m 130 -n 72 -k 100 --batch 2 --input F16 --output f32 --lda 104 --ldd 75 --device " +
+      device().name();
+  const std::string config = run(problem + " --list --json").json()["results"].back()["config"];
+  const Outcome outcome = run(problem + " --warm --isolated --repeat 2 --config " + config);
+  EXPECT_EQ(outcome.status, 0) << outcome.errors;
+  EXPECT_THAT(outcome.out, testing::AllOf(HasSubstr(" ok\n"), HasSubstr("Config: " + config)));
+}
+
+TEST_P(Program, BadInputExitsWithTwo) {
+  for (const auto& [arguments, cause] : std::vector<std::pair<std::string, std::string>>{
+           {"gemm -m 8 -n 8", "-k is required"},
+           {"gemm -m 8 -n 8 -k eight", "k is 'eight'"},
+           {"gemm -m 8 -n 8 -k 8 --input f8", "not one of f16, bf16"},
+           {"gemm -m 8 -n 8 -k 8 --layout rc", "layout is 'rc'"},
+           {"gemm -m 8 -n 8 -k 8 --epilogue magic", "epilogue is 'magic'"},
+           {"gemm -m 8 -n 8 -k 8 --lda 7", "lda: the leading dimension is 7"},
+           {"gemm -m 8 -n 8 -k 8 --ldd 9223372036854775807", "more than any memory"},
+           {"gemm -m 8 -n 8 -k 8 --config tile=3x3x3", "config: "},
+           {"gemm -m 8 -n 8 -k 8 --repeat 0", "--repeat"},
+           {"gemm -m 8 -n 8 -k 8 --fast", "--fast"},
+           {"gemm -m 2000000 -n 2000000 -k 8", "do not fit in memory"},
+           {"bench no-such-file.csv", "No such file"}}) {
+    const Outcome outcome = run(arguments + " --device " + device().name());
+    EXPECT_EQ(outcome.status, 2) << arguments;
+    EXPECT_EQ(outcome.out, "") << arguments;
+    EXPECT_THAT(outcome.errors, HasSubstr(cause));
+  }
+}
+
+TEST(Commands, DevicesSaysWhyABackEndIsMissing) {
+  const Outcome outcome = run("devices", "CUDA_VISIBLE_DEVICES=");
+  EXPECT_THAT(outcome.out,
+              testing::AllOf(testing::StartsWith("cpu "), HasSubstr("cuda    missing: ")));
+  EXPECT_EQ(run("devices --json").json()["devices"].size(), Device::all().size());
+}
+
+TEST(Commands, ADryRunListsTheProblems) {
+  EXPECT_THAT(run("bench --dry-run --device cpu").out, HasSubstr("gpt2_fc_fwd"));
+  nlohmann::json json =
+      run(fmt::format("bench --dry-run --json '{}/bench/shapes/dense.csv'", HEDDLE_ROOT)).json();
+  EXPECT_EQ(json["results"].size(), 24);
+  EXPECT_TRUE(json["results"][0].at("verified").is_null());
+}
+
+TEST_F(OnGpu, AColdCallCompilesOneKernelAndTheNextProcessNone) {
+  const TemporaryFolder cache;
+  const auto log = [&] {
+    return run("gemm -m 512 -n 512 -k 512 --repeat 1",
+               "HEDDLE_LOG=1 HEDDLE_CACHE_DIR=" + cache.path.string())
+        .errors;
+  };
+  EXPECT_THAT(log(), HasSubstr("compiled heddle_hopper"));
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator{cache.path}, {}), 1);
+  EXPECT_THAT(log(),
+              testing::AllOf(HasSubstr("from the cache"), testing::Not(HasSubstr("compiled"))));
+}
+
+}  // namespace
+}  // namespace heddle::test

@@ -1,0 +1,101 @@
+#include <thread>
+
+#include "runtime/registry.hpp"
+#include "tests/support.hpp"
+
+namespace heddle::test {
+namespace {
+
+HEDDLE_ON_EACH_DEVICE(ScratchMemory);
+
+/// Needs scratch everywhere: panels on the CPU, and repacked operands on a GPU.
+Case needy(int64_t m = 300) { return plain(m, 280, 333); }
+
+struct CountingAllocator : Allocator {
+  void* allocate(std::size_t bytes, Stream& stream) override {
+    largest = std::max(largest, bytes);
+    return static_cast<char*>(buffers.emplace_back(stream.device(), bytes + 2).data()) + 2;
+  }
+  void release(void* /*memory*/, Stream& /*stream*/) noexcept override { ++released; }
+
+  std::vector<Workspace> buffers;
+  std::size_t largest = 0;
+  std::size_t released = 0;
+};
+
+TEST_P(ScratchMemory, EveryLimitHasAPlan) {
+  Operands operands{needy(), stream()};
+  const std::size_t wanted = operands.prepare().scratch_bytes;
+  ASSERT_GT(wanted, 0);
+  for (const std::size_t limit : {wanted, wanted - 1, wanted / 3, std::size_t{0}}) {
+    EXPECT_LE(operands.prepare({.scratch = {.limit = limit}}).scratch_bytes, limit);
+    expect_right(needy(), {.scratch = {.limit = limit}});
+  }
+}
+
+TEST_P(ScratchMemory, TheCallersBufferIsUsedAndNotExceeded) {
+  constexpr std::byte kMark{0x5a};
+  const std::size_t bytes = Operands{needy(), stream()}.prepare().scratch_bytes + 255;
+  Workspace memory{device()};
+  memory.write(std::vector(bytes + 4096, kMark));
+  expect_right(needy(),
+               {.scratch = {std::span{static_cast<std::byte*>(memory.data()) + 1, bytes}}});
+
+  const std::vector<std::byte> after = memory.read<std::byte>();
+  EXPECT_EQ(after[0], kMark);
+  EXPECT_EQ(std::count(after.end() - 4095, after.end(), kMark), 4095);
+  EXPECT_LT(std::ranges::count(after, kMark), bytes);
+  expect_right(needy(), {.scratch = {std::span<std::byte>{}}});
+}
+
+TEST_P(ScratchMemory, AnAllocatorGetsBackWhatItGave) {
+  CountingAllocator allocator;
+  expect_right(needy(), {.scratch = {.allocator = &allocator, .limit = 300'000}});
+  EXPECT_EQ(allocator.buffers.size(), 1);
+  EXPECT_EQ(allocator.released, 1);
+  EXPECT_LE(allocator.largest, 300'000);
+  EXPECT_THAT([&] { expect_right(needy(), {.scratch = {std::span<std::byte>{}, &allocator}}); },
+              refuses("both a buffer and an allocator"));
+}
+
+TEST_P(ScratchMemory, TheArenaGrowsUnderEnqueuedWork) {
+  std::vector<std::unique_ptr<Operands>> calls;
+  for (const int64_t m : {100, 400, 900})
+    calls.emplace_back(std::make_unique<Operands>(needy(m), stream()))->prepare();
+  for (const auto& call : calls) call->multiply();
+  for (const auto& call : calls) EXPECT_EQ(check(*call).fault, "");
+}
+
+TEST_P(ScratchMemory, AGraphKeepsItsOwn) {
+  detail::Queue& queue = detail::queue_of(stream());
+  Operands small{needy(100), stream()};
+  Operands large{needy(900), stream()};
+  auto dropped = queue.capture([&] { small.multiply(); });
+  std::unique_ptr<detail::Recording> kept;
+  std::thread{[&] { kept = queue.capture([&] { small.multiply(), large.multiply(); }); }}.join();
+  dropped.reset();
+  expect_right(needy(2000));
+
+  for (int replay = 0; replay < 2; ++replay) {
+    small.reset_output();
+    large.reset_output();
+    queue.replay(*kept);
+    EXPECT_EQ(check(small).fault, "");
+    EXPECT_EQ(check(large).fault, "");
+  }
+}
+
+TEST_P(ScratchMemory, ThreadsShareAStreamOrHaveTheirOwn) {
+  std::vector<std::jthread> threads;
+  for (int i = 0; i < 6; ++i) {
+    threads.emplace_back([this, i] {
+      Stream own{device()};
+      Operands operands{needy(200 + 8 * i), i % 2 == 0 ? own : stream()};
+      for (int call = 0; call < 10; ++call) operands.multiply();
+      EXPECT_EQ(check(operands).fault, "");
+    });
+  }
+}
+
+}  // namespace
+}  // namespace heddle::test

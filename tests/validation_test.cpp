@@ -1,0 +1,132 @@
+// Bad input gets a message that names the cause, and nothing is written.
+
+#include "tests/support.hpp"
+
+namespace heddle::test {
+namespace {
+
+/// Three 16 x 16 matrices in one buffer, which no test may change.
+class Validation : public OnEachDevice {
+ protected:
+  void TearDown() override {
+    if (memory_) {
+      EXPECT_TRUE(memory_->read<std::uint16_t>(stream()) == contents_);
+    }
+  }
+
+  std::uint16_t* at(int64_t element) {
+    if (!memory_) memory_.emplace(device()).write(contents_);
+    return static_cast<std::uint16_t*>(memory_->data()) + element;
+  }
+  View view(int64_t element, Shape shape = {16, 16}, Strides strides = {16, 1},
+            Type type = Type::f16) {
+    return {at(element), type, shape, strides, device()};
+  }
+  View a() { return view(0); }
+  View b() { return view(1024); }
+  View d() { return view(2048); }
+
+  std::function<void()> call(const ConstView& a, const ConstView& b, const View& d,
+                             const GemmOptions& options = {}) {
+    return [=, this] { gemm(a, b, d, stream(), options); };
+  }
+
+ private:
+  std::vector<std::uint16_t> contents_ = std::vector<std::uint16_t>(4096, 0x3c00);
+  std::optional<Workspace> memory_;
+};
+
+INSTANTIATE_TEST_SUITE_P(, Validation, testing::Bool(),
+                         [](const auto& it) { return it.param ? "Gpu" : "Cpu"; });
+
+TEST_P(Validation, Shapes) {
+  EXPECT_THAT(call(view(0, {16, 8}), b(), d()), refuses("A is 16 x 8 and B is 16 x 16"));
+  EXPECT_THAT(call(a(), b(), view(2048, {15, 16})),
+              refuses("D is 15 x 16, but A times B is 16 x 16"));
+  EXPECT_THAT(call(a().batched(2, 256), b(), d().batched(3, 256)), refuses("A has batch 2"));
+  EXPECT_THAT(call(a(), b(), d(), {.beta = 1, .c = view(3072, {16, 1})}), refuses("C is 16 x 1"));
+  EXPECT_THAT(call(view(0, {-1, 16}), b(), d()), refuses("A is -1 x 16"));
+}
+
+TEST_P(Validation, Limits) {
+  EXPECT_THAT(call(a(), view(1024, {16, int64_t{1} << 31}), d()), refuses("from 0 to 2147483647"));
+  EXPECT_THAT(call(a(), b(), view(2048, {16, 16}, {INT64_MAX, 1})),
+              refuses("more than any memory holds"));
+  EXPECT_THAT(call(view(0, {16, 16}, {INT64_MIN, 1}), b(), d()),
+              refuses("more than any memory holds"));
+}
+
+TEST_P(Validation, Types) {
+  EXPECT_THAT(call(a(), view(1024, {16, 16}, {16, 1}, Type::bf16), d()),
+              fails(ErrorCode::unsupported, "A is f16 and B is bf16"));
+  EXPECT_THAT(call(a(), b(), view(2048, {16, 16}, {16, 1}, Type::f64)),
+              fails(ErrorCode::unsupported, "D is f64"));
+  EXPECT_THAT(call(view(0, {16, 16}, {16, 1}, Type{99}), b(), d()), refuses("A has type 99"));
+  EXPECT_THAT(call(a(), b(), view(2049, {16, 16}, {16, 1}, Type::f32)),
+              refuses("not aligned to its 4-byte elements"));
+}
+
+TEST_P(Validation, NullPointers) {
+  const View null = row_major(static_cast<void*>(nullptr), Type::f16, 16, 16);
+  EXPECT_THAT(call(null, b(), d()), refuses("A is null"));
+  EXPECT_THAT(call(a(), null, d()), refuses("B is null"));
+  EXPECT_THAT(call(a(), b(), null), refuses("D is null"));
+  EXPECT_THAT(call(a(), b(), d(), {.beta = 1, .c = null}), refuses("C is null"));
+  EXPECT_THAT(call(a(), b(), d(), {.beta = 1}), refuses("beta is 1, but there is no C"));
+}
+
+TEST_P(Validation, LeadingDimensions) {
+  EXPECT_THAT([&] { row_major(at(0), Type::f16, 4, 16, 15); },
+              refuses("15, less than the 16 elements of a row"));
+  EXPECT_THAT([&] { column_major(at(0), Type::f16, 16, 4, 15); },
+              refuses("15, less than the 16 elements of a column"));
+}
+
+TEST_P(Validation, Overlaps) {
+  EXPECT_THAT(call(a(), b(), view(255)), refuses("overlaps A"));
+  EXPECT_THAT(call(a(), b(), b()), refuses("overlaps B"));
+  EXPECT_THAT(call(a(), b(), d(), {.beta = 1, .c = d().transposed()}), refuses("overlaps C"));
+  EXPECT_THAT(call(a(), b(), view(2048, {16, 16}, {15, 1})), refuses("D overlaps itself"));
+  EXPECT_THAT(call(a(), b(), d().batched(2, 0)), refuses("D overlaps itself"));
+  EXPECT_THAT(call(a(), b(), d().batched(2, 255)), refuses("D overlaps itself"));
+  EXPECT_THAT(call(a(), b(), d(), {.scratch = {std::as_writable_bytes(std::span{at(1100), 500})}}),
+              refuses("the scratch buffer at"));
+}
+
+TEST_P(Validation, Options) {
+  EXPECT_THAT(call(a(), b(), d(), {.provider = Provider{7}}), refuses("provider is 7"));
+  EXPECT_THAT(call(a(), b(), d(), {.config = Config{"algorithm=1"}}),
+              fails(ErrorCode::unsupported, "has no knob 'algorithm'"));
+}
+
+TEST_P(Validation, ColumnSlicesOfOneMatrixAreApart) {
+  Workspace memory{device()};
+  memory.write(std::vector<std::uint16_t>(8 * 24, 0x3c00));
+  const auto slice = [&](int column) {
+    return row_major(static_cast<std::uint16_t*>(memory.data()) + column, Type::f16, 8, 8, 24);
+  };
+  gemm(slice(0), slice(16), slice(8), stream());
+  const auto found = memory.read<std::uint16_t>(stream());
+  for (int i = 0; i < 8 * 24; ++i) EXPECT_EQ(found[i], i % 24 / 8 == 1 ? 0x4800 : 0x3c00);
+}
+
+TEST_F(OnGpu, MemoryOfTheWrongDeviceIsRefused) {
+  std::vector<std::uint16_t> host(1 << 16);
+  Operands operands{plain(16, 16, 13), stream()};
+  const View a = operands.a.view(0);
+  const View b = operands.b.view(0);
+  const View d = operands.d.view(0);
+  Stream cpu{Device::cpu()};
+  EXPECT_EQ(Device::owning(a.data()), device());
+  EXPECT_THAT([&] { gemm(row_major(host.data(), Type::bf16, 16, 13), b, d, stream()); },
+              refuses("A is on cpu, but the stream is on cuda:0"));
+  EXPECT_THAT([&] { gemm(a, b, d, cpu); }, refuses("D is on cuda:0, but the stream is on cpu"));
+  EXPECT_THAT(
+      [&] { gemm(a, b, d, stream(), {.scratch = {std::as_writable_bytes(std::span{host})}}); },
+      refuses("the scratch memory is on cpu"));
+  EXPECT_THAT([&] { Event{device()}.record(cpu); }, refuses("the event is on cuda:0"));
+  EXPECT_THAT([&] { Workspace{device()}.write(host, cpu); }, refuses("the stream is on cpu"));
+}
+
+}  // namespace
+}  // namespace heddle::test

@@ -1,0 +1,80 @@
+#include "tests/support.hpp"
+
+namespace heddle::test {
+namespace {
+
+const GemmOptions kVendor{.provider = Provider::vendor};
+
+HEDDLE_ON_EACH_DEVICE(Vendor);
+
+Type type_for(bool gpu) { return gpu ? Type::bf16 : Type::f32; }
+
+TEST_P(Vendor, EveryLayoutWithBatchAndC) {
+  for (const char* layout : kLayouts) {
+    Case problem = plain(72, 40, 136, layout, type_for(on_gpu()), {}, 3);
+    expect_right(problem, kVendor);
+    problem.b.shape.batch = 1;
+    problem.c = problem.d;
+    problem.alpha = 2;
+    problem.beta = -1;
+    expect_right(problem, kVendor);
+  }
+}
+
+TEST_P(Vendor, WideTypesAndThinShapes) {
+  for (const Type type : {Type::f32, Type::f64}) {
+    for (const char* layout : {"rcr", "crc"}) {
+      expect_right(plain(1, 50, 30, layout, type), kVendor);
+      expect_right(plain(50, 1, 30, layout, type), kVendor);
+      expect_right(plain(50, 30, 1, layout, type), kVendor);
+    }
+  }
+}
+
+TEST_P(Vendor, IsToldTheRealAlignment) {
+  for (const int64_t offset : {1, 2, 4}) {
+    for (Layout Case::* operand : {&Case::a, &Case::b, &Case::d}) {
+      Case problem = plain(256, 256, 256, "rcr", type_for(on_gpu()), {}, 2);
+      (problem.*operand).offset = offset;
+      expect_right(problem, kVendor);
+      (problem.*operand).offset = 0;
+      (problem.*operand).strides.batch += offset;
+      expect_right(problem, kVendor);
+    }
+  }
+}
+
+TEST_P(Vendor, EveryAlgorithmKeepsItsPartialSumsWide) {
+  const Case problem = plain(64, 64, 30'000, "rcr", type_for(on_gpu()));
+  for (const Config& config : candidates_for(problem, device(), kVendor)) {
+    expect_right(problem, {.provider = Provider::vendor, .config = config});
+  }
+}
+
+TEST_P(Vendor, HeddlesErrorIsAtMostTwiceTheirs) {
+  Case problem = plain(2048, on_gpu() ? 2048 : 64, 2000, "rcr", type_for(on_gpu()), Type::f32);
+  problem.values = Values::normal;
+  Operands operands{problem, stream()};
+  operands.multiply(kVendor);
+  const double theirs = check(operands).error;
+  operands.multiply();
+  EXPECT_THAT(check(operands).error, testing::AllOf(testing::Gt(0), testing::Le(2 * theirs)));
+}
+
+TEST_P(Vendor, APlanNamesItsProvider) {
+  Operands operands{plain(64, 64, 64, "rcr", type_for(on_gpu())), stream()};
+  EXPECT_EQ(operands.prepare().provider, "heddle");
+  EXPECT_THAT(operands.prepare(kVendor).provider,
+              testing::StartsWith(on_gpu() ? "cuBLASLt 1" : "OpenBLAS 0"));
+  expect_right(plain(64, 64, 0, "rcr", type_for(on_gpu())), kVendor);
+}
+
+TEST_P(Vendor, WhatItCannotTakeIsRefused) {
+  Case problem = plain(8, 8, 8, "rcr", type_for(on_gpu()));
+  problem.a.strides = {16, 2};
+  EXPECT_THAT([&] { expect_right(problem, kVendor); },
+              fails(ErrorCode::unsupported, "A has strides (16, 2)"));
+}
+
+}  // namespace
+}  // namespace heddle::test
