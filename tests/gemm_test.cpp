@@ -165,7 +165,7 @@ TEST_P(Gemm, ConversionsRoundToNearestEven) {
   Workspace every{device()};
   Workspace d{device(), 2 * kCount};
   every.write(patterns);
-  for (const auto [from, to] : {std::pair{Type::f16, Type::f16},
+  for (const auto& [from, to] : {std::pair{Type::f16, Type::f16},
                                 {Type::bf16, Type::bf16},
                                 {Type::f16, Type::bf16},
                                 {Type::bf16, Type::f16}}) {

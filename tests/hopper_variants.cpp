@@ -10,21 +10,22 @@
 namespace heddle::test {
 namespace {
 
-enum class Path { tma, with_c, direct_stores, element_loads };
+enum class Path { tma, with_c, direct_stores, direct_with_c, element_loads };
 
 Variant problem_for(Path path, std::mt19937& random) {
   const Type input = pick(random, {Type::f16, Type::bf16});
   Case problem = plain(584, 552, 328, pick(random, kLayouts), input,
                        pick(random, {input, input, Type::f32}), 2);
   GemmOptions options;
-  if (path == Path::with_c) {
+  if (path == Path::with_c || path == Path::direct_with_c) {
     problem.c = Layout::stacked(pick(random, {input, Type::f32}), problem.d.shape,
                                 pick(random, {'r', 'c'}));
     problem.beta = -2;
   }
-  if (path == Path::direct_stores || (path != Path::tma && random() % 2 == 0)) problem.d.offset = 1;
+  if (path == Path::direct_stores || path == Path::direct_with_c) problem.d.offset = 1;
   if (path == Path::element_loads) {
     options.scratch.limit = 0;
+    problem.d.offset = pick(random, {0, 1});
     problem.a.offset = pick(random, {0, 1, 3});
     problem.b.offset = problem.a.offset == 1 ? 0 : 1;
   }
@@ -47,7 +48,7 @@ std::vector<Variant> make_variants() {
   std::mt19937 random{1};
   std::vector<Variant> variants;
   for (const Path path :
-       {Path::tma, Path::tma, Path::with_c, Path::direct_stores, Path::element_loads}) {
+       {Path::tma, Path::tma, Path::with_c, Path::direct_stores, Path::direct_with_c, Path::element_loads}) {
     for (const auto& [form, unused] : candidates_by_form(problem_for(path, random))) {
       Variant variant = problem_for(path, random);
       std::vector<detail::Knobs> choices = candidates_by_form(variant).at(form);

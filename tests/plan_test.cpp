@@ -32,6 +32,7 @@ TEST(Scheduler, EveryElementIsInExactlyOneTile) {
       for (kernel::Scheduler tiles{schedule, tile, block, blocks}; !tiles.done();
            tiles.next(), ++turns[block]) {
         const auto [batch, rows, columns, k] = tiles.work();
+        ASSERT_TRUE(rows.begin % tile.m == 0 && columns.begin % tile.n == 0);
         for (unsigned i = 0; i < rows.size * columns.size; ++i) {
           ++visits.at((batch * schedule.m + rows.begin + i / columns.size) * schedule.n +
                       columns.begin + i % columns.size);

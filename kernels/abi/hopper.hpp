@@ -103,7 +103,7 @@ struct Config {
     return consumer_rows() * right().extent / kWarpGroupThreads;
   }
   [[nodiscard]] constexpr u32 consumer_registers() const {
-    return sums_per_thread() > 160 ? 240 : loads_elements() ? 208 : 232;
+    return loads_elements() ? 208 : 240;
   }
   /// The rest of the block's registers. Asking for more would block for ever.
   [[nodiscard]] constexpr u32 producer_registers() const {

@@ -55,9 +55,10 @@ class Scheduler {
     index_ %= schedule_.order.size();
   }
 
+  // Even an empty range begins on a tile's edge: TMA faults on an unaligned coordinate.
   static constexpr Range clip(u32 index, u32 extent, u32 limit) {
-    const u32 begin = min(index * extent, limit);
-    return {begin, min(extent, limit - begin)};
+    const u32 begin = index * extent;
+    return {begin, min(extent, limit - min(begin, limit))};
   }
 
   const Schedule& schedule_;

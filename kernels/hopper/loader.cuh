@@ -32,7 +32,7 @@ void load_by_tma(const Panel& panel, Range k, u32 stage, Barrier full) {
   const u32 batch = panel.tensor.batch_stride == 0 ? 0 : panel.batch;
   const u32 element = O.k_major ? k.begin : panel.extent.begin;
   const u32 line = O.k_major ? panel.extent.begin : k.begin;
-#pragma unroll
+#pragma unroll(kSlabs <= 4 ? kSlabs : 1)  // The producer has few registers.
   for (u32 slab = 0; slab < kSlabs; ++slab) {
     const u32 to = stage + slab * kSlabBytes + first_line * kLineBytes;
     const BoxOrigin from{element + slab * kBox.length, line + first_line, batch};

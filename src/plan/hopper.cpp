@@ -50,8 +50,10 @@ std::vector<Cluster> clusters_for(const Knobs& pins) {
 
 /// Epilogues and loaders that compute an address for each element need the registers for it.
 u32 most_sums(const KernelConfig& config, const Problem& problem) {
-  if (config.loads_elements()) return 64;
-  return config.d.transfer == Transfer::elements || problem.epilogue.reads_tensors() ? 128 : 208;
+  const bool stores = config.d.transfer == Transfer::elements;
+  const bool reads = problem.epilogue.reads_tensors();
+  if (config.loads_elements() || (stores && reads)) return 64;
+  return stores || reads ? 128 : 208;
 }
 
 /// Empty if the kernel can be built and can run the problem.

@@ -29,24 +29,16 @@ double memory_reads(const HopperChoice& choice, const Problem& problem, const Ta
 
 }  // namespace
 
-abi::TileOrder best_order(const HopperChoice& choice, const Problem& problem, const Knobs& pins,
-                          const Target& target) {
-  HopperChoice trial = choice;
-  abi::TileOrder best{};
-  double least = HUGE_VAL;
-  for (const bool rows : {true, false}) {
-    if (pins.bands_of == (rows ? Axis::columns : Axis::rows)) continue;
-    const u32 breadth = rows ? choice.order.rows : choice.order.columns;
-    for (const u32 widest : {4, 6, 8, 12, 16, 24, 32}) {
-      const u32 even = abi::ceil_div(breadth, abi::ceil_div(breadth, widest));
-      trial.order.band = pins.band != 0 ? std::min<u32>(pins.band, breadth) : even;
-      trial.order.bands_of_rows = rows;
-      const double bytes = memory_reads(trial, problem, target);
-      if (bytes < least) best = trial.order;
-      least = std::min(least, bytes);
-    }
-  }
-  return best;
+abi::TileOrder best_order(const HopperChoice& choice, const Problem&, const Knobs& pins, const Target&) {
+  const abi::TileShape tile = choice.config.tile();
+  abi::TileOrder order = choice.order;
+  order.bands_of_rows = tile.cluster_size() > 1 ? tile.cluster_n > 1 : tile.n >= tile.m;
+  if (pins.bands_of != Axis::open) order.bands_of_rows = pins.bands_of == Axis::rows;
+  const u32 breadth = order.bands_of_rows ? order.rows : order.columns;
+  const u32 side = order.bands_of_rows ? tile.m * tile.cluster_m : tile.n * tile.cluster_n;
+  const u32 even = abi::ceil_div(breadth, abi::ceil_div(breadth, 2304 / side));
+  order.band = pins.band != 0 ? std::min<u32>(pins.band, breadth) : even;
+  return order;
 }
 
 double estimate_microseconds(const HopperChoice& choice, const Problem& problem,
@@ -60,7 +52,7 @@ double estimate_microseconds(const HopperChoice& choice, const Problem& problem,
   const double mma = left * right / 32;
   const double shared = left + left * right / 64;
   const double l2 = real(c.a.bytes() / c.a.sharers + c.b.bytes() / c.b.sharers);
-  const double step = std::max({mma, shared, l2 / 40}) + 0.05 * shared + l2 / 800;
+  const double step = (c.right().line_bytes() == 32 ? 1.5 : 1) * std::max({mma, shared, l2 / 50}) + 0.05 * shared + l2 / 800;
   const double store = 300 + left * right / 16;
   const double tile = c.ping_pong ? std::max(steps * step, store) : steps * step + store;
   const double memory = real(problem.batch()) * memory_reads(choice, problem, target) / 3e6;
