@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <atomic>
 #include <future>
+#include <numeric>
 #include <thread>
 
 #include "harness/check.hpp"
@@ -57,6 +58,12 @@ void compile_in_parallel(const std::vector<Entry>& entries, Device device) {
   for (std::future<void>& thread : threads) thread.get();
 }
 
+/// The card's clock hops between levels, which upsets a median of few rounds more than a mean.
+double mean(const Timing& timing) {
+  return std::reduce(timing.rounds.begin(), timing.rounds.end()) /
+         static_cast<double>(timing.rounds.size());
+}
+
 /// False if the fastest candidate's result is wrong.
 bool race(const Entry& entry, int rounds, Stream& stream) {
   const auto& [row, configs] = entry;
@@ -71,14 +78,13 @@ bool race(const Entry& entry, int rounds, Stream& stream) {
 
   for (std::size_t i = 0; i < configs.size(); ++i) {
     fmt::print("{},{},{},{},{},{},{},\"{}\",{:.3f},{:.3f}\n", row.m, row.n, row.k, row.batch,
-               name(row.output_type()), row.layout, i, configs[i].text(), timings[i].microseconds(),
-               timings[vendor].microseconds());
+               name(row.output_type()), row.layout, i, configs[i].text(), mean(timings[i]),
+               mean(timings[vendor]));
   }
   std::fflush(stdout);
   operands.reset_output();
-  timer.replay(
-      std::ranges::min_element(timings.begin(), timings.end() - 1, {}, &Timing::microseconds) -
-      timings.begin());
+  timer.replay(std::ranges::min_element(timings.begin(), timings.end() - 1, {}, mean) -
+               timings.begin());
   const std::string fault = check(operands).fault;
   if (!fault.empty()) fmt::print(stderr, "{} is wrong: {}\n", row.title(), fault);
   return fault.empty();

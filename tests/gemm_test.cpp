@@ -166,9 +166,9 @@ TEST_P(Gemm, ConversionsRoundToNearestEven) {
   Workspace d{device(), 2 * kCount};
   every.write(patterns);
   for (const auto& [from, to] : {std::pair{Type::f16, Type::f16},
-                                {Type::bf16, Type::bf16},
-                                {Type::f16, Type::bf16},
-                                {Type::bf16, Type::f16}}) {
+                                 {Type::bf16, Type::bf16},
+                                 {Type::f16, Type::bf16},
+                                 {Type::bf16, Type::f16}}) {
     for (const double factor : {1.0, 1.5, 0.375}) {
       gemm(ConstView{nullptr, from, {1, 0}, {}, device()},
            ConstView{nullptr, from, {0, kCount}, {}, device()}, row_major(d.data(), to, 1, kCount),

@@ -47,8 +47,8 @@ auto candidates_by_form(const Variant& variant) {
 std::vector<Variant> make_variants() {
   std::mt19937 random{1};
   std::vector<Variant> variants;
-  for (const Path path :
-       {Path::tma, Path::tma, Path::with_c, Path::direct_stores, Path::direct_with_c, Path::element_loads}) {
+  for (const Path path : {Path::tma, Path::tma, Path::with_c, Path::direct_stores,
+                          Path::direct_with_c, Path::element_loads}) {
     for (const auto& [form, unused] : candidates_by_form(problem_for(path, random))) {
       Variant variant = problem_for(path, random);
       std::vector<detail::Knobs> choices = candidates_by_form(variant).at(form);

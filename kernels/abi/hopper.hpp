@@ -102,9 +102,7 @@ struct Config {
   [[nodiscard]] constexpr u32 sums_per_thread() const {
     return consumer_rows() * right().extent / kWarpGroupThreads;
   }
-  [[nodiscard]] constexpr u32 consumer_registers() const {
-    return loads_elements() ? 208 : 240;
-  }
+  [[nodiscard]] constexpr u32 consumer_registers() const { return loads_elements() ? 208 : 240; }
   /// The rest of the block's registers. Asking for more would block for ever.
   [[nodiscard]] constexpr u32 producer_registers() const {
     return (kConsumers + 1) * kEntryRegisters - kConsumers * consumer_registers();

@@ -8,6 +8,7 @@
 #include "core/error.hpp"
 #include "core/types.hpp"
 #include "plan/hopper_cost.hpp"
+#include "plan/hopper_order.hpp"
 
 namespace heddle::detail {
 namespace {
@@ -83,26 +84,11 @@ std::string_view why_not(const KernelConfig& config, const Request& request) {
   return {};
 }
 
-/// The smallest grid that needs no extra wave: idle SMs leave their power to the others.
-std::int32_t grid_for(std::int64_t cluster_tiles, u32 cluster_size, const Target& target) {
-  const std::int64_t waves =
-      abi::ceil_div(cluster_tiles, std::max(target.processors / cluster_size, 1U));
-  return static_cast<std::int32_t>(abi::ceil_div(cluster_tiles, waves) * cluster_size);
-}
-
 HopperChoice complete(KernelConfig config, const Request& request, const Target& target) {
-  const auto& [problem, limit, pins, use_vendor] = request;
-  config.stages = pins.stages != 0 ? pins.stages : config.max_stages();
-  const abi::TileShape tile = config.tile();
-  const auto rows = static_cast<u32>(abi::ceil_div(problem.m(), tile.m * tile.cluster_m));
-  const auto columns = static_cast<u32>(abi::ceil_div(problem.n(), tile.n * tile.cluster_n));
-
-  HopperChoice choice{config, {rows, columns, 1, true}};
-  choice.grid = pins.grid != 0
-                    ? pins.grid
-                    : grid_for(problem.batch() * rows * columns, tile.cluster_size(), target);
-  choice.order = best_order(choice, problem, pins, target);
-  choice.microseconds = estimate_microseconds(choice, problem, target);
+  config.stages = request.pins.stages != 0 ? request.pins.stages : config.max_stages();
+  HopperChoice choice{config};
+  choose_order(choice, request, target);
+  choice.microseconds = estimate_microseconds(choice, request.problem, target);
   return choice;
 }
 

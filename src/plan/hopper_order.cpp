@@ -1,0 +1,72 @@
+// The rules and widths here come from sweeps on an H100, where a poor order costs a ping-pong tile
+// up to half of its speed.
+
+#include "plan/hopper_order.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace heddle::detail {
+namespace {
+
+using abi::ceil_div;
+using abi::u32;
+
+// The best width of a band, in rows or columns of D.
+constexpr double kClusterBand = 2200;
+constexpr double kLoneBlockBand = 1300;
+constexpr u32 kWidestBand = 64;  // In tiles.
+
+/// Neighbours in the order should share the operand that their cluster does not.
+bool prefers_bands_of_rows(const abi::TileShape& tile) {
+  return tile.cluster_size() > 1 ? tile.cluster_n > 1 : tile.n >= tile.m;
+}
+
+/// How far an order is from the ideal, in doublings of the band's width.
+double badness(const abi::TileOrder& order, const abi::TileShape& tile, u32 clusters) {
+  const u32 breadth = order.bands_of_rows ? order.rows : order.columns;
+  const double side = order.bands_of_rows ? tile.m * tile.cluster_m : tile.n * tile.cluster_n;
+  const double ideal = tile.cluster_size() > 1 ? kClusterBand : kLoneBlockBand;
+  const u32 last = (breadth - 1) % order.band + 1;
+  const auto off = [&](u32 band) { return std::abs(std::log2(band * side / ideal)); };
+  const double width = std::lerp(off(order.band), off(last), static_cast<double>(last) / breadth);
+  // A wave that is whole lines of a band keeps each cluster on one line's operand.
+  const double ragged = clusters % order.band == 0 ? 0 : 0.6;
+  // Idle SMs leave their power to the others.
+  return width + ragged + 0.02 * clusters;
+}
+
+}  // namespace
+
+void choose_order(HopperChoice& choice, const Request& request, const Target& target) {
+  const auto& [problem, limit, pins, use_vendor] = request;
+  const abi::TileShape tile = choice.config.tile();
+  abi::TileOrder order{
+      static_cast<u32>(ceil_div(problem.m(), tile.m * tile.cluster_m)),
+      static_cast<u32>(ceil_div(problem.n(), tile.n * tile.cluster_n)), 1,
+      pins.bands_of == Axis::open ? prefers_bands_of_rows(tile) : pins.bands_of == Axis::rows};
+  const u32 breadth = order.bands_of_rows ? order.rows : order.columns;
+  const u32 widest = std::min(breadth, pins.band != 0 ? pins.band : kWidestBand);
+
+  // Any grid will do that needs no more waves than the whole device does.
+  const std::int64_t tiles = problem.batch() * order.size();
+  const u32 room = std::max(target.processors / tile.cluster_size(), 1U);
+  const u32 most = pins.grid != 0 ? pins.grid / tile.cluster_size()
+                                  : static_cast<u32>(std::min<std::int64_t>(tiles, room));
+  const u32 fewest =
+      pins.grid != 0 ? most : static_cast<u32>(ceil_div(tiles, ceil_div(tiles, room)));
+
+  double least = HUGE_VAL;
+  for (order.band = pins.band != 0 ? widest : 1; order.band <= widest; ++order.band) {
+    const u32 whole_lines = abi::round_up(fewest, order.band);
+    for (const u32 clusters : {fewest, std::min(whole_lines, most)}) {
+      const double score = badness(order, tile, clusters);
+      if (score >= least) continue;
+      least = score;
+      choice.order = order;
+      choice.grid = static_cast<std::int32_t>(clusters * tile.cluster_size());
+    }
+  }
+}
+
+}  // namespace heddle::detail
