@@ -3,6 +3,7 @@ project(heddle VERSION 0.1.0 LANGUAGES CXX)
 
 option(HEDDLE_BUILD_PROGRAM "Build the heddle program" ${PROJECT_IS_TOP_LEVEL})
 option(HEDDLE_BUILD_TESTS "Build the tests, examples and benchmarks" OFF)
+set(HEDDLE_FMT fmt::fmt CACHE STRING "Or fmt::fmt-header-only, which needs no libfmt but compiles slowly")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -29,7 +30,7 @@ add_library(heddle_internal INTERFACE)
 target_include_directories(heddle_internal INTERFACE . include src)
 target_compile_options(heddle_internal INTERFACE -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi)
 target_link_libraries(heddle_internal INTERFACE
-  fmt::fmt Boost::headers OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS})
+  ${HEDDLE_FMT} Boost::headers OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS})
 
 # Compiles the files that match the given patterns into `target`, behind `function`.
 function(heddle_embed target function header)
@@ -45,7 +46,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/src/(harness|cpu/simd)/[^/]*$")
 add_library(heddle_objects OBJECT ${sources})
 target_link_libraries(heddle_objects PRIVATE heddle_internal)
-heddle_embed(heddle_objects heddle::detail::kernel_files codegen/source.hpp kernels/*)
+heddle_embed(heddle_objects heddle::detail::kernel_files codegen/source.hpp kernels/*.hpp kernels/*.cu kernels/*.cuh)
 set(objects $<TARGET_OBJECTS:heddle_objects>)
 
 # The vector code, once for each instruction set. The oldest set is linked first, so that the copy

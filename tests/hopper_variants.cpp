@@ -66,8 +66,6 @@ std::vector<Variant> make_variants() {
 
 }  // namespace
 
-detail::Target h100() { return {"H100", "sm_90a", 132, 50 << 20, std::int64_t{80} << 30, 1e15}; }
-
 detail::Request request_for(const Case& problem, GemmOptions options) {
   alignas(256) static std::array<std::byte, 256> memory;
   const auto view = [](const Layout& layout) {

@@ -7,7 +7,7 @@
 
 namespace heddle::test {
 
-detail::Target h100();
+using detail::h100;
 
 /// What `gemm` would ask the planner for a case.
 detail::Request request_for(const Case& problem, GemmOptions options = {});

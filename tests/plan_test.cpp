@@ -20,10 +20,10 @@ TEST(Scheduler, EveryElementIsInExactlyOneTile) {
   for (int trial = 0; trial < 500; ++trial) {
     const abi::TileShape tile{up_to(4), up_to(4), up_to(2), up_to(2)};
     abi::Schedule schedule{up_to(30), up_to(30), 1, up_to(3)};
-    abi::TileOrder& order = schedule.order;
-    order = {abi::ceil_div(schedule.m, tile.m * tile.cluster_m),
-             abi::ceil_div(schedule.n, tile.n * tile.cluster_n), 1, up_to(2) == 1};
-    order.band = up_to(order.bands_of_rows ? order.rows : order.columns);
+    abi::TileOrder order{abi::ceil_div(schedule.m, tile.m * tile.cluster_m),
+                         abi::ceil_div(schedule.n, tile.n * tile.cluster_n), 1, up_to(2) == 1};
+    order.band = up_to(order.breadth());
+    schedule.walk = abi::TileWalk{order};
     const unsigned blocks = up_to(40) * tile.cluster_size();
 
     std::vector<int> visits(schedule.batch * schedule.m * schedule.n);
@@ -42,6 +42,19 @@ TEST(Scheduler, EveryElementIsInExactlyOneTile) {
           << "a cluster's blocks would deadlock";
     }
     ASSERT_EQ(std::ranges::count(visits, 1), visits.size());
+  }
+}
+
+TEST(Scheduler, DivisorsAreExactUpToTheLimit) {
+  constexpr unsigned kMost = (1U << 31) - 1;
+  std::mt19937 random{4};
+  for (int trial = 0; trial < 20'000; ++trial) {
+    const unsigned value = std::max(
+        1U, (trial % 2 == 0 ? kMost : static_cast<unsigned>(random()) & kMost) >> trial / 2 % 31);
+    for (const unsigned number :
+         {0U, value - 1, value, kMost / value * value - 1, kMost / value * value, kMost}) {
+      ASSERT_EQ(abi::Divisor{value}.quotient(number), number / value) << number << " / " << value;
+    }
   }
 }
 

@@ -80,8 +80,9 @@ struct Config {
   Operand b;
   Output d;
   u32 stages;
-  bool ping_pong;  // Consumers take whole tiles in turn, instead of half of every tile.
-  bool swap;       // B is the instruction's left operand, so its rows are D's columns.
+  bool ping_pong;      // Consumers take whole tiles in turn, instead of half of every tile.
+  bool swap;           // B is the instruction's left operand, so its rows are D's columns.
+  bool defers_stores;  // A finished tile waits in registers, and leaves during the next main loop.
 
   static constexpr u32 kConsumerWarps = kConsumers * 4;
   static constexpr u32 kBarrierBytes = 1024;

@@ -19,17 +19,60 @@ struct TileOrder {
   bool bands_of_rows;
 
   [[nodiscard]] constexpr u32 size() const { return rows * columns; }
+  [[nodiscard]] constexpr u32 breadth() const { return bands_of_rows ? rows : columns; }
+  [[nodiscard]] constexpr u32 length() const { return bands_of_rows ? columns : rows; }
+  [[nodiscard]] constexpr u32 last_band() const { return (breadth() - 1) % band + 1; }
+};
+
+/// Divides numbers below 2^31 with a multiplication. A division would cost a GPU hundreds of
+/// cycles between two tiles.
+class Divisor {
+ public:
+  Divisor() = default;
+  explicit constexpr Divisor(u32 value) : value_(value), shift_(31) {
+    while (u64{value} << 31 > u64{1} << shift_) ++shift_;
+    factor_ = static_cast<u32>(ceil_div(u64{1} << shift_, value));
+  }
+
+  [[nodiscard]] constexpr u32 value() const { return value_; }
+  [[nodiscard]] constexpr u32 quotient(u32 number) const {
+    return static_cast<u32>(u64{number} * factor_ >> shift_);
+  }
+
+ private:
+  u32 value_;
+  u32 shift_;
+  u32 factor_;
+};
+
+/// An order, made ready to be followed.
+class TileWalk {
+ public:
+  TileWalk() = default;
+  explicit constexpr TileWalk(const TileOrder& order)
+      : order_(order),
+        per_band_(order.band * order.length()),
+        band_(order.band),
+        last_band_(order.last_band()) {}
+
+  [[nodiscard]] constexpr u32 size() const { return order_.size(); }
 
   [[nodiscard]] constexpr TileIndex at(u32 index) const {
-    const u32 breadth = bands_of_rows ? rows : columns;
-    const u32 length = bands_of_rows ? columns : rows;
-    const u32 number = index / (band * length);
-    const u32 within = index % (band * length);
-    const u32 width = min(band, breadth - number * band);
-    const u32 across = number * band + within % width;
-    const u32 along = number % 2 == 0 ? within / width : length - 1 - within / width;
-    return bands_of_rows ? TileIndex{across, along} : TileIndex{along, across};
+    const u32 number = per_band_.quotient(index);
+    const u32 within = index - number * per_band_.value();
+    const u32 first = number * order_.band;
+    const Divisor width = first + order_.band < order_.breadth() ? band_ : last_band_;
+    const u32 line = width.quotient(within);
+    const u32 across = first + within - line * width.value();
+    const u32 along = number % 2 == 0 ? line : order_.length() - 1 - line;
+    return order_.bands_of_rows ? TileIndex{across, along} : TileIndex{along, across};
   }
+
+ private:
+  TileOrder order_;
+  Divisor per_band_;
+  Divisor band_;
+  Divisor last_band_;
 };
 
 /// All the work of a launch, in the user's coordinates.
@@ -38,7 +81,7 @@ struct Schedule {
   u32 n;
   u32 k;  // 0 when A and B must not be read.
   u32 batch;
-  TileOrder order;  // Over the tiles of whole clusters.
+  TileWalk walk;  // Over the tiles of whole clusters.
 };
 
 /// A block's tile, and how many of them make up its cluster's.

@@ -47,6 +47,12 @@ inline u32 narrow_pair<bf16>(float low, float high) {
   return pair;
 }
 
+template <class T, u32 Count>
+void narrow_pairs(u32 (&pairs)[Count], const float (&values)[2 * Count]) {
+#pragma unroll
+  for (u32 i = 0; i < Count; ++i) pairs[i] = narrow_pair<T>(values[2 * i], values[2 * i + 1]);
+}
+
 template <class T>
 T narrow(float value) {
   if constexpr (sizeof(T) == sizeof(float)) {

@@ -37,7 +37,7 @@ class Scheduler {
   constexpr void next() { skip(clusters_); }
 
   [[nodiscard]] constexpr Work work() const {
-    const TileIndex cluster = schedule_.order.at(index_);
+    const TileIndex cluster = schedule_.walk.at(index_);
     const u32 row = cluster.row * tile_.cluster_m + rank_ % tile_.cluster_m;
     const u32 column = cluster.column * tile_.cluster_n + rank_ / tile_.cluster_m;
     return {batch_,
@@ -50,9 +50,9 @@ class Scheduler {
   // The batch is counted apart from the tile, so that 32 bits hold each and divisions stay cheap.
   constexpr void skip(u32 tiles) {
     index_ += tiles;
-    if (index_ < schedule_.order.size()) return;
-    batch_ += index_ / schedule_.order.size();
-    index_ %= schedule_.order.size();
+    if (index_ < schedule_.walk.size()) return;
+    batch_ += index_ / schedule_.walk.size();
+    index_ %= schedule_.walk.size();
   }
 
   // Even an empty range begins on a tile's edge: TMA faults on an unaligned coordinate.

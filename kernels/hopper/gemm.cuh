@@ -13,7 +13,7 @@
 #include "kernels/hopper/loader.cuh"
 #include "kernels/hopper/pipeline.cuh"
 #include "kernels/hopper/step.cuh"
-#include "kernels/hopper/store.cuh"
+#include "kernels/hopper/writer.cuh"
 
 namespace heddle::kernel::hopper {
 
@@ -37,8 +37,10 @@ void produce(const Arguments& arguments, bool issues_tma) {
     for (u32 done = 0; done < work.k.size; done += kTileK, ring.advance()) {
       const Range k{work.k.begin + done, work.k.size - done};
       ring.acquire();
+      // A multicast goes first, since the peer waits for it too.
+      if (C.b.sharers > 1) load<C.b>(b, k, ring.b(), ring.full(), issues_tma);
       load<C.a>(a, k, ring.a(), ring.full(), issues_tma);
-      load<C.b>(b, k, ring.b(), ring.full(), issues_tma);
+      if (C.b.sharers == 1) load<C.b>(b, k, ring.b(), ring.full(), issues_tma);
       ring.commit();
     }
   }
@@ -46,8 +48,9 @@ void produce(const Arguments& arguments, bool issues_tma) {
 }
 
 /// Keeps one stage's wgmmas in flight while it issues the next stage's.
-template <Config C, class Mma>
-void main_loop(Sums<C>& sums, Ring<C>& ring, Baton<C>& baton, u32 steps, u32 first_row) {
+template <Config C, class Mma, class Writer>
+void main_loop(Sums<C>& sums, Ring<C>& ring, Baton<C>& baton, Writer& writer, u32 steps,
+               u32 first_row) {
   Ring<C> previous = ring;
   sums.pin();
   baton.take();
@@ -58,8 +61,10 @@ void main_loop(Sums<C>& sums, Ring<C>& ring, Baton<C>& baton, u32 steps, u32 fir
     wait_for_mma<1>();
     if (step > 0) previous.release();
     previous = ring;
+    writer.store_deferred(step);
   }
   baton.pass();
+  writer.store_deferred_from(steps);
   wait_for_mma<0>();
   sums.pin();
   if (steps > 0) previous.release();
@@ -70,10 +75,9 @@ void consume(const Arguments& arguments, u32 consumer_warp) {
   constexpr u32 kConsumerRows = C.consumer_rows();
   const u32 consumer = consumer_warp / 4;
   const u32 first_row = C.ping_pong ? 0 : consumer * kConsumerRows;
-  const u32 warp_row = first_row + consumer_warp % 4 * kWarpRows;
   Ring<C> ring;
   Baton<C> baton{consumer};
-  Writer<C, Epilogue> writer{arguments, consumer_warp};
+  Writer<C, Epilogue> writer{arguments, consumer_warp, first_row + consumer_warp % 4 * kWarpRows};
 
   wait_for_previous_kernel();
   let_next_kernel_start();
@@ -85,11 +89,8 @@ void consume(const Arguments& arguments, u32 consumer_warp) {
       continue;
     }
     Sums<C> sums{};
-    main_loop<C, Mma>(sums, ring, baton, step_count(work), first_row);
-#pragma unroll
-    for (u32 block = 0; block < Sums<C>::kBlocks; ++block) {
-      writer.write({sums.blocks[block], work, warp_row + block * kMmaRows});
-    }
+    main_loop<C, Mma>(sums, ring, baton, writer, step_count(work), first_row);
+    writer.write(sums, work);
   }
   writer.finish();
 }

@@ -49,19 +49,11 @@ void multiply_stage(Sums<C>& sums, u32 a, u32 b, u32 first_row) {
   commit_mma();
 }
 
-/// One warp's 16 rows of one wgmma's result, as the epilogue sees them.
+/// Where one warp's 16 rows of one wgmma's result belong in D.
 template <Config C>
-struct Fragment {
-  const float (&sums)[Sums<C>::kPerBlock];
-  const Work& work;
+struct Strip {
+  Work work;
   u32 first_row;  // In the tile, along the instruction's rows.
-
-  /// Sum i's place among the warp's instruction rows and columns.
-  static u32 row_of(u32 i) { return lane_index() / 4 + 8 * (i / 2 % 2); }
-  static u32 column_of(u32 i) { return 8 * (i / 4) + 2 * (lane_index() % 4) + i % 2; }
-
-  [[nodiscard]] float sum(u32 i) const { return sums[i]; }
-  [[nodiscard]] Position position(u32 i) const { return locate(row_of(i), column_of(i)); }
 
   [[nodiscard]] Position locate(u32 mma_row, u32 mma_column) const {
     const u32 row = C.swap ? mma_column : first_row + mma_row;
@@ -69,6 +61,20 @@ struct Fragment {
     return {work.batch, i64{work.rows.begin} + row, i64{work.columns.begin} + column,
             row < work.rows.size && column < work.columns.size};
   }
+};
+
+/// One thread's sums in a strip, as the epilogue sees them.
+template <Config C>
+struct Fragment {
+  const float (&sums)[Sums<C>::kPerBlock];
+  Strip<C> strip;
+
+  /// Sum i's place among the warp's instruction rows and columns.
+  static u32 row_of(u32 i) { return lane_index() / 4 + 8 * (i / 2 % 2); }
+  static u32 column_of(u32 i) { return 8 * (i / 4) + 2 * (lane_index() % 4) + i % 2; }
+
+  [[nodiscard]] float sum(u32 i) const { return sums[i]; }
+  [[nodiscard]] Position position(u32 i) const { return strip.locate(row_of(i), column_of(i)); }
 };
 
 }  // namespace heddle::kernel::hopper

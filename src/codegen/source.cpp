@@ -37,7 +37,7 @@ constexpr std::string_view kHopper = R"(#include "kernels/hopper/gemm.cuh"
 
 namespace heddle::kernel::hopper {{
 
-constexpr Config kConfig{{{a}, {b}, {d}, {stages}, {ping_pong}, {swap}}};
+constexpr Config kConfig{{{a}, {b}, {d}, {stages}, {ping_pong}, {swap}, {defers}}};
 
 {mma}
 {epilogue}
@@ -105,11 +105,12 @@ KernelSource hopper_source(const abi::hopper::Config& config, const Problem& pro
   const std::string entry =
       fmt::format("heddle_hopper_{}_{}x{}_{}_{}x{}", name(problem.a.type), tile.m, tile.n,
                   config.ping_pong ? "pingpong" : "cooperative", tile.cluster_m, tile.cluster_n);
-  return {entry, fmt::format(fmt::runtime(kHopper), "a"_a = code(config.a), "b"_a = code(config.b),
-                             "d"_a = code(config.d), "stages"_a = config.stages,
-                             "ping_pong"_a = config.ping_pong, "swap"_a = config.swap,
-                             "mma"_a = mma_code(config, problem.a.type),
-                             "epilogue"_a = epilogue_code(problem), "entry"_a = entry)};
+  return {entry,
+          fmt::format(fmt::runtime(kHopper), "a"_a = code(config.a), "b"_a = code(config.b),
+                      "d"_a = code(config.d), "stages"_a = config.stages,
+                      "ping_pong"_a = config.ping_pong, "swap"_a = config.swap,
+                      "defers"_a = config.defers_stores, "mma"_a = mma_code(config, problem.a.type),
+                      "epilogue"_a = epilogue_code(problem), "entry"_a = entry)};
 }
 
 }  // namespace heddle::detail

@@ -19,7 +19,8 @@ class HopperGemm final : public Executable {
         driver_(gpu.driver()),
         problem_(problem),
         routes_(routes),
-        choice_(choice) {
+        config_(choice.config),
+        walk_(choice.order) {
     const u32 shared_bytes = choice.config.shared_bytes();
     gemm_ = {.function = gpu.modules().get(hopper_source(choice.config, problem),
                                            {shared_bytes, hopper::kEntryRegisters}),
@@ -33,19 +34,18 @@ class HopperGemm final : public Executable {
 
   void run(const Arguments& arguments, Queue& queue, std::byte* scratch) const override {
     StreamHandle stream = handle_of(queue);
-    const hopper::Config& config = choice_.config;
     hopper::Arguments kernel{};
     if (arguments.multiplies) {
-      kernel.a = supply(kernel.a_map, routes_.a, config.a, arguments.a, scratch, stream);
-      kernel.b = supply(kernel.b_map, routes_.b, config.b, arguments.b, scratch, stream);
+      kernel.a = supply(kernel.a_map, routes_.a, config_.a, arguments.a, scratch, stream);
+      kernel.b = supply(kernel.b_map, routes_.b, config_.b, arguments.b, scratch, stream);
     }
-    if (config.d.transfer == hopper::Transfer::tma) {
-      driver_.encode(kernel.d_map, problem_.d.transposed_if(!config.d.row_major), arguments.d,
-                     config.store_box());
+    if (config_.d.transfer == hopper::Transfer::tma) {
+      driver_.encode(kernel.d_map, problem_.d.transposed_if(!config_.d.row_major), arguments.d,
+                     config_.store_box());
     }
     kernel.schedule = {static_cast<u32>(problem_.m()), static_cast<u32>(problem_.n()),
                        arguments.multiplies ? static_cast<u32>(problem_.k()) : 0,
-                       static_cast<u32>(problem_.batch()), choice_.order};
+                       static_cast<u32>(problem_.batch()), walk_};
     kernel.epilogue.d = problem_.d.tensor(arguments.d);
     std::ranges::transform(problem_.tensors, arguments.tensors, kernel.epilogue.tensors,
                            &Matrix::tensor);
@@ -88,7 +88,8 @@ class HopperGemm final : public Executable {
   Driver& driver_;
   Problem problem_;
   Routes routes_;
-  HopperChoice choice_;
+  hopper::Config config_;
+  abi::TileWalk walk_;
   Launch gemm_;
   FunctionHandle repack_ = nullptr;
 };

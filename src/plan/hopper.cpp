@@ -24,12 +24,11 @@ struct Form {
   u32 right;
 };
 
-constexpr std::array<Form, 22> kMenu{{
+constexpr std::array<Form, 20> kMenu{{
     {true, 64, 16},    {true, 64, 32},    {true, 64, 64},    {true, 64, 96},    {true, 64, 128},
     {true, 64, 256},   {true, 128, 64},   {true, 128, 96},   {true, 128, 128},  {true, 128, 144},
     {true, 128, 160},  {true, 128, 176},  {true, 128, 192},  {true, 128, 208},  {true, 192, 128},
-    {false, 128, 64},  {false, 128, 128}, {false, 128, 160}, {false, 128, 192}, {false, 128, 256},
-    {false, 256, 128}, {false, 256, 160},
+    {false, 128, 128}, {false, 128, 192}, {false, 128, 256}, {false, 256, 128}, {false, 256, 160},
 }};
 
 struct Cluster {
@@ -84,8 +83,16 @@ std::string_view why_not(const KernelConfig& config, const Request& request) {
   return {};
 }
 
+/// Cooperative consumers would leave the tensor cores idle while they store. Deferring that takes
+/// half as many registers again as the sums.
+bool can_defer_stores(const KernelConfig& config, const Problem& problem) {
+  return !config.ping_pong && config.d.transfer == Transfer::tma && config.d.element_bytes == 2 &&
+         config.sums_per_thread() <= 128 && !problem.epilogue.reads_tensors();
+}
+
 HopperChoice complete(KernelConfig config, const Request& request, const Target& target) {
   config.stages = request.pins.stages != 0 ? request.pins.stages : config.max_stages();
+  config.defers_stores = can_defer_stores(config, request.problem);
   HopperChoice choice{config};
   choose_order(choice, request, target);
   choice.microseconds = estimate_microseconds(choice, request.problem, target);

@@ -1,8 +1,10 @@
-// The cost model, in cycles of an SM. The tensor cores' and shared memory's rates are the
-// hardware's. The other constants are a least-squares fit to an H100; docs/performance.md says how.
+// The cost model, in cycles of an SM. The rates of the tensor cores and of shared memory are the
+// hardware's. The constants are fitted to an H100, as docs/performance.md describes: they rank
+// choices well, and predict times only roughly.
 
 #include "plan/hopper_cost.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <initializer_list>
 
@@ -14,25 +16,31 @@ using namespace abi::hopper;
 using KernelConfig = abi::hopper::Config;
 
 constexpr double kCyclesPerMicrosecond = 1700;
-constexpr double kLaunch = 2450;
-constexpr double kClusterLaunch = 232;
-constexpr double kLoadLatency = 1900;
-constexpr double kL2BytesPerCycle = 70;   // For each SM, when all of them load.
-constexpr double kL2Misses = 0.18;        // The slowdown when the operands far exceed L2.
-constexpr double kMulticastShare = 0.75;  // What a shared operand costs a block.
-constexpr double kSharedStall = 0.152;    // For each cycle that wgmma reads shared memory.
-constexpr double kLoadStall = 0.00153;    // For each byte loaded.
-constexpr double kNarrowLineLoad = 11.6;  // For each column, in lines of 32 bytes.
-constexpr double kHalfLineStall = 1.06;   // For each column, in lines of 64 bytes.
-constexpr double kStoreStart = 531;
-constexpr double kStoreChunk = 28;
-constexpr double kStoreElement = 0.0284;
-constexpr double kStoreLineBytes = 89;  // What each line of a store costs, as if in bytes.
-constexpr double kStoreExposed = 0.3;   // The share that ping-pong does not hide,
-constexpr double kStoreTail = 0.7;      // and the further share after the last tile.
-constexpr double kMemoryBytesPerCycle = 2310;
-constexpr double kMemoryRereads = 0.1;  // When more than one cluster reads an operand.
-constexpr double kMemoryWriteCost = 1.47;
+constexpr double kLaunch = 1820;
+
+// The main loop.
+constexpr double kLoadLatency = 1970;
+constexpr double kL2BytesPerCycle = 64.4;  // For each SM, when all of them load.
+constexpr double kL2Misses = 0.3;          // The slowdown when the operands far exceed L2.
+constexpr double kMulticastShare = 0.642;  // Of a shared operand's bytes, what a block pays for.
+constexpr double kMulticastBytesPerCycle = 47.2;
+constexpr double kNarrowLineLoad = 354;  // For each column, divided by the bytes in its lines.
+constexpr double kSharedStall = 0.224;   // For each cycle that wgmma reads shared memory.
+constexpr double kLoadStall = 0.00083;   // For each byte loaded.
+
+// The epilogue.
+constexpr double kStoreStart = 750;
+constexpr double kStoreByte = 0.024;
+constexpr double kStoreLineBytes = 77;      // What each line of a store costs, as if in bytes.
+constexpr double kPingPongExposed = 0.293;  // The share that the next main loop does not hide.
+constexpr double kDeferredExposed = 0.732;
+constexpr double kLastStoreExposed = 0.661;  // The further share after the last tile.
+constexpr double kLastWaveByte = 0.047;      // All blocks write at once, and nothing hides it.
+
+// Memory.
+constexpr double kMemoryBytesPerCycle = 1970;
+constexpr double kMemoryRereads = 0.311;  // When more than one cluster reads an operand.
+constexpr double kMemoryWriteCost = 1.84;
 
 double real(std::int64_t value) { return static_cast<double>(value); }
 
@@ -43,37 +51,42 @@ double overlapped(double sharpness, std::initializer_list<double> times) {
   return std::pow(sum, 1 / sharpness);
 }
 
-/// One stage of one tile.
-double step_cycles(const HopperChoice& choice, const Problem& problem, const Target& target) {
-  const KernelConfig& config = choice.config;
+double tile_bytes(const KernelConfig& config) {
+  return real(config.a.extent) * config.b.extent * config.d.element_bytes;
+}
+
+/// One stage of one tile. `busy` is the share of the SMs that have a block.
+double step_cycles(const KernelConfig& config, const Problem& problem, const Target& target,
+                   double busy) {
   const double left = config.left().extent;
   const double right = config.right().extent;
   const double tensor_cores = left * right / 32;
   const double shared_reads = left + left * right / 64;
 
-  const auto loaded = [](const Operand& operand) {
-    return operand.bytes() * (operand.sharers > 1 ? kMulticastShare : 1);
-  };
-  const double bytes = loaded(config.a) + loaded(config.b);
+  const double multicast = config.a.sharers > 1   ? config.a.bytes()
+                           : config.b.sharers > 1 ? config.b.bytes()
+                                                  : 0;
+  const double bytes = config.stage_bytes() - (1 - kMulticastShare) * multicast;
   const double operand_bytes = real(problem.m() + problem.n()) * real(problem.k()) * kElementBytes;
   const double misses = kL2Misses * std::min(1.0, operand_bytes / real(4 * target.l2_bytes));
-  const double l2 = bytes / kL2BytesPerCycle * (1 + misses) * choice.grid / target.processors;
-  const abi::u32 line_bytes = config.right().line_bytes();
+  // Clusters crowd together, and gain nothing from idle SMs.
+  const double l2 = bytes / kL2BytesPerCycle * (1 + misses) * (multicast > 0 ? 1 : busy);
+  const double line_bytes = config.right().line_bytes();
+  const double narrow_lines = line_bytes < 128 ? kNarrowLineLoad * right / line_bytes : 0;
 
-  return overlapped(8, {tensor_cores, l2, kLoadLatency / (config.stages - 1),
-                        line_bytes == 32 ? kNarrowLineLoad * right : 0}) +
-         kSharedStall * shared_reads + kLoadStall * bytes +
-         (line_bytes == 64 ? kHalfLineStall * right : 0);
+  return overlapped(8, {tensor_cores, l2, multicast / kMulticastBytesPerCycle, narrow_lines,
+                        kLoadLatency / (config.stages - 1)}) +
+         kSharedStall * shared_reads + kLoadStall * bytes;
 }
 
-/// The epilogue of one tile.
-double store_cycles(const KernelConfig& config) {
-  const double chunks =
-      real(config.consumer_rows() / kMmaRows * config.right().extent / config.chunk_columns());
-  const double bytes = real(config.a.extent) * config.b.extent * config.d.element_bytes;
+/// All of one block's tiles.
+double block_cycles(const KernelConfig& config, double tiles, double main_loop) {
   const double line_bytes = config.store_box().length * config.d.element_bytes;
-  return kStoreStart + kStoreChunk * chunks +
-         kStoreElement * bytes / 2 * (1 + kStoreLineBytes / line_bytes);
+  const double store =
+      kStoreStart + kStoreByte * tile_bytes(config) * (1 + kStoreLineBytes / line_bytes);
+  if (!config.ping_pong && !config.defers_stores) return tiles * (main_loop + store);
+  const double exposed = config.ping_pong ? kPingPongExposed : kDeferredExposed;
+  return tiles * (overlapped(4, {main_loop, store}) + exposed * store) + kLastStoreExposed * store;
 }
 
 /// The whole problem's traffic to and from memory.
@@ -94,18 +107,14 @@ double memory_cycles(const HopperChoice& choice, const Problem& problem) {
 double estimate_microseconds(const HopperChoice& choice, const Problem& problem,
                              const Target& target) {
   const KernelConfig& config = choice.config;
-  const abi::u32 cluster_size = config.tile().cluster_size();
-  const double waves =
-      real(ceil_div(problem.batch() * choice.order.size(), choice.grid / cluster_size));
+  const double busy = real(choice.grid) / target.processors;
+  const double waves = real(
+      ceil_div(problem.batch() * choice.order.size(), choice.grid / config.tile().cluster_size()));
   const double main_loop =
-      real(ceil_div(problem.k(), kTileK)) * step_cycles(choice, problem, target);
-  const double store = store_cycles(config);
+      real(ceil_div(problem.k(), kTileK)) * step_cycles(config, problem, target, busy);
   const double compute =
-      config.ping_pong
-          ? waves * (overlapped(4, {main_loop, store}) + kStoreExposed * store) + kStoreTail * store
-          : waves * (main_loop + store);
-  const double launch = kLaunch + (cluster_size > 1 ? kClusterLaunch : 0);
-  return (launch + overlapped(4, {compute, memory_cycles(choice, problem)})) /
+      block_cycles(config, waves, main_loop) + kLastWaveByte * tile_bytes(config) * busy;
+  return (kLaunch + overlapped(4, {compute, memory_cycles(choice, problem)})) /
          kCyclesPerMicrosecond;
 }
 

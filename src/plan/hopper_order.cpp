@@ -24,12 +24,12 @@ bool prefers_bands_of_rows(const abi::TileShape& tile) {
 
 /// How far an order is from the ideal, in doublings of the band's width.
 double badness(const abi::TileOrder& order, const abi::TileShape& tile, u32 clusters) {
-  const u32 breadth = order.bands_of_rows ? order.rows : order.columns;
   const double side = order.bands_of_rows ? tile.m * tile.cluster_m : tile.n * tile.cluster_n;
   const double ideal = tile.cluster_size() > 1 ? kClusterBand : kLoneBlockBand;
-  const u32 last = (breadth - 1) % order.band + 1;
+  const u32 last = order.last_band();
   const auto off = [&](u32 band) { return std::abs(std::log2(band * side / ideal)); };
-  const double width = std::lerp(off(order.band), off(last), static_cast<double>(last) / breadth);
+  const double width =
+      std::lerp(off(order.band), off(last), static_cast<double>(last) / order.breadth());
   // A wave that is whole lines of a band keeps each cluster on one line's operand.
   const double ragged = clusters % order.band == 0 ? 0 : 0.6;
   // Idle SMs leave their power to the others.
@@ -45,8 +45,7 @@ void choose_order(HopperChoice& choice, const Request& request, const Target& ta
       static_cast<u32>(ceil_div(problem.m(), tile.m * tile.cluster_m)),
       static_cast<u32>(ceil_div(problem.n(), tile.n * tile.cluster_n)), 1,
       pins.bands_of == Axis::open ? prefers_bands_of_rows(tile) : pins.bands_of == Axis::rows};
-  const u32 breadth = order.bands_of_rows ? order.rows : order.columns;
-  const u32 widest = std::min(breadth, pins.band != 0 ? pins.band : kWidestBand);
+  const u32 widest = std::min(order.breadth(), pins.band != 0 ? pins.band : kWidestBand);
 
   // Any grid will do that needs no more waves than the whole device does.
   const std::int64_t tiles = problem.batch() * order.size();

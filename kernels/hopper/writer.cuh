@@ -1,0 +1,84 @@
+#pragma once
+
+#include "kernels/abi/hopper.hpp"
+#include "kernels/arch/numeric.cuh"
+#include "kernels/common/epilogue.cuh"
+#include "kernels/hopper/staging.cuh"
+#include "kernels/hopper/step.cuh"
+
+namespace heddle::kernel::hopper {
+
+/// Takes one warp's sums through the epilogue and out to D, a chunk of columns at a time.
+template <Config C, class Epilogue>
+class Writer {
+ public:
+  /// The warp's first strip is at `first_row` of the tile, along the instruction's rows.
+  Writer(const Arguments& arguments, u32 consumer_warp, u32 first_row)
+      : arguments_(arguments.epilogue),
+        staging_(arguments.d_map, consumer_warp),
+        first_row_(first_row) {}
+
+  void write(const Sums<C>& sums, const Work& work) {
+    work_ = work;
+#pragma unroll
+    for (u32 chunk = 0; chunk < kChunks; ++chunk) {
+      const Fragment<C> fragment{sums.blocks[chunk / kPerStrip], strip_of(chunk)};
+      const u32 first = chunk % kPerStrip * kValues;
+      float values[kValues];
+      evaluate<Epilogue>(values, arguments_, fragment, first);
+      if constexpr (C.d.transfer == Transfer::elements) {
+        store_elements<Output>(values, arguments_.d, fragment, first);
+      } else if constexpr (sizeof(Output) == sizeof(float)) {
+        staging_.store(values, corner_of(chunk));
+      } else {
+        narrow_pairs<Output>(narrowed_[chunk], values);
+        if constexpr (!kDefers) staging_.store(narrowed_[chunk], corner_of(chunk));
+      }
+    }
+  }
+
+  /// Stores one chunk of a deferred tile, if it has that many.
+  void store_deferred(u32 wanted) {
+    if (!kDefers || wanted >= kChunks) return;
+#pragma unroll  // Registers cannot be indexed.
+    for (u32 chunk = 0; chunk < kChunks; ++chunk) {
+      if (chunk == wanted) staging_.store(narrowed_[chunk], corner_of(chunk));
+    }
+  }
+
+  void store_deferred_from(u32 first) {
+#pragma unroll
+    for (u32 chunk = 0; chunk < kChunks; ++chunk) {
+      if (chunk >= first) store_deferred(chunk);
+    }
+  }
+
+  void finish() {
+    store_deferred_from(0);
+    staging_.drain();
+  }
+
+ private:
+  using Output = typename Epilogue::Output;
+  static constexpr bool kDefers = C.defers_stores;
+  static constexpr u32 kValues = Staging<C>::kValues;
+  static constexpr u32 kPerStrip = Sums<C>::kPerBlock / kValues;
+  static constexpr u32 kChunks = Sums<C>::kBlocks * kPerStrip;
+  static_assert(sizeof(Output) == C.d.element_bytes);
+  static_assert(!kDefers || (C.d.transfer == Transfer::tma && sizeof(Output) == 2));
+
+  [[nodiscard]] Strip<C> strip_of(u32 chunk) const {
+    return {work_, first_row_ + chunk / kPerStrip * kMmaRows};
+  }
+  [[nodiscard]] Position corner_of(u32 chunk) const {
+    return strip_of(chunk).locate(0, chunk % kPerStrip * 2 * kValues);
+  }
+
+  const EpilogueArguments& arguments_;
+  Staging<C> staging_;
+  u32 first_row_;
+  Work work_{};  // Empty at first, so nothing of it reaches D.
+  typename Staging<C>::Pairs narrowed_[kChunks]{};
+};
+
+}  // namespace heddle::kernel::hopper
