@@ -14,7 +14,7 @@ using detail::gpu::DiskCache;
 
 class KernelCache : public testing::Test {
  protected:
-  std::vector<fs::path> files() const { return {fs::directory_iterator{folder}, {}}; }
+  [[nodiscard]] std::vector<fs::path> files() const { return {fs::directory_iterator{folder}, {}}; }
 
   TemporaryFolder parent;
   fs::path folder = parent.path / "cache";

@@ -86,9 +86,9 @@ TEST_P(ScratchMemory, AGraphKeepsItsOwn) {
 }
 
 TEST_P(ScratchMemory, ThreadsShareAStreamOrHaveTheirOwn) {
-  std::vector<std::jthread> threads;
+  std::array<std::jthread, 6> threads;
   for (int i = 0; i < 6; ++i) {
-    threads.emplace_back([this, i] {
+    threads.at(i) = std::jthread([this, i] {
       Stream own{device()};
       Operands operands{needy(200 + 8 * i), i % 2 == 0 ? own : stream()};
       for (int call = 0; call < 10; ++call) operands.multiply();

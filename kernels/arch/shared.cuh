@@ -31,7 +31,7 @@ inline void store_shared(u32 address, float first, float second) {
 /// / 8.
 template <bool Transposed>
 void store_matrices(u32 address, const u32 (&pairs)[4]) {
-  if constexpr (Transposed) {
+  if constexpr (Transposed) {  // NOLINT(bugprone-branch-clone): it does not read assembly.
     asm volatile(
         "stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(address),
         "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3])

@@ -26,13 +26,14 @@ void load_by_tma(const Panel& panel, Range k, u32 stage, Barrier full) {
   constexpr u32 kLineBytes = O.line_bytes();
   constexpr u32 kSlabBytes = O.slab_bytes();
   constexpr u32 kSlabs = O.bytes() / kSlabBytes;
+  constexpr u32 kUnrolled = kSlabs <= 4 ? kSlabs : 1;  // The producer has few registers.
   constexpr u16 kEveryBlock = (1U << O.sharers) - 1;
 
   const u32 first_line = block_index() % O.sharers * kBox.lines;
   const u32 batch = panel.tensor.batch_stride == 0 ? 0 : panel.batch;
   const u32 element = O.k_major ? k.begin : panel.extent.begin;
   const u32 line = O.k_major ? panel.extent.begin : k.begin;
-#pragma unroll(kSlabs <= 4 ? kSlabs : 1)  // The producer has few registers.
+#pragma unroll kUnrolled
   for (u32 slab = 0; slab < kSlabs; ++slab) {
     const u32 to = stage + slab * kSlabBytes + first_line * kLineBytes;
     const BoxOrigin from{element + slab * kBox.length, line + first_line, batch};

@@ -16,7 +16,8 @@ using abi::hopper::Transfer;
 
 constexpr std::string_view kEpilogue = R"(struct Epilogue {{
   using Output = {output};
-  static float apply(const EpilogueArguments& arguments, float sum, const Position& at) {{
+  static float apply(const EpilogueArguments& arguments, float sum,
+                     [[maybe_unused]] const Position& at) {{
 {nodes}    return v{last};
   }}
 }};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <span>
@@ -51,10 +52,7 @@ class Expr {
 
   [[nodiscard]] constexpr std::span<const Node> nodes() const { return {nodes_.data(), size_}; }
   [[nodiscard]] constexpr bool reads_tensors() const {
-    for (const Node& node : nodes()) {
-      if (node.op == Op::load) return true;
-    }
-    return false;
+    return std::ranges::count(nodes(), Op::load, &Node::op) > 0;
   }
   bool operator==(const Expr&) const = default;
 

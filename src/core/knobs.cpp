@@ -25,7 +25,7 @@ struct KnobInfo {
   std::string_view words;  // Or the words for 1, 2 and so on, with a | between them.
 
   template <class Array>
-  auto in(Array& values) const {
+  [[nodiscard]] auto in(Array& values) const {
     return std::span{values}.subspan(offset / sizeof(std::int32_t), count);
   }
 };

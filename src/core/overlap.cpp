@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <boost/container/static_vector.hpp>
 #include <cstdlib>
+#include <functional>
 #include <numeric>
+#include <span>
 
 #include "core/types.hpp"
 
@@ -36,7 +38,7 @@ Terms axes_of(const Matrix& matrix) {
 class Search {
  public:
   explicit Search(Terms terms) {
-    std::sort(terms.begin(), terms.end(), [](Term a, Term b) { return a.stride > b.stride; });
+    std::ranges::sort(std::span{terms.data(), terms.size()}, std::greater{}, &Term::stride);
     for (const Term term : terms) {
       if (term.stride == 0) break;
       if (!terms_.empty() && terms_.back().stride == term.stride) {

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <future>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "core/error.hpp"
@@ -93,7 +94,7 @@ class Cpu final : public Processor {
 
   void* allocate(std::size_t bytes) override {
     // The system would promise more than it has, and kill the process once that is touched.
-    const bool fits = bytes <= static_cast<std::size_t>(target_.memory_bytes);
+    const bool fits = std::cmp_less_equal(bytes, target_.memory_bytes);
     void* memory =
         fits ? std::aligned_alloc(kMemoryAlignment, abi::round_up(bytes, kMemoryAlignment))
              : nullptr;

@@ -51,7 +51,7 @@ void* Arenas::captured_memory(Shard& shard, StreamHandle stream, Capture capture
 
   // The graph keeps every arena that it outgrows, so each is half as large again as the last.
   const Block block = spare_or_new(arena ? std::max(bytes, arena->bytes / 2 * 3) : bytes);
-  arena.reset(new Block{block}, [this](Block* unused) {
+  arena = std::shared_ptr<Block>(new Block{block}, [this](Block* unused) {
     const std::unique_ptr<Block> owned{unused};
     const std::scoped_lock lock{spares_mutex_};
     spares_.push_back(*owned);

@@ -95,8 +95,10 @@ void DiskCache::store(std::string_view key, std::string_view binary) const {
   const int file = mkstemp(temporary.data());
   if (file >= 0) {
     const bool whole = write(file, entry.data(), entry.size()) == std::ssize(entry);
-    if (close(file) == 0 && whole && std::rename(temporary.c_str(), path.c_str()) == 0)
-      return trim();
+    if (close(file) == 0 && whole && std::rename(temporary.c_str(), path.c_str()) == 0) {
+      trim();
+      return;
+    }
     fs::remove(temporary, error);
   }
   log("the cache in {} cannot be written", folder_.string());

@@ -70,9 +70,9 @@ void check_apart(const Operand& written, const Operand& other, std::string_view 
          other.name, other.data, advice);
 }
 
-/// The part of the caller's buffer that a plan may write, in units of 2 bytes.
-Matrix scratch_matrix(const Scratch& scratch) {
-  return {{1, static_cast<std::int64_t>(scratch.buffer->size() / 2)}, {0, 1}, Type::f16};
+/// The caller's buffer, in units of the smallest element.
+Matrix scratch_matrix(std::span<std::byte> buffer) {
+  return {{1, static_cast<std::int64_t>(buffer.size() / 2)}, {0, 1}, Type::f16};
 }
 
 }  // namespace
@@ -126,9 +126,9 @@ void check_memory(const GemmCall& call, const ConstView& a, const ConstView& b, 
       refuse("{} is on {}, but the stream is on {}", name, view.device().name(), device.name());
     const Operand operand{name, matrix, view.data()};
     if (options.scratch.buffer && call.request.scratch_limit > 1) {
-      check_apart(
-          {"the scratch buffer", scratch_matrix(options.scratch), options.scratch.buffer->data()},
-          operand);
+      check_apart({"the scratch buffer", scratch_matrix(*options.scratch.buffer),
+                   options.scratch.buffer->data()},
+                  operand);
     }
     return operand;
   };

@@ -4,6 +4,7 @@
 #include <array>
 #include <set>
 #include <string_view>
+#include <utility>
 
 #include "core/error.hpp"
 #include "core/types.hpp"
@@ -48,6 +49,29 @@ std::vector<Cluster> clusters_for(const Knobs& pins) {
   return {{static_cast<u32>(pins.cluster_m), static_cast<u32>(pins.cluster_n)}};
 }
 
+KernelConfig config_for(Form form, bool swap, Cluster cluster, const Routes& routes) {
+  const auto& [a, b, d, scratch_bytes] = routes;
+  return {.a = {swap ? form.right : form.left, a.k_major, cluster.n, a.transfer},
+          .b = {swap ? form.left : form.right, b.k_major, cluster.m, b.transfer},
+          .d = d,
+          .ping_pong = form.ping_pong,
+          .swap = swap};
+}
+
+/// All that agree with the pins, whether they can run or not.
+std::vector<KernelConfig> configs_for(const Knobs& pins, const Routes& routes) {
+  std::vector<KernelConfig> configs;
+  for (const bool swap : {false, true}) {
+    if (pins.swap == (swap ? Answer::no : Answer::yes)) continue;
+    for (const Form form : forms_for(pins, swap)) {
+      if (pins.schedule == (form.ping_pong ? Scheme::cooperative : Scheme::ping_pong)) continue;
+      for (const Cluster cluster : clusters_for(pins))
+        configs.push_back(config_for(form, swap, cluster, routes));
+    }
+  }
+  return configs;
+}
+
 /// Epilogues and loaders that compute an address for each element need the registers for it.
 u32 most_sums(const KernelConfig& config, const Problem& problem) {
   const bool stores = config.d.transfer == Transfer::elements;
@@ -73,7 +97,7 @@ std::string_view why_not(const KernelConfig& config, const Request& request) {
   }
   if (request.pins.grid % (cluster_m * cluster_n) != 0) return "the grid is not whole clusters";
   if (request.pins.stages == 1) return "there are at least 2 stages";
-  if (static_cast<u32>(request.pins.stages) > config.max_stages()) {
+  if (std::cmp_greater(request.pins.stages, config.max_stages())) {
     return "that many stages do not fit in shared memory";
   }
   const Problem& problem = request.problem;
@@ -146,32 +170,17 @@ Knobs HopperChoice::knobs() const {
 
 HopperPlan plan_hopper(const Request& request, const Target& target) {
   check_supported(request, target);
-  const Knobs& pins = request.pins;
   HopperPlan plan{route(request.problem, request.scratch_limit), {}};
-  const auto& [a, b, d, scratch_bytes] = plan.routes;
-
   std::set<std::string_view> reasons;
-  for (const bool swap : {false, true}) {
-    if (pins.swap == (swap ? Answer::no : Answer::yes)) continue;
-    for (const auto [ping_pong, left, right] : forms_for(pins, swap)) {
-      if (pins.schedule == (ping_pong ? Scheme::cooperative : Scheme::ping_pong)) continue;
-      for (const Cluster cluster : clusters_for(pins)) {
-        const KernelConfig config{.a = {swap ? right : left, a.k_major, cluster.n, a.transfer},
-                                  .b = {swap ? left : right, b.k_major, cluster.m, b.transfer},
-                                  .d = d,
-                                  .stages = 0,
-                                  .ping_pong = ping_pong,
-                                  .swap = swap};
-        if (const std::string_view reason = why_not(config, request); !reason.empty()) {
-          reasons.insert(reason);
-        } else {
-          plan.choices.push_back(complete(config, request, target));
-        }
-      }
+  for (const KernelConfig& config : configs_for(request.pins, plan.routes)) {
+    if (const std::string_view reason = why_not(config, request); !reason.empty()) {
+      reasons.insert(reason);
+    } else {
+      plan.choices.push_back(complete(config, request, target));
     }
   }
   if (plan.choices.empty()) {
-    fail(ErrorCode::unsupported, "config: '{}' cannot run {}: {}", text(pins),
+    fail(ErrorCode::unsupported, "config: '{}' cannot run {}: {}", text(request.pins),
          text(request.problem), fmt::join(reasons, "; "));
   }
   std::ranges::stable_sort(plan.choices, {}, &HopperChoice::microseconds);

@@ -15,19 +15,23 @@ using abi::u32;
 // The best width of a band, in rows or columns of D.
 constexpr double kClusterBand = 2200;
 constexpr double kLoneBlockBand = 1300;
-constexpr u32 kWidestBand = 64;  // In tiles.
+constexpr double kWidestBand = 40;  // In tiles.
 
 /// Neighbours in the order should share the operand that their cluster does not.
 bool prefers_bands_of_rows(const abi::TileShape& tile) {
   return tile.cluster_size() > 1 ? tile.cluster_n > 1 : tile.n >= tile.m;
 }
 
+/// In tiles of whole clusters.
+double ideal_band(const abi::TileShape& tile, bool bands_of_rows) {
+  const double side = bands_of_rows ? tile.m * tile.cluster_m : tile.n * tile.cluster_n;
+  return std::min((tile.cluster_size() > 1 ? kClusterBand : kLoneBlockBand) / side, kWidestBand);
+}
+
 /// How far an order is from the ideal, in doublings of the band's width.
-double badness(const abi::TileOrder& order, const abi::TileShape& tile, u32 clusters) {
-  const double side = order.bands_of_rows ? tile.m * tile.cluster_m : tile.n * tile.cluster_n;
-  const double ideal = tile.cluster_size() > 1 ? kClusterBand : kLoneBlockBand;
+double badness(const abi::TileOrder& order, double ideal, u32 clusters) {
   const u32 last = order.last_band();
-  const auto off = [&](u32 band) { return std::abs(std::log2(band * side / ideal)); };
+  const auto off = [&](u32 band) { return std::abs(std::log2(band / ideal)); };
   const double width =
       std::lerp(off(order.band), off(last), static_cast<double>(last) / order.breadth());
   // A wave that is whole lines of a band keeps each cluster on one line's operand.
@@ -45,7 +49,10 @@ void choose_order(HopperChoice& choice, const Request& request, const Target& ta
       static_cast<u32>(ceil_div(problem.m(), tile.m * tile.cluster_m)),
       static_cast<u32>(ceil_div(problem.n(), tile.n * tile.cluster_n)), 1,
       pins.bands_of == Axis::open ? prefers_bands_of_rows(tile) : pins.bands_of == Axis::rows};
-  const u32 widest = std::min(order.breadth(), pins.band != 0 ? pins.band : kWidestBand);
+  const double ideal = ideal_band(tile, order.bands_of_rows);
+  const auto band_of = [&](double factor) {
+    return std::min(order.breadth(), pins.band != 0 ? pins.band : static_cast<u32>(factor * ideal));
+  };
 
   // Any grid will do that needs no more waves than the whole device does.
   const std::int64_t tiles = problem.batch() * order.size();
@@ -56,10 +63,10 @@ void choose_order(HopperChoice& choice, const Request& request, const Target& ta
       pins.grid != 0 ? most : static_cast<u32>(ceil_div(tiles, ceil_div(tiles, room)));
 
   double least = HUGE_VAL;
-  for (order.band = pins.band != 0 ? widest : 1; order.band <= widest; ++order.band) {
+  for (order.band = band_of(0.6); order.band <= band_of(1.7); ++order.band) {
     const u32 whole_lines = abi::round_up(fewest, order.band);
     for (const u32 clusters : {fewest, std::min(whole_lines, most)}) {
-      const double score = badness(order, tile, clusters);
+      const double score = badness(order, ideal, clusters);
       if (score >= least) continue;
       least = score;
       choice.order = order;

@@ -32,9 +32,8 @@ void check_range(int value, int least, int most, std::string_view what) {
 }
 
 /// How many times something must run to fill `goal`, from 1 to `most`.
-int times_to_fill(double goal, double microseconds, int most) {
-  return static_cast<int>(
-      std::clamp<double>(std::round(goal / std::max(microseconds, 1.0)), 1, most));
+int times_to_fill(double goal, double each, int most) {
+  return static_cast<int>(std::clamp<double>(std::round(goal / std::max(each, 1.0)), 1, most));
 }
 
 }  // namespace

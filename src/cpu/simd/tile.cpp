@@ -15,6 +15,9 @@ constexpr int kMicroRows = kVectorRegisters * 3 / 4 / kMicroVectors;
 template <class T>
 constexpr int64_t kMicroColumns = kMicroVectors * kLanes<T>;
 
+constexpr int kCacheLine = 64;
+constexpr int kPrefetchBytes = 768;  // Ahead in B's strips, which stream from L2.
+
 /// Adds the product of a strip of A and a strip of B to their sums, or starts those.
 template <class T>
 [[gnu::noinline]] void micro_kernel(const T* a, const T* b, int64_t depth, T* sums, int64_t pitch,
@@ -26,6 +29,9 @@ template <class T>
   }
 #pragma GCC unroll 4
   for (int64_t k = 0; k < depth; ++k, b += kMicroColumns<T>) {
+    for (int line = 0; line < kMicroVectors * kVectorBytes; line += kCacheLine) {
+      __builtin_prefetch(reinterpret_cast<const char*>(b) + kPrefetchBytes + line);
+    }
 #pragma GCC unroll 32
     for (int i = 0; i < kMicroRows * kMicroVectors; ++i) {
       const int row = i / kMicroVectors;
