@@ -98,7 +98,7 @@ ExitStatus bench(const std::vector<std::string>& paths, bool dry_run, const Sett
 
   std::vector<RaceResult> results;
   for (const Row& row : rows) {
-    on_row(row, true, [&] { harness::Operands::bytes_for(row.to_case()); });
+    on_row(row, true, [&] { harness::candidates_for(row.to_case(), Device::cpu(), {}); });
     results.push_back({.row = row});
   }
   fmt::print("{}", settings.json ? results_json(device_of(settings), results, false)

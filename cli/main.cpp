@@ -123,7 +123,10 @@ int main(int argc, char** argv) {
   using namespace heddle::cli;
   try {
     stop_idle_threads_spinning(argv);
-    return run(argc, argv);
+    const int status = run(argc, argv);
+    if (std::fflush(stdout) != 0)
+      throw std::system_error{errno, std::generic_category(), "cannot write the results"};
+    return status;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "heddle: %s\n", error.what());
     const auto* own = dynamic_cast<const heddle::Error*>(&error);

@@ -62,6 +62,19 @@ TEST_F(Checker, ASampleHasTheCorners) {
   EXPECT_THAT(check(operands).fault, HasSubstr("D(1499, 1499)"));
 }
 
+TEST_F(Checker, ASampleReachesEveryLargeTile) {
+  Case problem = normal(40'000, 256, 8);
+  problem.a.shape.columns = problem.b.shape.rows = 4096;  // So long that the sample is thin.
+  problem.a.strides = problem.b.strides = {1, 1};
+  problem.alpha = 0;
+  Operands operands{problem, stream()};
+  for (const int64_t top : {128, 17 * 128, 300 * 128}) {
+    operands.multiply();
+    for (int i = 0; i < 128 * 128; ++i) element(operands, top + i / 128, 64 + i % 128) = 0x3f80;
+    EXPECT_THAT(check(operands).fault, HasSubstr("is 1, and should be"));
+  }
+}
+
 TEST(Numbers, MatchKnownEncodings) {
   for (const auto& [type, value, word] : std::vector<std::tuple<Type, double, std::uint64_t>>{
            {Type::f16, 1, 0x3c00},

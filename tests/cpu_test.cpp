@@ -1,6 +1,9 @@
 #include <sys/mman.h>
-#include <sys/wait.h>
 
+#include <future>
+
+#include "cpu/cpu.hpp"
+#include "runtime/registry.hpp"
 #include "tests/support.hpp"
 
 namespace heddle::test {
@@ -67,14 +70,18 @@ TEST_F(OnCpu, ABorrowedStreamIsSynchronous) {
 TEST_F(OnCpu, AForkedChildCanMultiply) {
   const Case problem = plain(300, 300, 300);
   expect_right(problem);
-  const pid_t child = fork();
-  if (child == 0) {
-    expect_right(problem);
-    _exit(HasFailure() ? 1 : 0);
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
-  EXPECT_EQ(status, 0);
+  expect_in_child([&] { expect_right(problem); });
+}
+
+TEST_F(OnCpu, AForkedChildDoesNotWaitForItsParentsWork) {
+  std::promise<void> forked;
+  detail::cpu::submit(detail::queue_of(stream()),
+                      [gate = forked.get_future().share()] { gate.wait(); });
+  Event event{device()};
+  event.record(stream());
+  expect_in_child(
+      [&] { EXPECT_THAT([&] { event.synchronize(); }, fails(ErrorCode::unavailable, "forked")); });
+  forked.set_value();
 }
 
 }  // namespace

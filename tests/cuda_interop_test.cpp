@@ -1,7 +1,5 @@
 // Heddle beside a program's own use of CUDA.
 
-#include <sys/wait.h>
-
 #include <thread>
 
 #include "gpu/cuda/api.hpp"
@@ -81,14 +79,9 @@ TEST_F(GpuInterop, ANewThreadNeedsNoContextAndKeepsNone) {
 }
 
 TEST_F(GpuInterop, AChildForkedAfterUseGetsAnError) {
-  const pid_t child = fork();
-  if (child == 0) {
+  expect_in_child([&] {
     EXPECT_THAT([&] { stream().synchronize(); }, fails(ErrorCode::unavailable, "forked"));
-    _exit(HasFailure() ? 1 : 0);
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
-  EXPECT_EQ(status, 0);
+  });
 }
 
 }  // namespace

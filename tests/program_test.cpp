@@ -91,6 +91,18 @@ TEST(Commands, DevicesSaysWhyABackEndIsMissing) {
   EXPECT_EQ(run("devices --json").json()["devices"].size(), Device::all().size());
 }
 
+TEST(Commands, ResultsThatCannotBeWrittenAreAFailure) {
+  const int status = std::system(fmt::format("'{}' devices >/dev/full", HEDDLE_PROGRAM).c_str());
+  EXPECT_EQ(WEXITSTATUS(status), 1);
+}
+
+TEST(Commands, ADryRunRefusesWhatNoDeviceRuns) {
+  const Outcome outcome =
+      run("bench --dry-run /dev/stdin", R"(printf 'm,n,k,input,output\n8,8,8,f32,bf16' |)");
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_THAT(outcome.errors, HasSubstr("D is bf16"));
+}
+
 TEST(Commands, ADryRunListsTheProblems) {
   EXPECT_THAT(run("bench --dry-run --device cpu").out, HasSubstr("gpt2_fc_fwd"));
   nlohmann::json json =

@@ -37,6 +37,12 @@ TEST_P(Runtime, AWorkspaceHoldsWhatIsWritten) {
   EXPECT_EQ(found, longer);
 }
 
+template <class Range>
+constexpr bool kStreamTakes =
+    requires(Workspace memory, Stream stream) { memory.write(std::declval<Range>(), stream); };
+static_assert(kStreamTakes<const std::vector<int>&> && kStreamTakes<std::span<int>> &&
+              !kStreamTakes<std::vector<int>>);
+
 TEST_P(Runtime, AWorkspaceShrinksInPlaceAndMoves) {
   Workspace memory{device(), 1000};
   void* const data = memory.data();
@@ -120,6 +126,7 @@ TEST_P(Runtime, AFailedCaptureLeavesTheStreamUsable) {
   EXPECT_THROW(timer.add([](int) { throw std::logic_error{"no"}; }), std::logic_error);
   EXPECT_THAT([&] { timer.replay(0); }, refuses("contender is 0"));
   EXPECT_THAT([&] { Timer(stream(), {.repeat = 0}); }, refuses("repeat is 0"));
+  EXPECT_THAT([&] { Timer(stream(), {.mode = TimerMode{77}}); }, refuses("mode is 77"));
   expect_right(plain(8, 8, 8));
 }
 

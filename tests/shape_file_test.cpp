@@ -31,7 +31,7 @@ TEST(ShapeFiles, AreReadAsPeopleSaveThem) {
           "m;n;k;input\r\n1;2;3;f16\r\n"s,
           "m\tn\tk\tinput\r1\t2\t3\tf16\r"s,
           "\xef\xbb\xbfM, N, K, Input\n 1 , 2 , 3 , F16 ,,\n"s,
-          "Our shapes as m n k\n\nm,n,k,input\n,,,\n# a comment\n\"1\",2.0,3,f16\n\n"s,
+          "Our shapes as m n k\n\nm,n,k,input\n,,,\n# a comment\n#4,5,6\n\"1\",2.0,3,f16\n\n"s,
           "| m | n | k | input |\n|---|---|---|---|\n| 1 | 2 | 3 | f16 |\n"s,
           "m  n  k  input\n1  2  3  f16\n"s,
           "\xff\xfem\0,\0n\0,\0k\0,\0i\0n\0p\0u\0t\0\n\0\x31\0,\0\x32\0,\0\x33\0,\0f\0\x31\0\x36\0"s,
@@ -54,6 +54,8 @@ TEST(ShapeFiles, ErrorsNameTheLineAndTheCause) {
   EXPECT_THAT(reading("m;n;k\n4.000;2;3"), refuses("m is '4.000'"));
   EXPECT_THAT(reading("m,n,k\n1,-2,3"), refuses("n is '-2'"));
   EXPECT_THAT(reading("m,n,k\n1,2,2147483648"), refuses("from 0 to 2147483647"));
+  EXPECT_THAT(reading("name,m,n,k\nx,1,2,3\nTotal,1,2,3"), refuses("line 3: it is called 'Total'"));
+  EXPECT_THAT(reading("m,n,k,alpha\n1,2,3,1e-42"), refuses("alpha is '1e-42'"));
   EXPECT_THAT(reading("m,n,k,m\n1,2,3,4"), refuses("two columns called m"));
   EXPECT_THAT(reading("m,n,k,input\n1,2,3,f8"), refuses("input is 'f8'"));
   EXPECT_THAT(reading("m,n,k,layout\n1,2,3,nt"), refuses("layout is 'nt'"));

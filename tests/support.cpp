@@ -1,5 +1,7 @@
 #include "tests/support.hpp"
 
+#include <sys/wait.h>
+
 #include <cstdlib>
 #include <fstream>
 #include <sstream>
@@ -56,6 +58,17 @@ TemporaryFolder::TemporaryFolder() {
 TemporaryFolder::~TemporaryFolder() {
   std::error_code ignored;
   std::filesystem::remove_all(path, ignored);
+}
+
+void expect_in_child(const std::function<void()>& checks) {
+  const pid_t child = fork();
+  if (child == 0) {
+    checks();
+    _exit(testing::Test::HasFailure() ? 1 : 0);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
 }
 
 std::string read_file(const std::filesystem::path& path) {

@@ -80,6 +80,9 @@ struct TemporaryFolder {
   std::filesystem::path path;
 };
 
+/// Runs checks in a forked child, and fails if they fail there.
+void expect_in_child(const std::function<void()>& checks);
+
 std::string read_file(const std::filesystem::path& path);
 
 }  // namespace heddle::test

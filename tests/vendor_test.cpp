@@ -66,7 +66,32 @@ TEST_P(Vendor, APlanNamesItsProvider) {
   EXPECT_EQ(operands.prepare().provider, "heddle");
   EXPECT_THAT(operands.prepare(kVendor).provider,
               testing::StartsWith(on_gpu() ? "cuBLASLt 1" : "OpenBLAS 0"));
-  expect_right(plain(64, 64, 0, "rcr", type_for(on_gpu())), kVendor);
+}
+
+TEST_P(Vendor, NothingToMultiplyLeavesBetaTimesC) {
+  for (const Type type : {type_for(on_gpu()), Type::f64}) {
+    for (const int64_t k : {0, 40}) {
+      Case problem = plain(65, k == 0 ? 1 : 72, k, k == 0 ? "rcr" : "crc", type, {}, 2);
+      problem.alpha = k == 0 ? 1 : 0;
+      expect_right(problem, kVendor);
+      problem.c = problem.d;
+      problem.beta = 2;
+      Operands operands{problem, stream()};
+      operands.a.poison(stream());
+      operands.multiply(kVendor);
+      EXPECT_EQ(check(operands).fault, "") << text(problem);
+    }
+  }
+}
+
+TEST_P(Vendor, AProcessMayExitWithWorkEnqueued) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto leave = [&] {
+    Operands operands{plain(700, 700, 700, "rcr", type_for(on_gpu())), stream()};
+    for (int i = 0; i < 20; ++i) operands.multiply(i % 4 == 0 ? GemmOptions{} : kVendor);
+    std::exit(0);
+  };
+  EXPECT_EXIT(leave(), testing::ExitedWithCode(0), "");
 }
 
 TEST_P(Vendor, WhatItCannotTakeIsRefused) {

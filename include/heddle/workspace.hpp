@@ -16,7 +16,10 @@ namespace detail {
 template <class Range>
 concept HostRange = std::ranges::contiguous_range<Range> && std::ranges::sized_range<Range> &&
                     std::is_trivially_copyable_v<std::ranges::range_value_t<Range>>;
-}
+/// Not a temporary, which would be gone before a stream gets to it.
+template <class Range>
+concept LastingRange = HostRange<Range> && std::ranges::borrowed_range<Range>;
+}  // namespace detail
 
 /// A buffer on one device, aligned to 256 bytes. A failed call leaves it as it was.
 ///
@@ -41,7 +44,7 @@ class HEDDLE_API Workspace {
 
   /// Resizes to the range, and copies it.
   void write(const detail::HostRange auto& from) { copy_in(std::as_bytes(std::span{from}), {}); }
-  void write(const detail::HostRange auto& from, Stream& stream) {
+  void write(detail::LastingRange auto&& from, Stream& stream) {
     copy_in(std::as_bytes(std::span{from}), &stream);
   }
 
@@ -49,7 +52,7 @@ class HEDDLE_API Workspace {
   void read_to(detail::HostRange auto&& to) const {
     copy_out(std::as_writable_bytes(std::span{to}), {});
   }
-  void read_to(detail::HostRange auto&& to, Stream& stream) const {
+  void read_to(detail::LastingRange auto&& to, Stream& stream) const {
     copy_out(std::as_writable_bytes(std::span{to}), &stream);
   }
 

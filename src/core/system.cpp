@@ -1,6 +1,7 @@
 #include "core/system.hpp"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <pthread.h>
 
 #include <atomic>
@@ -24,6 +25,17 @@ bool Library::is_loaded(const char* file) {
   void* handle = dlopen(file, RTLD_LAZY | RTLD_NOLOAD);
   if (handle != nullptr) dlclose(handle);
   return handle != nullptr;
+}
+
+std::uint64_t Library::load_count() {
+  std::uint64_t count = 0;
+  dl_iterate_phdr(
+      [](dl_phdr_info* first, std::size_t, void* to) {
+        *static_cast<std::uint64_t*>(to) = first->dlpi_adds;
+        return 1;
+      },
+      &count);
+  return count;
 }
 
 Library::Symbol Library::operator[](const char* name) const {

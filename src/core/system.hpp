@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <initializer_list>
 #include <string>
 #include <string_view>
@@ -12,8 +13,10 @@ class Library {
   /// Opens the first of `files` that loads. If none does, the error says what `title` is missing.
   Library(std::string_view title, std::initializer_list<const char*> files);
 
-  /// Whether the process has loaded this file already.
+  /// Whether the process has loaded this file already. A miss searches the disk.
   static bool is_loaded(const char* file);
+  /// Grows whenever the process loads a library. Cheap.
+  static std::uint64_t load_count();
 
   /// A symbol, as whatever kind of function pointer it is assigned to.
   struct Symbol {

@@ -5,7 +5,6 @@
 #include <cstdlib>
 #include <cstring>
 #include <future>
-#include <set>
 #include <utility>
 #include <vector>
 
@@ -44,6 +43,10 @@ class CpuMarker final : public Marker {
   static Moment latest(const Marker& marker) {
     const auto& self = static_cast<const CpuMarker&>(marker);
     const std::scoped_lock lock{self.mutex_};
+    if (self.generation_ != fork_generation() && !is_past(self.moment_)) {
+      fail(ErrorCode::unavailable,
+           "the event waits for work of the process that this one was forked from");
+    }
     return self.moment_;
   }
 
@@ -52,13 +55,12 @@ class CpuMarker final : public Marker {
     auto promise = std::make_shared<std::promise<Clock::time_point>>();
     const std::scoped_lock lock{mutex_};
     moment_ = promise->get_future();
+    generation_ = fork_generation();
     return promise;
   }
 
   [[nodiscard]] void* native() const override { return nullptr; }
-  [[nodiscard]] bool done() const override {
-    return latest(*this).wait_for(Clock::duration{}) == std::future_status::ready;
-  }
+  [[nodiscard]] bool done() const override { return is_past(latest(*this)); }
   void synchronize() const override { latest(*this).wait(); }
   [[nodiscard]] double microseconds_since(const Marker& start) const override {
     return std::chrono::duration<double, std::micro>{latest(*this).get() - latest(start).get()}
@@ -66,8 +68,13 @@ class CpuMarker final : public Marker {
   }
 
  private:
+  static bool is_past(const Moment& moment) {
+    return moment.wait_for(Clock::duration{}) == std::future_status::ready;
+  }
+
   mutable std::mutex mutex_;
   Moment moment_;
+  int generation_ = 0;
 };
 
 struct Arena {
@@ -106,45 +113,21 @@ class Cpu final : public Processor {
   }
 
   void free(void* memory) noexcept override {
-    quietly([&] {
-      const std::shared_ptr<void> owner{memory, &std::free};
-      const std::scoped_lock lock{mutex_};
-      for (const auto& [generation, worker] : workers_) {
-        if (generation == fork_generation()) worker->push_if_busy([owner] {});
-      }
-    });
+    quietly([&] { Worker::hold_for_all({memory, &std::free}); });
   }
 
   void copy(void* to, const void* from, std::size_t bytes) override { copy_bytes(to, from, bytes); }
 
-  void enrol(Worker* worker) {
-    const std::scoped_lock lock{mutex_};
-    workers_.emplace(fork_generation(), worker);
-  }
-  void dismiss(Worker* worker) {
-    const std::scoped_lock lock{mutex_};
-    workers_.erase({fork_generation(), worker});
-  }
-
  private:
   Target target_ = describe_host();
-  std::mutex mutex_;
-  std::set<std::pair<int, Worker*>> workers_;
 };
 
 /// With no worker, or in a forked child, where the worker is gone, the caller runs each task.
 class CpuQueue final : public Queue {
  public:
-  CpuQueue(Cpu& cpu, std::unique_ptr<Worker> worker) : cpu_(cpu), worker_(std::move(worker)) {
-    if (worker_) cpu_.enrol(worker_.get());
-  }
+  CpuQueue(Cpu& cpu, std::unique_ptr<Worker> worker) : cpu_(cpu), worker_(std::move(worker)) {}
   ~CpuQueue() override {
-    if (has_worker()) {
-      quietly([&] { worker_->drain(); });
-      cpu_.dismiss(worker_.get());
-    } else {
-      std::ignore = worker_.release();
-    }
+    if (!has_worker()) std::ignore = worker_.release();
   }
 
   void submit(Task task) {

@@ -1,10 +1,43 @@
 #include "cpu/worker.hpp"
 
+#include <map>
 #include <utility>
 
+#include "core/system.hpp"
+
 namespace heddle::detail::cpu {
+namespace {
+
+struct Roster {
+  std::mutex mutex;
+  std::map<Worker*, int> generations;  // A forked child has none of its parent's threads.
+
+  void for_each(const std::function<void(Worker&)>& visit) {
+    const std::scoped_lock lock{mutex};
+    for (const auto& [worker, generation] : generations) {
+      if (generation == fork_generation()) visit(*worker);
+    }
+  }
+};
+
+Roster& roster() {
+  static auto* const all = new Roster;
+  return *all;
+}
+
+}  // namespace
+
+Worker::Worker() {
+  const std::scoped_lock lock{roster().mutex};
+  roster().generations[this] = fork_generation();
+}
 
 Worker::~Worker() {
+  wait();
+  {
+    const std::scoped_lock lock{roster().mutex};
+    roster().generations.erase(this);
+  }
   {
     const std::scoped_lock lock{mutex_};
     closing_ = true;
@@ -22,17 +55,30 @@ void Worker::push(Task task) {
   changed_.notify_all();
 }
 
-void Worker::push_if_busy(Task task) {
+bool Worker::busy() {
+  const std::scoped_lock lock{mutex_};
+  return finished_ < pushed_;
+}
+
+void Worker::wait() {
   std::unique_lock lock{mutex_};
-  const bool busy = finished_ < pushed_;
-  lock.unlock();
-  if (busy) push(std::move(task));
+  changed_.wait(lock, [this, goal = pushed_] { return finished_ >= goal; });
 }
 
 void Worker::drain() {
-  std::unique_lock lock{mutex_};
-  changed_.wait(lock, [this, goal = pushed_] { return finished_ >= goal; });
+  wait();
+  const std::scoped_lock lock{mutex_};
   if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+}
+
+void Worker::hold_for_all(const std::shared_ptr<void>& object) {
+  roster().for_each([&](Worker& worker) {
+    if (worker.busy()) worker.push([object] {});
+  });
+}
+
+void Worker::wait_for_all() {
+  roster().for_each([](Worker& worker) { worker.wait(); });
 }
 
 void Worker::serve() {

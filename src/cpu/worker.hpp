@@ -4,6 +4,7 @@
 #include <deque>
 #include <exception>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <thread>
 
@@ -14,19 +15,23 @@ using Task = std::function<void()>;
 /// A thread that runs tasks in order.
 class Worker {
  public:
-  Worker() = default;
+  Worker();
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   /// Runs what is left first.
   ~Worker();
 
   void push(Task task);
-  /// Pushes the task only if earlier ones are not done.
-  void push_if_busy(Task task);
   /// Waits for the tasks pushed so far, and rethrows the first error since the last such wait.
   void drain();
 
+  /// Keeps `object` until every worker has done the tasks pushed so far.
+  static void hold_for_all(const std::shared_ptr<void>& object);
+  static void wait_for_all();
+
  private:
+  [[nodiscard]] bool busy();
+  void wait();
   void serve();
 
   std::mutex mutex_;

@@ -1,6 +1,7 @@
 #include "harness/buffer.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/matrix.hpp"
 #include "core/types.hpp"
@@ -106,6 +107,8 @@ const std::byte* Buffer::Snapshot::element(int64_t index) {
 }
 
 double Buffer::Snapshot::at(int64_t batch, int64_t row, int64_t column) {
+  constexpr std::size_t kKeptPages = 64;  // From one matrix to the next.
+  if (std::exchange(batch_, batch) != batch && pages_.size() > kKeptPages) pages_.clear();
   return decode(buffer_.layout_.type, element(buffer_.index(set_, batch, row, column)));
 }
 

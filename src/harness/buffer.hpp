@@ -44,6 +44,7 @@ class Buffer {
 
     const Buffer& buffer_;
     int set_;
+    std::int64_t batch_ = 0;
     std::map<std::int64_t, std::vector<std::byte>> pages_;
   };
 

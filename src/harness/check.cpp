@@ -9,6 +9,7 @@
 #include <set>
 
 #include "core/types.hpp"
+#include "kernels/abi/base.hpp"
 
 namespace heddle::harness {
 namespace {
@@ -16,8 +17,10 @@ namespace {
 using std::int64_t;
 using Indices = std::vector<int64_t>;
 
-constexpr int64_t kMultiplyAdds = 1 << 27;  // What one check may spend.
+constexpr int64_t kMultiplyAdds = 1 << 27;  // What one check spends, if kPart allows.
 constexpr int64_t kMaxElements = 1 << 19;
+constexpr int64_t kPart =
+    64;  // One sampled row and column in this many, so no large tile is missed.
 constexpr int64_t kDepth = 512;  // Of k at a time, so that memory does not grow with k.
 
 /// Both ends, and one index from each of `count` equal parts.
@@ -41,12 +44,15 @@ struct Sample {
 Sample sample_of(Shape shape, int64_t k) {
   const int64_t elements =
       std::clamp<int64_t>(kMultiplyAdds / std::max<int64_t>(k, 1), 1, kMaxElements);
-  Indices batches =
-      sample(shape.batch, std::max<int64_t>(elements / (shape.rows * shape.columns), 8));
+  const int64_t size = shape.rows * shape.columns;
+  Indices batches = sample(
+      shape.batch, size > kPart * kPart ? shape.batch : std::max<int64_t>(elements / size, 8));
   const int64_t each = elements / std::ssize(batches);
   Indices rows =
-      sample(shape.rows, std::max(static_cast<int64_t>(std::sqrt(each)), each / shape.columns));
-  Indices columns = sample(shape.columns, each / std::ssize(rows));
+      sample(shape.rows, std::max({static_cast<int64_t>(std::sqrt(each)), each / shape.columns,
+                                   abi::ceil_div(shape.rows, kPart)}));
+  Indices columns =
+      sample(shape.columns, std::max(each / std::ssize(rows), abi::ceil_div(shape.columns, kPart)));
   return {std::move(batches), std::move(rows), std::move(columns)};
 }
 

@@ -13,8 +13,8 @@ struct Verdict {
 
 /// Waits for the stream, and holds one set's D against a reference in f64. Small integers must be
 /// exact, and other data within a bound from the types and k. A large problem is checked on a
-/// sample of rows crossed with a sample of columns, which has every edge. Nothing outside D may
-/// have been written.
+/// sample of rows crossed with a sample of columns, which has every edge and reaches every tile of
+/// 128 x 128. Nothing outside D may have been written.
 Verdict check(Operands& operands, int set = 0);
 
 }  // namespace heddle::harness

@@ -38,9 +38,12 @@ struct Field {
   [[nodiscard]] double real() const {
     const char* end = text.data() + text.size();
     double value = NAN;
-    if (std::from_chars(text.data(), end, value).ptr != end ||
-        !std::isfinite(static_cast<float>(value))) {
-      refuse("{} is '{}', but must be a finite number such as 0.5", column, text);
+    const bool parsed = std::from_chars(text.data(), end, value).ptr == end;
+    // The checker allows for no overflow or underflow in the sum's type.
+    const bool moderate = value == 0 || std::abs(std::log10(std::abs(value))) <= 20;
+    if (!parsed || !moderate) {
+      refuse("{} is '{}', but must be 0 or a number from 1e-20 to 1e20 in magnitude, such as 0.5",
+             column, text);
     }
     return value;
   }

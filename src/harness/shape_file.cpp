@@ -82,11 +82,15 @@ void add_row(ShapeFile& file, const Header& header, Fields fields) {
       refuse("the header has two columns called {}", columns[i]);
     }
   }
+  if (boost::iequals(row.name, "total"))
+    refuse("it is called '{}', like a sum of rows; remove it, or rename it", row.name);
 }
 
-/// Empty rows, rules and comments.
+/// Empty rows, rules, fences and comments.
 bool says_nothing(const std::string& line) {
-  return line.find_first_not_of(" \t,;|\"-:=") == std::string::npos || line.starts_with("# ");
+  return line.find_first_not_of(" \t,;|\"-:=") == std::string::npos || line.starts_with("```") ||
+         (line.starts_with('#') &&
+          line.find_first_of(",;\t") != 1);  // Unless # is a column's name.
 }
 
 }  // namespace

@@ -113,8 +113,13 @@ GemmCall::GemmCall(const ConstView& a, const ConstView& b, const View& d,
   request.scratch_limit = scratch_limit(options.scratch);
   request.pins = knobs_of(options.config);
   request.use_vendor = static_cast<std::int32_t>(options.provider == Provider::vendor);
-  // Vendors disagree on what is read and written when there is nothing to multiply.
-  if (request.use_vendor != 0 && !arguments.multiplies) request = {problem, request.scratch_limit};
+  if (request.use_vendor != 0 && !arguments.multiplies) {
+    // A vendor may read A and B even with alpha 0, so it gets a k of 0, and pointers that are
+    // valid.
+    problem.a = {{problem.m(), 0}, {1, 1}, a.type(), problem.d.alignment};
+    problem.b = {{0, problem.n()}, {1, 1}, b.type(), problem.d.alignment};
+    arguments.a = arguments.b = arguments.d;
+  }
 }
 
 void check_memory(const GemmCall& call, const ConstView& a, const ConstView& b, const View& d,

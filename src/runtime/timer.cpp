@@ -65,6 +65,7 @@ struct Timer::Contender {
 Timer::Timer(Stream& stream, TimerOptions options) : stream_(&stream), options_(options) {
   check_range(options.warmup, 0, kMaxRounds, "warmup");
   check_range(options.repeat, 1, kMaxRounds, "repeat");
+  check_range(static_cast<int>(options.mode), 0, static_cast<int>(TimerMode::sustained), "mode");
   check_range(options.sets, 1, kMaxSets, "sets");
 }
 Timer::Timer(Timer&&) noexcept = default;

@@ -68,8 +68,13 @@ std::vector<std::unique_ptr<gpu::Driver>> open_devices() {
 std::optional<int> ordinal_owning(const void* address) {
   // With no driver in the process, or one that has not started, there is no GPU memory.
   static std::atomic<bool> present = false;
+  static std::atomic<std::uint64_t> absent_at = 0;
   if (!present) {
-    if (!Library::is_loaded(kDriverFile)) return {};
+    const std::uint64_t count = Library::load_count();
+    if (count == absent_at || !Library::is_loaded(kDriverFile)) {
+      absent_at = count;
+      return {};
+    }
     present = true;
   }
   int type = 0;
