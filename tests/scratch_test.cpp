@@ -9,7 +9,7 @@ namespace {
 HEDDLE_ON_EACH_DEVICE(ScratchMemory);
 
 /// Needs scratch everywhere: panels on the CPU, and repacked operands on a GPU.
-Case needy(int64_t m = 300) { return plain(m, 280, 333); }
+Case needy(int64_t m = 300) { return plain(m, 520, 333); }
 
 struct CountingAllocator : Allocator {
   void* allocate(std::size_t bytes, Stream& stream) override {
@@ -50,10 +50,11 @@ TEST_P(ScratchMemory, TheCallersBufferIsUsedAndNotExceeded) {
 
 TEST_P(ScratchMemory, AnAllocatorGetsBackWhatItGave) {
   CountingAllocator allocator;
-  expect_right(needy(), {.scratch = {.allocator = &allocator, .limit = 300'000}});
+  const std::size_t limit = Operands{needy(), stream()}.prepare().scratch_bytes + 256;
+  expect_right(needy(), {.scratch = {.allocator = &allocator, .limit = limit}});
   EXPECT_EQ(allocator.buffers.size(), 1);
   EXPECT_EQ(allocator.released, 1);
-  EXPECT_LE(allocator.largest, 300'000);
+  EXPECT_LE(allocator.largest, limit);
   EXPECT_THAT([&] { expect_right(needy(), {.scratch = {std::span<std::byte>{}, &allocator}}); },
               refuses("both a buffer and an allocator"));
 }

@@ -39,10 +39,11 @@ class Writer {
 
   /// Stores one chunk of a deferred tile, if it has that many.
   void store_deferred(u32 wanted) {
-    if (!kDefers || wanted >= kChunks) return;
+    if (kDefers && wanted < kChunks) {
 #pragma unroll  // Registers cannot be indexed.
-    for (u32 chunk = 0; chunk < kChunks; ++chunk) {
-      if (chunk == wanted) staging_.store(narrowed_[chunk], corner_of(chunk));
+      for (u32 chunk = 0; chunk < kChunks; ++chunk) {
+        if (chunk == wanted) staging_.store(narrowed_[chunk], corner_of(chunk));
+      }
     }
   }
 
