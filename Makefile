@@ -5,6 +5,7 @@
 
 BUILD ?= build
 JOBS ?= $(shell nproc)
+MAKEFLAGS += --no-print-directory
 
 .PHONY: run test lint format configure clean
 

@@ -20,8 +20,9 @@ using Fields = std::vector<std::string>;
 constexpr std::size_t kMaxFileBytes = std::size_t{16} << 20;
 constexpr std::array<std::string_view, 3> kRequired{"m", "n", "k"};
 
-std::vector<std::string> lines_of(std::string text) {
-  if (text.starts_with("\xff\xfe")) {  // A spreadsheet's "Unicode text".
+std::vector<std::string> lines_of(std::string_view bytes) {
+  std::string text{bytes};
+  if (bytes.starts_with("\xff\xfe")) {  // A spreadsheet's "Unicode text".
     std::u16string wide(text.size() / 2, u'\0');
     std::memcpy(wide.data(), text.data(), 2 * wide.size());
     text = boost::locale::conv::utf_to_utf<char>(wide);
@@ -95,11 +96,11 @@ bool says_nothing(const std::string& line) {
 
 }  // namespace
 
-ShapeFile parse_shapes(std::string bytes, std::string_view source) {
+ShapeFile parse_shapes(std::string_view bytes, std::string_view source) {
   ShapeFile file;
   std::optional<Header> header;
   int number = 0;
-  for (const std::string& line : lines_of(std::move(bytes))) {
+  for (const std::string& line : lines_of(bytes)) {
     ++number;
     if (says_nothing(line)) continue;
     try {
@@ -128,7 +129,7 @@ ShapeFile read_shapes(const std::string& path) {
   if (file.good()) refuse("{} is larger than {} bytes", path, kMaxFileBytes);
   if (!file.eof()) refuse("{} cannot be read: {}", path, std::strerror(errno));
   bytes.resize(file.gcount());
-  return parse_shapes(std::move(bytes), path);
+  return parse_shapes(bytes, path);
 }
 
 }  // namespace heddle::harness

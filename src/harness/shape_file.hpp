@@ -15,7 +15,7 @@ struct ShapeFile {
 };
 
 /// Reads a table as spreadsheets save it and people type it. Errors name `source` and the line.
-ShapeFile parse_shapes(std::string bytes, std::string_view source);
+ShapeFile parse_shapes(std::string_view bytes, std::string_view source);
 ShapeFile read_shapes(const std::string& path);
 
 }  // namespace heddle::harness

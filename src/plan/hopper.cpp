@@ -136,7 +136,7 @@ void check_supported(const Request& request, const Target& target) {
   if (pins.kernel != Kernel::open && pins.kernel != Kernel::hopper) {
     fail(ErrorCode::unsupported, "config: {} has only kernel=hopper", target.model);
   }
-  if (pins.tile_k != 0 && pins.tile_k != abi::hopper::kTileK) {
+  if (pins.tile_k != 0 && std::cmp_not_equal(pins.tile_k, abi::hopper::kTileK)) {
     fail(ErrorCode::unsupported, "config: the tile's k is {}, and must be {}", pins.tile_k,
          abi::hopper::kTileK);
   }
