@@ -46,7 +46,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/src/(harness|cpu/simd)/[^/]*$")
 add_library(heddle_objects OBJECT ${sources})
 target_link_libraries(heddle_objects PRIVATE heddle_internal)
-heddle_embed(heddle_objects heddle::detail::kernel_files codegen/source.hpp kernels/*.hpp kernels/*.cu kernels/*.cuh)
+heddle_embed(heddle_objects heddle::detail::kernel_files codegen/source.hpp kernels/*.hpp kernels/*.cuh)
 set(objects $<TARGET_OBJECTS:heddle_objects>)
 
 # The vector code, once for each instruction set. The oldest set is linked first, so that the copy

@@ -46,7 +46,7 @@ void measure() {
   const Request request = GemmCall{a, b, d, {}}.request;
   const HopperChoice choice = plan_hopper(request, gpu.target()).choices.front();
   const gpu::FunctionHandle function =
-      gpu.modules().get(hopper_source(choice.config, request.problem));
+      gpu.modules().get(gemm_source(choice.config, request.problem));
   const unsigned cluster = choice.config.tile().cluster_size();
   std::array<cuda::LaunchAttribute, 2> attributes{
       {{cuda::kLaunchDependent, {1}}, {cuda::kLaunchCluster, {cluster, 1, 1}}}};

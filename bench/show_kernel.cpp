@@ -1,27 +1,27 @@
-// Prints the source that is generated for a Hopper kernel, for a reader, a profiler or a linter.
+// Prints the source that is generated for a GEMM, for a reader, a profiler or a linter.
 //
-//   show_kernel [PINS]
+//   show_kernel ARCHITECTURE [PINS [TYPE [LAYOUT]]]
 
 #include <cstdio>
 
 #include "codegen/source.hpp"
+#include "harness/absent_gpu.hpp"
 #include "harness/row.hpp"
-#include "ops/gemm_call.hpp"
-#include "plan/hopper.hpp"
+#include "plan/gpu.hpp"
 
 int main(int argc, char** argv) try {
   using namespace heddle;
-  const harness::Case problem = harness::Row{.m = 4096, .n = 4096, .k = 4096}.to_case();
-  const auto view = [](const harness::Layout& layout) {
-    return layout.view(nullptr, Device::cpu());
+  if (argc < 2)
+    throw std::invalid_argument{"usage: show_kernel ARCHITECTURE [PINS [TYPE [LAYOUT]]]"};
+  harness::Row row{.m = 4096, .n = 4096, .k = 4096};
+  if (argc > 3) row.set("input", argv[3]);
+  if (argc > 4) row.set("layout", argv[4]);
+  const detail::Request request =
+      harness::request_for(row.to_case(), {.config = Config{argc > 2 ? argv[2] : ""}});
+  const auto print = [&](const auto& choice) {
+    std::fputs(detail::gemm_source(choice.config, request.problem).text.c_str(), stdout);
   };
-  const detail::GemmCall call{view(problem.a),
-                              view(problem.b),
-                              view(problem.d),
-                              {.config = Config{argc > 1 ? argv[1] : ""}}};
-  const detail::HopperPlan plan = plan_hopper(call.request, detail::h100());
-  std::fputs(detail::hopper_source(plan.choices.front().config, call.request.problem).text.c_str(),
-             stdout);
+  std::visit(print, plan_gpu(request, harness::gpu_of(argv[1])).front());
 } catch (const std::exception& error) {
   std::fprintf(stderr, "show_kernel: %s\n", error.what());
   return 1;

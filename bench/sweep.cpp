@@ -1,9 +1,9 @@
 // Measures the planner. For each row of a shape file it races the planner's best candidates and the
-// vendor's first, verifies each candidate, and prints one line of CSV for each.
+// vendor's first, verifies the fastest, and prints one line of CSV for each.
 //
 //   sweep FILE CANDIDATES ROUNDS [PINS...]
 //
-// With PINS such as band=8,bands=rows, the best candidates that agree with each are raced too.
+// With PINS such as band=8,bands=rows, it takes the best candidates that agree with each.
 
 #include <fmt/format.h>
 
@@ -77,9 +77,9 @@ bool race(const Entry& entry, int rounds, Stream& stream) {
   const std::vector<Timing> timings = timer.run();
 
   for (std::size_t i = 0; i < configs.size(); ++i) {
-    fmt::print("{},{},{},{},{},{},{},\"{}\",{:.3f},{:.3f}\n", row.m, row.n, row.k, row.batch,
-               name(row.output_type()), row.layout, i, configs[i].text(), mean(timings[i]),
-               mean(timings[vendor]));
+    fmt::print("{},{},{},{},{},{},{},{},\"{}\",{:.3f},{:.3f}\n", row.m, row.n, row.k, row.batch,
+               name(row.input), name(row.output_type()), row.layout, i, configs[i].text(),
+               mean(timings[i]), mean(timings[vendor]));
   }
   std::fflush(stdout);
   operands.reset_output();
@@ -96,7 +96,7 @@ int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
   if (words.size() < 3)
     throw std::invalid_argument{"usage: sweep FILE CANDIDATES ROUNDS [PINS...]"};
-  std::vector<Config> pins(1);
+  std::vector<Config> pins(words.size() == 3 ? 1 : 0);
   for (std::size_t i = 3; i < words.size(); ++i) pins.emplace_back(words[i]);
 
   Stream stream{Device::best()};
@@ -105,7 +105,7 @@ int main(int argc, char** argv) try {
     entries.push_back(entry_for(row, pins, std::stoul(words[1]), stream.device()));
   compile_in_parallel(entries, stream.device());
 
-  fmt::print("m,n,k,batch,output,layout,rank,config,time_us,vendor_first_us\n");
+  fmt::print("m,n,k,batch,input,output,layout,rank,config,time_us,vendor_first_us\n");
   bool right = true;
   for (const Entry& entry : entries) right = race(entry, std::stoi(words[2]), stream) && right;
   return right ? 0 : 1;

@@ -46,9 +46,13 @@ ExitStatus list_devices(const Settings& settings) {
     devices.push_back(
         {device.name(), detail::processor_of(device).target(), detail::why_not_usable(device)});
   }
-  const std::string& why_no_cuda = detail::cuda_gpus().why_none;
-  fmt::print("{}", settings.json ? devices_json(devices, why_no_cuda)
-                                 : devices_table(devices, why_no_cuda));
+  Missing missing;
+  for (detail::BackEnd& back_end : detail::back_ends()) {
+    const auto& [entries, why_none] = back_end.gpus();
+    if (entries.empty()) missing.emplace(back_end.name(), why_none);
+  }
+  fmt::print("{}",
+             settings.json ? devices_json(devices, missing) : devices_table(devices, missing));
   return kSuccess;
 }
 

@@ -52,7 +52,7 @@ Json result_json(const harness::RaceResult& result, bool ran) {
 
 }  // namespace
 
-std::string devices_json(std::span<const DeviceInfo> devices, const std::string& why_no_cuda) {
+std::string devices_json(std::span<const DeviceInfo> devices, const Missing& missing) {
   Json json{{"devices", Json::array()}, {"missing", Json::object()}};
   for (const auto& [name, target, why_not_usable] : devices) {
     json["devices"].push_back({{"name", name},
@@ -62,7 +62,7 @@ std::string devices_json(std::span<const DeviceInfo> devices, const std::string&
                                {"memory_bytes", target.memory_bytes},
                                {"not_usable", or_null(why_not_usable)}});
   }
-  if (!why_no_cuda.empty()) json["missing"]["cuda"] = why_no_cuda;
+  json["missing"] = missing;
   return dump(json);
 }
 

@@ -22,7 +22,7 @@ void stop_idle_threads_spinning(char** argv) {
 
 void add_common_flags(CLI::App& command, Settings& settings) {
   command.add_option("--device", settings.device,
-                     "cpu or cuda:N (default: the first usable GPU, or else the CPU)");
+                     "cpu, cuda:N or hip:N (default: the first usable GPU, or else the CPU)");
   command.add_flag("--json", settings.json, "Print one JSON object");
 }
 
@@ -65,8 +65,8 @@ void add_problem_flags(CLI::App& command, harness::Row& row) {
   add("-n", "INT", "Columns of B and D")->required();
   add("-k", "INT", "Columns of A and rows of B")->required();
   add("--batch", "INT", "Number of matrices (default: 1)");
-  add("--input", "TYPE", "Type of A and B: f16, bf16, f32 or f64 (default: bf16)");
-  add("--output", "TYPE", "Type of D (default: as the input)");
+  add("--input", "TYPE", "Type of A and B: f16, bf16, tf32, f32, f64 or i8 (default: bf16)");
+  add("--output", "TYPE", "Type of D (default: as the input; f32 for tf32, i32 for i8)");
   add("--layout", "TEXT", "r (row-major) or c (column-major) for A, B and D (default: rcr)");
   add("--epilogue", "TEXT", "none");
   add("--lda", "INT", "Leading dimension of A (default: packed)");

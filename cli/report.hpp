@@ -2,6 +2,7 @@
 
 // What the commands print: tables for people, and JSON for scripts.
 
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -10,6 +11,9 @@
 #include "harness/race.hpp"
 
 namespace heddle::cli {
+
+/// Why each back end that has no device has none.
+using Missing = std::map<std::string, std::string>;
 
 struct DeviceInfo {
   std::string name;
@@ -22,11 +26,11 @@ std::string printable(std::string text);
 /// Over the results that have a peer.
 std::optional<double> geomean_speedup(std::span<const harness::RaceResult> results);
 
-std::string devices_table(std::span<const DeviceInfo> devices, const std::string& why_no_cuda);
+std::string devices_table(std::span<const DeviceInfo> devices, const Missing& missing);
 std::string problems_table(std::span<const harness::Row> rows);
 std::string results_table(Device device, std::span<const harness::RaceResult> results);
 
-std::string devices_json(std::span<const DeviceInfo> devices, const std::string& why_no_cuda);
+std::string devices_json(std::span<const DeviceInfo> devices, const Missing& missing);
 /// `ran` is false where the problems are only listed.
 std::string results_json(Device device, std::span<const harness::RaceResult> results, bool ran);
 

@@ -106,7 +106,7 @@ std::optional<double> geomean_speedup(std::span<const RaceResult> results) {
   return std::exp(logarithms / count);
 }
 
-std::string devices_table(std::span<const DeviceInfo> devices, const std::string& why_no_cuda) {
+std::string devices_table(std::span<const DeviceInfo> devices, const Missing& missing) {
   std::string text;
   for (const auto& [name, target, why_not_usable] : devices) {
     text += fmt::format("{:8}{} ({}), {} {}, {:.1f} GB\n", name, target.model, target.architecture,
@@ -114,7 +114,7 @@ std::string devices_table(std::span<const DeviceInfo> devices, const std::string
                         static_cast<double>(target.memory_bytes) / 1e9);
     if (!why_not_usable.empty()) text += fmt::format("{:8}not usable: {}\n", "", why_not_usable);
   }
-  if (!why_no_cuda.empty()) text += fmt::format("{:8}missing: {}\n", "cuda", why_no_cuda);
+  for (const auto& [name, why] : missing) text += fmt::format("{:8}missing: {}\n", name, why);
   return text;
 }
 

@@ -82,6 +82,8 @@ TEST(Numbers, MatchKnownEncodings) {
            {Type::f16, 0x1p-24, 1},
            {Type::f16, 0, 0},
            {Type::f16, HUGE_VAL, 0x7c00},
+           {Type::i8, -128, 0x80},
+           {Type::i32, -2, 0xffff'fffe},
            {Type::bf16, -2.5, 0xc020},
            {Type::f32, 0.1F, std::bit_cast<std::uint32_t>(0.1F)},
            {Type::f64, -0.1, std::bit_cast<std::uint64_t>(-0.1)}}) {
@@ -90,6 +92,9 @@ TEST(Numbers, MatchKnownEncodings) {
     EXPECT_EQ(encoded, word);
     EXPECT_EQ(harness::decode(type, reinterpret_cast<const std::byte*>(&word)), value);
   }
+  EXPECT_EQ(harness::round_to(Type::i32, 0x1p31), -0x1p31);
+  EXPECT_EQ(harness::as_multiplied(Type::tf32, 2049), 2048);
+  EXPECT_EQ(harness::as_multiplied(Type::tf32, 2051), 2052);
   EXPECT_EQ(harness::round_to(Type::bf16, 257), 256);
   EXPECT_EQ(harness::round_to(Type::bf16, 259), 260);
   EXPECT_EQ(harness::round_to(Type::f16, 65520), HUGE_VAL);

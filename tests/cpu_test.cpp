@@ -14,7 +14,7 @@ TEST_F(OnCpu, EveryInstructionSetTypeAndLayout) {
   ASSERT_FALSE(configs.empty());
   for (const Config& config : configs) {
     const Config kernel{config.text().substr(0, config.text().find(','))};
-    for (const Type type : {Type::f16, Type::bf16, Type::f32, Type::f64}) {
+    for (const Type type : kInputs) {
       for (const char* layout : {"rrr", "ccr", "rcc"}) {
         Case problem = plain(61, 75, 270, layout, type);
         problem.c = problem.d;

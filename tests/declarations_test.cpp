@@ -3,10 +3,10 @@
 
 #include <gtest/gtest.h>
 
-#include <type_traits>
-
 #include "gpu/cuda/api.hpp"
-#include "gpu/cuda/nvrtc_api.hpp"
+#include "gpu/rtc.hpp"
+#include "tests/declarations.hpp"
+#include "vendor/blas_form.hpp"
 #include "vendor/cblas_api.hpp"
 #include "vendor/cublaslt_api.hpp"
 
@@ -22,14 +22,6 @@
 namespace heddle::detail {
 namespace {
 
-/// Whether two functions' arguments go to the same registers, at the same widths.
-template <class R, class... Ours, class S, class... Theirs>
-constexpr bool passed_alike(R (* /*ours*/)(Ours...), S (* /*theirs*/)(Theirs...)) {
-  return ((sizeof(Ours) == sizeof(Theirs) &&
-           std::is_floating_point_v<Ours> == std::is_floating_point_v<Theirs>) &&
-          ...);
-}
-
 TEST(Declarations, MatchCblas) {
   using namespace vendor;
   EXPECT_TRUE(passed_alike(CblasGemm<float>{}, decltype(&cblas_sgemm){}));
@@ -40,19 +32,22 @@ TEST(Declarations, MatchCblas) {
 
 #ifdef HEDDLE_HAS_CUDA_HEADERS
 
-#define HEDDLE_COMPARE(name, ...) \
-  EXPECT_TRUE(passed_alike(static_cast<int (*)(__VA_ARGS__)>(nullptr), decltype(&name){})) << #name;
+#define HEDDLE_COMPARE_FIRST(name, cuda, hip, ...) HEDDLE_COMPARE(cuda, __VA_ARGS__)
 
 // Newer headers declare only its successor, but keep its type.
 std::remove_pointer_t<PFN_cuStreamGetCaptureInfo_v11030> cuStreamGetCaptureInfo_v2;
 
 TEST(Declarations, MatchCuda) {
   using namespace cuda;
+  using namespace gpu;
+  HEDDLE_COMMON_FUNCTIONS(HEDDLE_COMPARE_FIRST)
+  HEDDLE_COMPILER_FUNCTIONS(HEDDLE_COMPARE_FIRST)
   HEDDLE_CUDA_FUNCTIONS(HEDDLE_COMPARE)
   HEDDLE_NVRTC_FUNCTIONS(HEDDLE_COMPARE)
   for (const auto& [ours, theirs] : std::vector<std::pair<int, int>>{
            {kSuccess, CUDA_SUCCESS},
            {kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY},
+           {kNoDevice, CUDA_ERROR_NO_DEVICE},
            {kNotReady, CUDA_ERROR_NOT_READY},
            {kClockKilohertz, CU_DEVICE_ATTRIBUTE_CLOCK_RATE},
            {kProcessorCount, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT},
@@ -69,6 +64,8 @@ TEST(Declarations, MatchCuda) {
            {kCaptureThreadLocal, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL},
            {kCaptureRelaxed, CU_STREAM_CAPTURE_MODE_RELAXED},
            {kCaptureActive, CU_STREAM_CAPTURE_STATUS_ACTIVE},
+           {kMapU8, CU_TENSOR_MAP_DATA_TYPE_UINT8},
+           {kMapTf32, CU_TENSOR_MAP_DATA_TYPE_TFLOAT32},
            {kMapU16, CU_TENSOR_MAP_DATA_TYPE_UINT16},
            {kMapU32, CU_TENSOR_MAP_DATA_TYPE_UINT32},
            {kMapPromote256, CU_TENSOR_MAP_L2_PROMOTION_L2_256B},
@@ -91,10 +88,15 @@ TEST(Declarations, MatchCublasLt) {
   using namespace vendor;
   HEDDLE_CUBLASLT_FUNCTIONS(HEDDLE_COMPARE)
   for (const auto& [ours, theirs] : std::vector<std::pair<int, int>>{
-           {kLtF32, CUDA_R_32F},
-           {kLtF64, CUDA_R_64F},
-           {kLtF16, CUDA_R_16F},
-           {kLtBf16, CUDA_R_16BF},
+           {data_type_of(Type::f32), CUDA_R_32F},
+           {data_type_of(Type::f64), CUDA_R_64F},
+           {data_type_of(Type::f16), CUDA_R_16F},
+           {data_type_of(Type::bf16), CUDA_R_16BF},
+           {data_type_of(Type::tf32), CUDA_R_32F},
+           {data_type_of(Type::i8), CUDA_R_8I},
+           {data_type_of(Type::i32), CUDA_R_32I},
+           {kLtComputeI32, CUBLAS_COMPUTE_32I},
+           {kLtComputeTf32, CUBLAS_COMPUTE_32F_FAST_TF32},
            {kLtComputeF32, CUBLAS_COMPUTE_32F},
            {kLtComputeF64, CUBLAS_COMPUTE_64F},
            {kLtTransposeA, CUBLASLT_MATMUL_DESC_TRANSA},

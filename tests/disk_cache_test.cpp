@@ -23,6 +23,7 @@ class KernelCache : public testing::Test {
 };
 
 struct CountingCompiler : detail::gpu::Compiler {
+  void require(const std::string& /*architecture*/) const override {}
   [[nodiscard]] std::string identity(const std::string& architecture) const override {
     return version + architecture;
   }

@@ -1,9 +1,8 @@
 // What `gemm` computes, on every device.
 
 #include <cmath>
-#include <cstring>
+#include <numeric>
 
-#include "core/types.hpp"
 #include "tests/support.hpp"
 
 namespace heddle::test {
@@ -11,19 +10,10 @@ namespace {
 
 HEDDLE_ON_EACH_DEVICE(Gemm);
 
+constexpr const char* kTooLarge = "too large for the emulator";
+
 TEST_P(Gemm, EveryLayout) {
   for (const char* layout : kLayouts) expect_right(plain(200, 136, 328, layout));
-}
-
-TEST_P(Gemm, EveryPairOfSixteenBitTypes) {
-  for (const Type input : {Type::f16, Type::bf16}) {
-    for (const Type output : {Type::f16, Type::bf16, Type::f32}) {
-      Case problem = plain(136, 200, 1000, "rcr", input, output);
-      expect_right(problem);
-      problem.values = Values::normal;
-      expect_right(problem);
-    }
-  }
 }
 
 TEST_P(Gemm, OneRowColumnOrStep) {
@@ -71,6 +61,7 @@ TEST_P(Gemm, BatchesMayInterleave) {
 }
 
 TEST_P(Gemm, ABatchAboveTheGridLimit) {
+  if (emulated()) GTEST_SKIP() << kTooLarge;
   expect_right(plain(3, 8, 8, "rcr", Type::f16, {}, 70'000));
 }
 
@@ -108,7 +99,7 @@ TEST_P(Gemm, ATermWithFactorZeroIsNotRead) {
 }
 
 TEST_P(Gemm, ManyTilesForEachProcessor) {
-  Case problem = on_gpu() ? plain(9000, 7000, 200) : plain(2500, 1300, 270);
+  Case problem = on_real_gpu() ? plain(9000, 7000, 200) : plain(2500, 1300, 270);
   problem.values = Values::normal;
   expect_right(problem);
 }
@@ -136,7 +127,7 @@ TEST_P(Gemm, TheSameCallGivesTheSameBits) {
 TEST_P(Gemm, AChainOfDependentCalls) {
   for (const int n : {512, 509}) {
     constexpr int kRows = 300;
-    constexpr int kCalls = 40;
+    const int calls = emulated() ? 4 : 40;
     std::vector<std::uint16_t> x(kRows * n);
     std::vector<std::uint16_t> shift(n * n);
     for (std::size_t i = 0; i < x.size(); ++i) x[i] = 0x3c00 + i % 1021;
@@ -146,13 +137,12 @@ TEST_P(Gemm, AChainOfDependentCalls) {
     memory[0].write(x);
     memory[2].write(shift);
 
-    for (int i = 0; i < kCalls; ++i) {
+    for (int i = 0; i < calls; ++i) {
       gemm(row_major(memory[i % 2].data(), Type::f16, kRows, n),
            row_major(memory[2].data(), Type::f16, n, n),
            row_major(memory[1 - i % 2].data(), Type::f16, kRows, n), stream());
     }
-    for (auto row = x.begin(); row != x.end(); row += n)
-      std::rotate(row, row + n - kCalls, row + n);
+    for (auto row = x.begin(); row != x.end(); row += n) std::rotate(row, row + n - calls, row + n);
     EXPECT_TRUE(memory[0].read<std::uint16_t>(stream()) == x);
   }
 }
@@ -202,16 +192,12 @@ TEST_P(Gemm, NanStaysInItsRow) {
 }
 
 TEST_F(OnGpu, MoreThanFourBillionElements) {
+  if (emulated()) GTEST_SKIP() << kTooLarge;
   expect_right(plain(70'000, 62'000, 64));                         // In D,
   expect_right(plain(512, 512, 1, "rcr", Type::f16, {}, 16'500));  // across a batch,
   expect_right(plain(66'001, 24, 66'001));                         // in a repacked A,
   expect_right(plain(24, 66'000, 66'000, "rrr"));                  // in B,
   expect_right(plain(70'001, 62'001, 8));                          // and stored by element.
-}
-
-TEST_F(OnGpu, WideTypesAreRefusedByName) {
-  EXPECT_THAT([&] { expect_right(plain(8, 8, 8, "rcr", Type::f32)); },
-              fails(ErrorCode::unsupported, "take f16 or bf16"));
 }
 
 }  // namespace

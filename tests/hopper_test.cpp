@@ -1,12 +1,18 @@
 // The Hopper kernel's variants, on a GPU.
 
 #include "core/knobs.hpp"
-#include "tests/hopper_variants.hpp"
+#include "tests/variants.hpp"
 
 namespace heddle::test {
 namespace {
 
-class GpuVariant : public OnGpu, public testing::WithParamInterface<std::size_t> {};
+class Hopper : public OnGpu, public testing::WithParamInterface<std::size_t> {
+  void SetUp() override {
+    open_gpu();
+    if (!IsSkipped() && !on_hopper()) GTEST_SKIP() << device().model() << " is not a Hopper";
+  }
+};
+using HopperVariant = Hopper;
 
 /// The same types, layouts and alignments at another size, so that the kernel stays the same.
 Case resized(Case problem, int64_t m, int64_t n, int64_t k) {
@@ -14,7 +20,7 @@ Case resized(Case problem, int64_t m, int64_t n, int64_t k) {
     const bool by_rows = layout.strides.column == 1;
     const int64_t offset = layout.offset;
     layout = Layout::stacked(layout.type, {rows, columns, 1}, by_rows ? 'r' : 'c',
-                             abi::round_up(by_rows ? columns : rows, 8) + 8);
+                             abi::round_up(by_rows ? columns : rows, 16) + 16);
     layout.offset = offset;
   };
   resize(problem.a, m, k);
@@ -24,7 +30,7 @@ Case resized(Case problem, int64_t m, int64_t n, int64_t k) {
   return problem;
 }
 
-TEST_P(GpuVariant, IsRightAroundEveryTileEdge) {
+TEST_P(HopperVariant, IsRightAroundEveryTileEdge) {
   const auto& [problem, options] = hopper_variants().at(GetParam());
   expect_right(problem, options);
 
@@ -34,19 +40,19 @@ TEST_P(GpuVariant, IsRightAroundEveryTileEdge) {
   const int64_t down = by_rows ? 1 : 8;
   const int64_t across = by_rows ? 8 : 1;
   for (const int64_t side : {-1, 0, 1}) {
-    expect_right(
-        resized(problem, knobs.tile_m + side * down, knobs.tile_n - side * across, 64 + side),
-        options);
+    expect_right(resized(problem, knobs.tile_m + side * down, knobs.tile_n - side * across,
+                         knobs.tile_k + side),
+                 options);
     expect_right(resized(problem, 2 * knobs.tile_m + side * down, 2 * knobs.tile_n + side * across,
-                         64 * knobs.stages - side),
+                         knobs.tile_k * knobs.stages - side),
                  options);
   }
   expect_right(resized(problem, 8, 8, 2), options);
 }
 
-INSTANTIATE_TEST_SUITE_P(, GpuVariant, testing::Range(std::size_t{0}, hopper_variants().size()));
+INSTANTIATE_TEST_SUITE_P(, HopperVariant, testing::Range(std::size_t{0}, hopper_variants().size()));
 
-TEST_F(OnGpu, PinnedOrdersGridsAndStages) {
+TEST_F(Hopper, PinnedOrdersGridsAndStages) {
   for (const char* pins : {"tile=64x48x64,stages=2,cluster=2x1,grid=2,band=3,bands=columns",
                            "tile=256x112x64,stages=3,cluster=1x1,grid=1",
                            "tile=128x128x64,schedule=pingpong,cluster=1x2,grid=1000,band=1000"}) {

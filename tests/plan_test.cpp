@@ -1,17 +1,20 @@
-// The Hopper planner and tile order, with no GPU.
+// The GPU planners and tile order, with no GPU.
 
 #include <set>
 
 #include "kernels/common/scheduler.cuh"
-#include "tests/hopper_variants.hpp"
+#include "tests/variants.hpp"
 
 namespace heddle::test {
 namespace {
 
-using abi::hopper::Transfer;
+std::vector<detail::GpuChoice> plan_for(const Case& problem, const GemmOptions& options = {},
+                                        const std::string& architecture = "sm_90a") {
+  return plan_gpu(request_for(problem, options), gpu_of(architecture));
+}
 
-detail::HopperPlan plan_for(const Case& problem, const GemmOptions& options = {}) {
-  return plan_hopper(request_for(problem, options), h100());
+detail::Routes routes_for(const Case& problem) {
+  return std::get<detail::HopperChoice>(plan_for(problem).front()).routes;
 }
 
 TEST(Scheduler, EveryElementIsInExactlyOneTile) {
@@ -58,44 +61,77 @@ TEST(Scheduler, DivisorsAreExactUpToTheLimit) {
   }
 }
 
-TEST(Planner, EveryChoiceFitsTheDeviceAndRoundTrips) {
-  std::mt19937 random{2};
-  const auto extent = [&] {
-    return static_cast<int64_t>(1 + random() % (1U << (1 + random() % 20)));
-  };
-  for (int trial = 0; trial < 40; ++trial) {
-    const Case problem = plain(extent(), extent(), extent(), pick(random, kLayouts), Type::f16,
-                               pick(random, {Type::f16, Type::f32}), pick(random, {1, 7}));
-    SCOPED_TRACE(text(problem));
-    for (const detail::HopperChoice& choice : plan_for(problem).choices) {
-      ASSERT_LE(choice.config.shared_bytes(), abi::hopper::kSharedBytes);
-      ASSERT_GE(choice.config.slots(), 2);
-      ASSERT_THAT(choice.grid, testing::AllOf(testing::Gt(0), testing::Le(132)));
-      ASSERT_GT(choice.microseconds, 0);
-      const Config config{text(choice.knobs())};
-      const auto again = plan_for(problem, {.config = config}).choices;
-      ASSERT_EQ(again.size(), 1);
-      ASSERT_EQ(config_of(again[0].knobs()), config);
+TEST(Scheduler, EachDieGetsARunOfNeighbours) {
+  for (unsigned dies = 1; dies <= 9; ++dies) {
+    for (unsigned blocks = 1; blocks <= 50; ++blocks) {
+      unsigned next = 0;
+      for (unsigned die = 0; die < dies; ++die) {
+        for (unsigned block = die; block < blocks; block += dies)
+          ASSERT_EQ(kernel::place_by_die(block, blocks, dies), next++);
+      }
     }
   }
 }
 
-TEST(Planner, OnlyWhatTmaCannotAddressIsRepacked) {
-  EXPECT_EQ(plan_for(plain(99, 96, 64)).routes.scratch_bytes, 0);
+TEST(Planner, EveryProblemHasChoicesThatFitAndRoundTrip) {
+  std::mt19937 random{2};
+  const auto extent = [&] {
+    return static_cast<int64_t>(1 + random() % (1U << (1 + random() % 18)));
+  };
+  for (int trial = 0; trial < 120; ++trial) {
+    const Type input = pick(random, kInputs);
+    const Case problem = plain(extent(), extent(), extent(), pick(random, kLayouts), input,
+                               pick(random, outputs_of(input)), pick(random, {1, 7}));
+    const auto [architecture, kilobytes] = pick(
+        random,
+        {std::pair{"sm_90a", 227}, {"sm_80", 163}, {"sm_89", 99}, {"gfx942", 64}, {"gfx950", 160}});
+    SCOPED_TRACE(text(problem) + " on " + architecture);
+    for (const detail::GpuChoice& choice : plan_for(problem, {}, architecture)) {
+      ASSERT_LE(std::visit([](const auto& it) { return it.config.shared_bytes(); }, choice),
+                kilobytes << 10);
+      ASSERT_GT(knobs_of(choice).grid, 0);
+      if (const auto* hopper = std::get_if<detail::HopperChoice>(&choice)) {
+        ASSERT_GE(hopper->config.slots(), 2);
+        ASSERT_LE(hopper->grid, 132);
+      }
+      const auto again =
+          plan_for(problem, {.config = Config{text(knobs_of(choice))}}, architecture);
+      ASSERT_EQ(again.size(), 1);
+      ASSERT_EQ(knobs_of(again[0]), knobs_of(choice));
+    }
+  }
+}
+
+TEST(Planner, OnlyWhatHopperCannotLoadIsRepacked) {
+  EXPECT_EQ(routes_for(plain(99, 96, 64, "rrr")).scratch_bytes, 0);
+  EXPECT_EQ(routes_for(plain(99, 96, 64, "rcr", Type::i8)).scratch_bytes, 0);
+  EXPECT_EQ(routes_for(plain(99, 96, 64, "rrr", Type::tf32)).scratch_bytes, 96 * 64 * 4);
 
   Case problem = plain(99, 96, 64);
   problem.b.offset = 4;
-  EXPECT_FALSE(plan_for(problem).routes.a.scratch_offset);
-  EXPECT_EQ(plan_for(problem).routes.scratch_bytes, 96 * 64 * 2);
-  EXPECT_EQ(plan_for(problem, {.scratch = {.limit = 100}}).routes.b.transfer, Transfer::elements);
+  EXPECT_FALSE(routes_for(problem).a.scratch_offset);
+  EXPECT_EQ(routes_for(problem).scratch_bytes, 96 * 64 * 2);
+  EXPECT_EQ(knobs_of(plan_for(problem, {.scratch = {.limit = 100}}).front()).kernel,
+            detail::Kernel::portable);
 }
 
 TEST(Planner, RaggedLinesOfDAreNotStoredByTma) {
   Case problem = plain(64, 60, 64);
   problem.d.strides.row = 64;
-  EXPECT_EQ(plan_for(problem).routes.d.transfer, Transfer::elements);
+  EXPECT_FALSE(routes_for(problem).d.by_tma);
   problem.d.type = Type::f32;
-  EXPECT_EQ(plan_for(problem).routes.d.transfer, Transfer::tma);
+  EXPECT_TRUE(routes_for(problem).d.by_tma);
+}
+
+TEST(Planner, AnAmdPlanKnowsTheDies) {
+  const auto dies = [](const char* architecture, int processors) {
+    return knobs_of(plan_gpu(request_for(plain(8, 8, 8)), {"", architecture, processors}).front())
+        .dies;
+  };
+  EXPECT_EQ(dies("gfx942", 304), 8);
+  EXPECT_EQ(dies("gfx942", 228), 6);
+  EXPECT_EQ(dies("gfx950", 256), 8);
+  EXPECT_EQ(dies("gfx90a", 110), 1);
 }
 
 TEST(Planner, SaysWhyAConfigurationCannotRun) {
@@ -104,23 +140,35 @@ TEST(Planner, SaysWhyAConfigurationCannotRun) {
            {"tile=100x100x64", "multiple of 64"},
            {"tile=128x24x64,swap=no", "multiple of 16"},
            {"tile=512x64x64", "at most 256"},
-           {"tile=2147483647x2147483647x64", "at most 256"},
-           {"tile=128x128x32", "k is 32"},
+           {"tile=2147483647x2147483647x2147483647", "powers of two up to 256"},
+           {"kernel=hopper,tile=128x128x32", "k is 128 bytes"},
+           {"kernel=hopper,warps=2x2", "warps and dies are fixed"},
            {"tile=128x256x64,stages=5", "shared memory"},
            {"stages=1", "at least 2"},
            {"cluster=2x2", "1x1, 2x1 or 1x2"},
            {"cluster=2x1,grid=3", "whole clusters"},
-           {"kernel=neon", "only kernel=hopper"}}) {
+           {"kernel=portable,cluster=2x1", "no clusters"},
+           {"warps=4x4", "1, 2, 4 or 8 warps"},
+           {"warps=2147483647x2147483647", "1, 2, 4 or 8 warps"},
+           {"warps=2x2,schedule=pingpong", "takes 8 warps"},
+           {"tile=16x16x64,warps=2x2", "less than one instruction"},
+           {"tile=64x64x8", "1 to 32 instructions"},
+           {"kernel=portable,grid=5000000", "at most 4194304"},
+           {"kernel=neon", "only kernel=hopper and kernel=portable"}}) {
     const auto planning = [config = Config{pins}] {
       plan_for(plain(512, 512, 512), {.config = config});
     };
     EXPECT_THAT(planning, fails(ErrorCode::unsupported, reason));
   }
+  EXPECT_THAT([] { plan_for(plain(8, 8, 8), {.config = Config{"kernel=hopper"}}, "gfx942"); },
+              fails(ErrorCode::unsupported, "has only kernel=portable"));
 }
 
-TEST(Planner, OtherGpusAreRefusedByName) {
-  const auto planning = [] { plan_hopper(request_for(plain(8, 8, 8)), {"A100", "sm_80", 108}); };
-  EXPECT_THAT(planning, fails(ErrorCode::unsupported, "A100 is sm_80"));
+TEST(Planner, OtherArchitecturesAreRefusedByName) {
+  for (const std::string architecture : {"sm_75", "gfx908", "gfx1201"}) {
+    EXPECT_THAT([&] { plan_for(plain(8, 8, 8), {}, architecture); },
+                fails(ErrorCode::unsupported, "is " + architecture + ", and Heddle needs"));
+  }
 }
 
 TEST(Configs, TextRoundTripsInAnyCaseAndOrder) {

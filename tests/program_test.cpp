@@ -14,39 +14,26 @@ namespace {
 
 using testing::HasSubstr;
 
-struct Outcome {
-  int status;
-  std::string out;
-  std::string errors;
-  [[nodiscard]] nlohmann::json json() const { return nlohmann::json::parse(out); }
-};
-
-Outcome run(const std::string& arguments, const std::string& environment = "") {
-  const TemporaryFolder folder;
-  const std::string command = fmt::format("{0} '{1}' {2} >'{3}/out' 2>'{3}/errors'", environment,
-                                          HEDDLE_PROGRAM, arguments, folder.path.string());
-  const int status = std::system(command.c_str());
-  return {WEXITSTATUS(status), read_file(folder.path / "out"), read_file(folder.path / "errors")};
-}
+nlohmann::json json_of(const Outcome& outcome) { return nlohmann::json::parse(outcome.out); }
 
 HEDDLE_ON_EACH_DEVICE(Program);
 
 TEST_P(Program, BenchPrintsOneObject) {
   const TemporaryFolder folder;
   std::ofstream{folder.path / "shapes.csv"}
-      << "name,m,n,k,layout,beta\nfirst,200,300,400,crr\nsecond,256,256,256,,1\nempty,0,5,5\n";
-  const Outcome outcome = run(fmt::format("bench {}/shapes.csv --json --repeat 3 --device {}",
-                                          folder.path.string(), device().name()));
+      << "name,m,n,k,layout,beta\nfirst,100,120,200,crr\nsecond,128,128,128,,1\nempty,0,5,5\n";
+  const Outcome outcome = run_heddle(fmt::format(
+      "bench {}/shapes.csv --json --repeat 3 --device {}", folder.path.string(), device().name()));
   ASSERT_EQ(outcome.status, 0) << outcome.errors;
   EXPECT_THAT(outcome.errors, HasSubstr("[2/3] second"));
 
-  nlohmann::json json = outcome.json();
+  nlohmann::json json = json_of(outcome);
   nlohmann::json& results = json["results"];
   EXPECT_EQ(json["device"], device().name());
   EXPECT_NEAR(json["geomean_speedup"],
               std::sqrt(results[0]["speedup"].get<double>() * results[1]["speedup"].get<double>()),
               1e-9);
-  EXPECT_NEAR(results[0]["tflops"].get<double>() * results[0]["time_us"].get<double>(), 48, 1e-9);
+  EXPECT_NEAR(results[0]["tflops"].get<double>() * results[0]["time_us"].get<double>(), 4.8, 1e-9);
   EXPECT_EQ(results[0]["layout"], "crr");
   EXPECT_EQ(results[1]["verified"], true);
   for (const char* key : {"count", "config", "time_us", "tflops", "gbs", "peer_us", "speedup"})
@@ -57,8 +44,9 @@ TEST_P(Program, GemmRunsAListedConfiguration) {
   const std::string problem =
       "gemm -m 130 -n 72 -k 100 --batch 2 --input F16 --output f32 --lda 104 --ldd 75 --device " +
       device().name();
-  const std::string config = run(problem + " --list --json").json()["results"].back()["config"];
-  const Outcome outcome = run(problem + " --warm --isolated --repeat 2 --config " + config);
+  const std::string config =
+      json_of(run_heddle(problem + " --list --json"))["results"].back()["config"];
+  const Outcome outcome = run_heddle(problem + " --warm --isolated --repeat 2 --config " + config);
   EXPECT_EQ(outcome.status, 0) << outcome.errors;
   EXPECT_THAT(outcome.out, testing::AllOf(HasSubstr(" ok\n"), HasSubstr("Config: " + config)));
 }
@@ -77,7 +65,7 @@ TEST_P(Program, BadInputExitsWithTwo) {
            {"gemm -m 8 -n 8 -k 8 --fast", "--fast"},
            {"gemm -m 2000000 -n 2000000 -k 8", "do not fit in memory"},
            {"bench no-such-file.csv", "No such file"}}) {
-    const Outcome outcome = run(arguments + " --device " + device().name());
+    const Outcome outcome = run_heddle(arguments + " --device " + device().name());
     EXPECT_EQ(outcome.status, 2) << arguments;
     EXPECT_EQ(outcome.out, "") << arguments;
     EXPECT_THAT(outcome.errors, HasSubstr(cause));
@@ -85,10 +73,11 @@ TEST_P(Program, BadInputExitsWithTwo) {
 }
 
 TEST(Commands, DevicesSaysWhyABackEndIsMissing) {
-  const Outcome outcome = run("devices", "CUDA_VISIBLE_DEVICES=");
+  const Outcome outcome = run_heddle("devices", "CUDA_VISIBLE_DEVICES= HIP_VISIBLE_DEVICES=-1");
   EXPECT_THAT(outcome.out,
-              testing::AllOf(testing::StartsWith("cpu "), HasSubstr("cuda    missing: ")));
-  EXPECT_EQ(run("devices --json").json()["devices"].size(), Device::all().size());
+              testing::AllOf(testing::StartsWith("cpu "), HasSubstr("cuda    missing: "),
+                             HasSubstr("hip     missing: ")));
+  EXPECT_EQ(json_of(run_heddle("devices --json"))["devices"].size(), Device::all().size());
 }
 
 TEST(Commands, ResultsThatCannotBeWrittenAreAFailure) {
@@ -98,15 +87,15 @@ TEST(Commands, ResultsThatCannotBeWrittenAreAFailure) {
 
 TEST(Commands, ADryRunRefusesWhatNoDeviceRuns) {
   const Outcome outcome =
-      run("bench --dry-run /dev/stdin", R"(printf 'm,n,k,input,output\n8,8,8,f32,bf16' |)");
+      run_heddle("bench --dry-run /dev/stdin", R"(printf 'm,n,k,input,output\n8,8,8,f32,bf16' |)");
   EXPECT_EQ(outcome.status, 2);
   EXPECT_THAT(outcome.errors, HasSubstr("D is bf16"));
 }
 
 TEST(Commands, ADryRunListsTheProblems) {
-  EXPECT_THAT(run("bench --dry-run --device cpu").out, HasSubstr("gpt2_fc_fwd"));
-  nlohmann::json json =
-      run(fmt::format("bench --dry-run --json '{}/bench/shapes/dense.csv'", HEDDLE_ROOT)).json();
+  EXPECT_THAT(run_heddle("bench --dry-run --device cpu").out, HasSubstr("gpt2_fc_fwd"));
+  nlohmann::json json = json_of(
+      run_heddle(fmt::format("bench --dry-run --json '{}/bench/shapes/dense.csv'", HEDDLE_ROOT)));
   EXPECT_EQ(json["results"].size(), 24);
   EXPECT_TRUE(json["results"][0].at("verified").is_null());
 }
@@ -114,11 +103,11 @@ TEST(Commands, ADryRunListsTheProblems) {
 TEST_F(OnGpu, AColdCallCompilesOneKernelAndTheNextProcessNone) {
   const TemporaryFolder cache;
   const auto log = [&] {
-    return run("gemm -m 512 -n 512 -k 512 --repeat 1",
-               "HEDDLE_LOG=1 HEDDLE_CACHE_DIR=" + cache.path.string())
+    return run_heddle("gemm -m 64 -n 64 -k 64 --repeat 1 --device " + device().name(),
+                      "HEDDLE_LOG=1 HEDDLE_CACHE_DIR=" + cache.path.string())
         .errors;
   };
-  EXPECT_THAT(log(), HasSubstr("compiled heddle_hopper"));
+  EXPECT_THAT(log(), HasSubstr("compiled heddle_"));
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator{cache.path}, {}), 1);
   EXPECT_THAT(log(),
               testing::AllOf(HasSubstr("from the cache"), testing::Not(HasSubstr("compiled"))));

@@ -9,25 +9,24 @@ class Generator {
  public:
   explicit Generator(unsigned seed) : random_(seed) {}
 
-  Case problem(bool wide_types) {
-    const Type input = wide_types && one_in(2) ? pick(random_, {Type::f32, Type::f64})
-                                               : pick(random_, {Type::f16, Type::bf16});
-    const auto output = [&] {
-      return bits(input) > 16 ? input : pick(random_, {Type::f16, Type::bf16, Type::f32});
-    };
+  Case problem() {
+    const Type input = one_in(2) ? pick(random_, kInputs) : pick(random_, {Type::f16, Type::bf16});
+    const Type output = pick(random_, outputs_of(input));
+    const bool integers = output == Type::i32;
     const int64_t m = extent();
     const int64_t n = extent();
     const int64_t k = extent();
     const int64_t batch = pick(random_, {1, 1, 2, 3});
 
     Case problem{layout(input, {m, k, batch}, true), layout(input, {k, n, batch}, true),
-                 layout(output(), {m, n, batch}, false)};
+                 layout(output, {m, n, batch}, false)};
     problem.values = one_in(2) ? Values::normal : Values::small_integers;
-    problem.alpha = pick(random_, {1.0, 1.0, -2.0, 0.25, 0.0});
+    problem.alpha = pick(random_, {1.0, 1.0, -2.0, integers ? 7 : 0.25, 0.0});
     if (one_in(3)) {
-      problem.beta = pick(random_, {1.0, -0.5, 0.0});
+      problem.beta = pick(random_, {1.0, integers ? -5 : -0.5, 0.0});
       problem.c_is_d = one_in(2);
-      if (!problem.c_is_d) problem.c = layout(output(), {m, n, batch}, true);
+      const Type c = integers || bits(input) > 16 ? output : pick(random_, outputs_of(Type::f16));
+      if (!problem.c_is_d) problem.c = layout(c, {m, n, batch}, true);
     }
     return problem;
   }
@@ -67,13 +66,13 @@ class Generator {
 };
 
 class RandomGemm : public OnDevice, public testing::WithParamInterface<std::tuple<bool, unsigned>> {
-  void SetUp() override { open(std::get<0>(GetParam()) ? "cuda:0" : "cpu"); }
+  void SetUp() override { std::get<0>(GetParam()) ? open_gpu() : open("cpu"); }
 };
 
 TEST_P(RandomGemm, IsRight) {
   Generator generator{std::get<1>(GetParam())};
-  for (int i = 0; i < (on_gpu() ? 25 : 100); ++i) {
-    Operands operands{generator.problem(!on_gpu()), stream()};
+  for (int i = 0; i < (emulated() ? 4 : on_gpu() ? 25 : 100); ++i) {
+    Operands operands{generator.problem(), stream()};
     const GemmOptions options = generator.options(operands);
     const Plan plan = operands.prepare(options);
     SCOPED_TRACE(text(operands.problem) + "; " + plan.config.text());

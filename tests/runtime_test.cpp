@@ -13,8 +13,8 @@ TEST(Devices, AreFoundByName) {
   EXPECT_EQ(Device::all().front(), Device::cpu());
   EXPECT_THAT(Device::all(), testing::Contains(Device::best()));
   for (const Device device : Device::all()) EXPECT_EQ(Device::named(device.name()), device);
-  for (const char* name : {"gpu", "cuda:", "cuda:-1", "cuda:0 ", ""}) {
-    EXPECT_THAT([=] { Device::named(name); }, refuses("not of the form cpu or cuda:N"));
+  for (const char* name : {"gpu", "cuda:", "cuda:-1", "cuda:0 ", "hip", "hip:0:0", ":0", ""}) {
+    EXPECT_THAT([=] { Device::named(name); }, refuses("not of the form cpu, cuda:N or hip:N"));
   }
   EXPECT_THAT([] { Device::named("cuda:99"); },
               fails(ErrorCode::unavailable, "there is no device cuda:99: "));
@@ -88,7 +88,7 @@ TEST_P(Runtime, MemoryAndWorkOutliveTheirOwners) {
 }
 
 TEST_P(Runtime, AnEventOrdersTwoStreams) {
-  Operands operands{on_gpu() ? plain(4096, 4096, 4096) : plain(500, 500, 500), stream()};
+  Operands operands{on_real_gpu() ? plain(4096, 4096, 4096) : plain(500, 500, 500), stream()};
   Event start{device()};
   Event end{device()};
   EXPECT_TRUE(end.done());

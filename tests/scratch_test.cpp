@@ -6,10 +6,19 @@
 namespace heddle::test {
 namespace {
 
-HEDDLE_ON_EACH_DEVICE(ScratchMemory);
+/// The portable kernel needs no scratch, so on AMD the vendor's library takes its place.
+class ScratchMemory : public OnEachDevice {
+ protected:
+  /// Needs panels on the CPU, and repacked operands on Hopper.
+  static Case needy(int64_t m = 300) { return plain(m, 520, 333); }
+  bool needs_scratch() { return !on_gpu() || on_hopper() || on_amd(); }
+  GemmOptions with(Scratch scratch = {}) {
+    return {.provider = on_amd() ? Provider::vendor : Provider::heddle, .scratch = scratch};
+  }
+  std::size_t wanted() { return Operands{needy(), stream()}.prepare(with()).scratch_bytes; }
+};
 
-/// Needs scratch everywhere: panels on the CPU, and repacked operands on a GPU.
-Case needy(int64_t m = 300) { return plain(m, 520, 333); }
+INSTANTIATE_TEST_SUITE_P(, ScratchMemory, testing::Bool(), device_name);
 
 struct CountingAllocator : Allocator {
   void* allocate(std::size_t bytes, Stream& stream) override {
@@ -25,45 +34,43 @@ struct CountingAllocator : Allocator {
 
 TEST_P(ScratchMemory, EveryLimitHasAPlan) {
   Operands operands{needy(), stream()};
-  const std::size_t wanted = operands.prepare().scratch_bytes;
-  ASSERT_GT(wanted, 0);
-  for (const std::size_t limit : {wanted, wanted - 1, wanted / 3, std::size_t{0}}) {
-    EXPECT_LE(operands.prepare({.scratch = {.limit = limit}}).scratch_bytes, limit);
-    expect_right(needy(), {.scratch = {.limit = limit}});
+  ASSERT_EQ(wanted() > 0, needs_scratch());
+  for (const std::size_t limit : {wanted(), wanted() - 1, wanted() / 3, std::size_t{0}}) {
+    EXPECT_LE(operands.prepare(with({.limit = limit})).scratch_bytes, limit);
+    expect_right(needy(), with({.limit = limit}));
   }
 }
 
 TEST_P(ScratchMemory, TheCallersBufferIsUsedAndNotExceeded) {
   constexpr std::byte kMark{0x5a};
-  const std::size_t bytes = Operands{needy(), stream()}.prepare().scratch_bytes + 255;
+  const std::size_t bytes = wanted() + 255;
   Workspace memory{device()};
   memory.write(std::vector(bytes + 4096, kMark));
-  expect_right(needy(),
-               {.scratch = {std::span{static_cast<std::byte*>(memory.data()) + 1, bytes}}});
+  expect_right(needy(), with({std::span{static_cast<std::byte*>(memory.data()) + 1, bytes}}));
 
   const std::vector<std::byte> after = memory.read<std::byte>();
   EXPECT_EQ(after[0], kMark);
   EXPECT_EQ(std::count(after.end() - 4095, after.end(), kMark), 4095);
-  EXPECT_LT(std::ranges::count(after, kMark), bytes);
-  expect_right(needy(), {.scratch = {std::span<std::byte>{}}});
+  EXPECT_EQ(std::ranges::count(after, kMark) < std::ssize(after), needs_scratch());
+  expect_right(needy(), with({std::span<std::byte>{}}));
 }
 
 TEST_P(ScratchMemory, AnAllocatorGetsBackWhatItGave) {
   CountingAllocator allocator;
-  const std::size_t limit = Operands{needy(), stream()}.prepare().scratch_bytes + 256;
-  expect_right(needy(), {.scratch = {.allocator = &allocator, .limit = limit}});
-  EXPECT_EQ(allocator.buffers.size(), 1);
-  EXPECT_EQ(allocator.released, 1);
+  const std::size_t limit = wanted() + 256;
+  expect_right(needy(), with({.allocator = &allocator, .limit = limit}));
+  EXPECT_EQ(allocator.buffers.size(), needs_scratch() ? 1 : 0);
+  EXPECT_EQ(allocator.released, allocator.buffers.size());
   EXPECT_LE(allocator.largest, limit);
-  EXPECT_THAT([&] { expect_right(needy(), {.scratch = {std::span<std::byte>{}, &allocator}}); },
+  EXPECT_THAT([&] { expect_right(needy(), with({std::span<std::byte>{}, &allocator})); },
               refuses("both a buffer and an allocator"));
 }
 
 TEST_P(ScratchMemory, TheArenaGrowsUnderEnqueuedWork) {
   std::vector<std::unique_ptr<Operands>> calls;
   for (const int64_t m : {100, 400, 900})
-    calls.emplace_back(std::make_unique<Operands>(needy(m), stream()))->prepare();
-  for (const auto& call : calls) call->multiply();
+    calls.emplace_back(std::make_unique<Operands>(needy(m), stream()))->prepare(with());
+  for (const auto& call : calls) call->multiply(with());
   for (const auto& call : calls) EXPECT_EQ(check(*call).fault, "");
 }
 
@@ -71,11 +78,13 @@ TEST_P(ScratchMemory, AGraphKeepsItsOwn) {
   detail::Queue& queue = detail::queue_of(stream());
   Operands small{needy(100), stream()};
   Operands large{needy(900), stream()};
-  auto dropped = queue.capture([&] { small.multiply(); });
+  auto dropped = queue.capture([&] { small.multiply(with()); });
   std::unique_ptr<detail::Recording> kept;
-  std::thread{[&] { kept = queue.capture([&] { small.multiply(), large.multiply(); }); }}.join();
+  std::thread{[&] {
+    kept = queue.capture([&] { small.multiply(with()), large.multiply(with()); });
+  }}.join();
   dropped.reset();
-  expect_right(needy(2000));
+  expect_right(needy(2000), with());
 
   for (int replay = 0; replay < 2; ++replay) {
     small.reset_output();
@@ -92,7 +101,7 @@ TEST_P(ScratchMemory, ThreadsShareAStreamOrHaveTheirOwn) {
     threads.at(i) = std::jthread([this, i] {
       Stream own{device()};
       Operands operands{needy(200 + 8 * i), i % 2 == 0 ? own : stream()};
-      for (int call = 0; call < 10; ++call) operands.multiply();
+      for (int call = 0; call < 10; ++call) operands.multiply(with());
       EXPECT_EQ(check(operands).fault, "");
     });
   }

@@ -1,15 +1,48 @@
 #include "tests/support.hpp"
 
+#include <dlfcn.h>
 #include <sys/wait.h>
 
 #include <cstdlib>
-#include <fstream>
-#include <sstream>
 
+#include "gpu/gemm.hpp"
 #include "harness/row.hpp"
 #include "runtime/registry.hpp"
 
 namespace heddle::test {
+namespace {
+
+bool pins_portable() { return std::getenv("HEDDLE_TEST_PINS_PORTABLE") != nullptr; }
+
+/// Adds kernel=portable to every request that names no kernel.
+class PinnedProvider final : public detail::GemmProvider {
+ public:
+  explicit PinnedProvider(Device device)
+      : own_(make_provider(static_cast<detail::gpu::Gpu&>(detail::processor_of(device)))) {}
+
+  std::vector<detail::Knobs> candidates(const detail::Request& request) override {
+    return own_->candidates(pinned(request));
+  }
+  std::unique_ptr<detail::Executable> prepare(const detail::Request& request) override {
+    return own_->prepare(pinned(request));
+  }
+
+ private:
+  static detail::Request pinned(detail::Request request) {
+    if (request.pins.kernel == detail::Kernel::open) request.pins.kernel = detail::Kernel::portable;
+    return request;
+  }
+
+  std::unique_ptr<detail::GemmProvider> own_;
+};
+
+}  // namespace
+
+std::vector<Type> outputs_of(Type input) {
+  if (input == Type::i8) return {Type::i32, Type::f16, Type::bf16, Type::f32};
+  if (bits(input) == 16) return {Type::f16, Type::bf16, Type::f32};
+  return {input == Type::f64 ? Type::f64 : Type::f32};
+}
 
 Case plain(int64_t m, int64_t n, int64_t k, const std::string& layout, Type input,
            std::optional<Type> output, int64_t batch) {
@@ -31,6 +64,35 @@ testing::Matcher<std::function<void()>> fails(ErrorCode code, const std::string&
       AllOf(Property(&Error::code, code), Property(&Error::what, HasSubstr(words))));
 }
 
+void skip_without(const std::function<void()>& open) {
+  const std::string why = detail::why_fails(open);
+  if (why.empty()) return;
+  if (std::getenv("HEDDLE_TEST_NEEDS_COMPILERS") != nullptr) FAIL() << why;
+  GTEST_SKIP() << why;
+}
+
+bool emulated() {
+  static const bool found = dlopen("libheddle_emulator.so", RTLD_LAZY) != nullptr;
+  return found;
+}
+
+void OnDevice::open_gpu() {
+  if (emulated()) {
+    stream_ = std::make_unique<Stream>(Device::named("hip:0"));
+    return;
+  }
+  const bool nvidia = detail::back_ends().back().gpus().entries.empty();
+  open(nvidia ? "cuda:0" : "hip:0");
+  if (IsSkipped() || !pins_portable()) return;
+  if (!architecture_of(detail::processor_of(device()).target()).is_hopper())
+    GTEST_SKIP() << "this GPU has only the portable kernel, so pinning it changes nothing";
+  detail::entry_of(device()).replace_own_provider(std::make_unique<PinnedProvider>(device()));
+}
+
+bool OnDevice::on_hopper() {
+  return !pins_portable() && detail::processor_of(device()).target().architecture == "sm_90a";
+}
+
 void OnDevice::open(const std::string& name) {
   try {
     const Device device = Device::named(name);
@@ -49,17 +111,6 @@ void OnDevice::expect_right(const Case& problem, const GemmOptions& options) {
       << text(problem) << "; " << operands.prepare(options).config.text();
 }
 
-TemporaryFolder::TemporaryFolder() {
-  std::string name = std::filesystem::temp_directory_path() / "heddle-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) throw std::runtime_error{"no temporary folder"};
-  path = name;
-}
-
-TemporaryFolder::~TemporaryFolder() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path, ignored);
-}
-
 void expect_in_child(const std::function<void()>& checks) {
   const pid_t child = fork();
   if (child == 0) {
@@ -71,10 +122,15 @@ void expect_in_child(const std::function<void()>& checks) {
   EXPECT_EQ(status, 0);
 }
 
-std::string read_file(const std::filesystem::path& path) {
-  std::ostringstream text;
-  text << std::ifstream{path, std::ios::binary}.rdbuf();
-  return text.str();
+Outcome run(const std::string& command) {
+  const TemporaryFolder folder;
+  const int status = std::system(
+      fmt::format("({0}) >'{1}/out' 2>'{1}/errors'", command, folder.path.string()).c_str());
+  return {WEXITSTATUS(status), read_file(folder.path / "out"), read_file(folder.path / "errors")};
+}
+
+Outcome run_heddle(const std::string& arguments, const std::string& environment) {
+  return run(fmt::format("{} '{}' {}", environment, HEDDLE_PROGRAM, arguments));
 }
 
 }  // namespace heddle::test

@@ -3,15 +3,16 @@
 #include <gmock/gmock.h>
 
 #include <array>
-#include <filesystem>
 #include <functional>
 #include <optional>
 #include <random>
 #include <string>
 #include <vector>
 
+#include "core/error.hpp"
 #include "harness/check.hpp"
 #include "heddle/heddle.hpp"
+#include "tests/files.hpp"
 
 namespace heddle::test {
 
@@ -22,6 +23,10 @@ using harness::Values;
 using std::int64_t;
 
 inline constexpr std::array kLayouts{"rrr", "rrc", "rcr", "rcc", "crr", "crc", "ccr", "ccc"};
+
+inline constexpr std::array kInputs{Type::f16, Type::bf16, Type::tf32,
+                                    Type::f32, Type::f64,  Type::i8};
+std::vector<Type> outputs_of(Type input);
 
 /// Packed matrices of small integers, so that the result must be exact.
 Case plain(int64_t m, int64_t n, int64_t k, const std::string& layout = "rcr",
@@ -40,13 +45,26 @@ T pick(std::mt19937& random, std::initializer_list<T> choices) {
 testing::Matcher<std::function<void()>> fails(ErrorCode code, const std::string& words);
 inline auto refuses(const std::string& words) { return fails(ErrorCode::invalid_argument, words); }
 
+/// Skips the test if `open` throws. Where HEDDLE_TEST_NEEDS_COMPILERS is set, as in CI, it fails.
+void skip_without(const std::function<void()>& open);
+
+/// Whether the emulated GPUs stand in for real ones.
+bool emulated();
+
 /// A test with a stream. It is skipped, with the reason, if its device is missing.
 class OnDevice : public testing::Test {
  protected:
   void open(const std::string& name);
+  /// The first GPU of either maker.
+  void open_gpu();
   Stream& stream() { return *stream_; }
   Device device() { return stream_->device(); }
   bool on_gpu() { return device() != Device::cpu(); }
+  bool on_amd() { return device().name().starts_with("hip"); }
+  /// Whether large problems are quick.
+  bool on_real_gpu() { return on_gpu() && !emulated(); }
+  /// Whether the planner may choose the Hopper kernel.
+  bool on_hopper();
   /// Runs a case, and holds it against the reference.
   void expect_right(const Case& problem, const GemmOptions& options = {});
 
@@ -59,30 +77,33 @@ class OnCpu : public OnDevice {
 };
 
 class OnGpu : public OnDevice {
-  void SetUp() override { open("cuda:0"); }
+ protected:
+  void SetUp() override { open_gpu(); }
 };
 
 class OnEachDevice : public OnDevice, public testing::WithParamInterface<bool> {
-  void SetUp() override { open(GetParam() ? "cuda:0" : "cpu"); }
+  void SetUp() override { GetParam() ? open_gpu() : open("cpu"); }
 };
 
-#define HEDDLE_ON_EACH_DEVICE(Suite)                 \
-  using Suite = OnEachDevice;                        \
-  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Bool(), \
-                           [](const auto& it) { return it.param ? "Gpu" : "Cpu"; })
+inline std::string device_name(const testing::TestParamInfo<bool>& gpu) {
+  return gpu.param ? "Gpu" : "Cpu";
+}
 
-/// An empty folder that is removed with all that is in it.
-struct TemporaryFolder {
-  TemporaryFolder();
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder();
-  std::filesystem::path path;
-};
+#define HEDDLE_ON_EACH_DEVICE(Suite) \
+  using Suite = OnEachDevice;        \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Bool(), device_name)
 
 /// Runs checks in a forked child, and fails if they fail there.
 void expect_in_child(const std::function<void()>& checks);
 
-std::string read_file(const std::filesystem::path& path);
+struct Outcome {
+  int status;
+  std::string out;
+  std::string errors;
+};
+
+/// In a shell.
+Outcome run(const std::string& command);
+Outcome run_heddle(const std::string& arguments, const std::string& environment = "");
 
 }  // namespace heddle::test

@@ -36,8 +36,7 @@ class Validation : public OnEachDevice {
   std::optional<Workspace> memory_;
 };
 
-INSTANTIATE_TEST_SUITE_P(, Validation, testing::Bool(),
-                         [](const auto& it) { return it.param ? "Gpu" : "Cpu"; });
+INSTANTIATE_TEST_SUITE_P(, Validation, testing::Bool(), device_name);
 
 TEST_P(Validation, Shapes) {
   EXPECT_THAT(call(view(0, {16, 8}), b(), d()), refuses("A is 16 x 8 and B is 16 x 16"));
@@ -64,6 +63,24 @@ TEST_P(Validation, Types) {
   EXPECT_THAT(call(view(0, {16, 16}, {16, 1}, Type{99}), b(), d()), refuses("A has type 99"));
   EXPECT_THAT(call(a(), b(), view(2049, {16, 16}, {16, 1}, Type::f32)),
               refuses("not aligned to its 4-byte elements"));
+}
+
+TEST_P(Validation, IntegersAndTf32) {
+  const auto as = [&](int64_t element, Type type) {
+    return view(element, {16, 16}, {16, 1}, type);
+  };
+  const auto unsupported = [](const char* words) { return fails(ErrorCode::unsupported, words); };
+  const View x = as(0, Type::i8);
+  const View sums = as(2048, Type::i32);
+  EXPECT_THAT(call(x, x, as(2048, Type::i8)), unsupported("i8 inputs give f16, bf16, f32 or i32"));
+  EXPECT_THAT(call(as(0, Type::tf32), as(0, Type::tf32), as(2048, Type::tf32)),
+              unsupported("D is tf32, but tf32 inputs give f32"));
+  EXPECT_THAT(call(as(0, Type::i32), as(0, Type::i32), sums), unsupported("A and B are i32"));
+  EXPECT_THAT(call(x, x, sums, {.beta = 1, .c = b()}), unsupported("of i32 it must be i32"));
+  EXPECT_THAT(call(a(), b(), d(), {.beta = 1, .c = x}), unsupported("C is i8"));
+  for (const double alpha : {0.5, 2147483648.0, std::numeric_limits<double>::quiet_NaN()})
+    EXPECT_THAT(call(x, x, sums, {.alpha = alpha}), refuses("but D is i32, so it must be an i32"));
+  EXPECT_THAT(call(x, x, sums, {.beta = 0.5, .c = sums}), refuses("beta is 0.5"));
 }
 
 TEST_P(Validation, NullPointers) {
@@ -116,15 +133,19 @@ TEST_F(OnGpu, MemoryOfTheWrongDeviceIsRefused) {
   const View a = operands.a.view(0);
   const View b = operands.b.view(0);
   const View d = operands.d.view(0);
+  const std::string gpu = device().name();
   Stream cpu{Device::cpu()};
   EXPECT_EQ(Device::owning(a.data()), device());
   EXPECT_THAT([&] { gemm(row_major(host.data(), Type::bf16, 16, 13), b, d, stream()); },
-              refuses("A is on cpu, but the stream is on cuda:0"));
-  EXPECT_THAT([&] { gemm(a, b, d, cpu); }, refuses("D is on cuda:0, but the stream is on cpu"));
-  EXPECT_THAT(
-      [&] { gemm(a, b, d, stream(), {.scratch = {std::as_writable_bytes(std::span{host})}}); },
-      refuses("the scratch memory is on cpu"));
-  EXPECT_THAT([&] { Event{device()}.record(cpu); }, refuses("the event is on cuda:0"));
+              refuses("A is on cpu, but the stream is on " + gpu));
+  EXPECT_THAT([&] { gemm(a, b, d, cpu); },
+              refuses("D is on " + gpu + ", but the stream is on cpu"));
+  if (on_hopper() || on_amd()) {  // Others would not use it.
+    const GemmOptions options{.provider = on_amd() ? Provider::vendor : Provider::heddle,
+                              .scratch = {std::as_writable_bytes(std::span{host})}};
+    EXPECT_THAT([&] { gemm(a, b, d, stream(), options); }, refuses("the scratch memory is on cpu"));
+  }
+  EXPECT_THAT([&] { Event{device()}.record(cpu); }, refuses("the event is on " + gpu));
   EXPECT_THAT([&] { Workspace{device()}.write(host, cpu); }, refuses("the stream is on cpu"));
 }
 

@@ -31,6 +31,16 @@ TEST_P(Vendor, WideTypesAndThinShapes) {
   }
 }
 
+TEST_F(OnGpu, TheVendorTakesTf32AndI8) {
+  for (const Type type : {Type::tf32, Type::i8}) {
+    Case problem = plain(96, 80, 160, "rcr", type, {}, 2);
+    problem.c = problem.d;
+    problem.alpha = 2;
+    problem.beta = -1;
+    expect_right(problem, kVendor);
+  }
+}
+
 TEST_P(Vendor, IsToldTheRealAlignment) {
   for (const int64_t offset : {1, 2, 4}) {
     for (Layout Case::* operand : {&Case::a, &Case::b, &Case::d}) {
@@ -52,6 +62,7 @@ TEST_P(Vendor, EveryAlgorithmKeepsItsPartialSumsWide) {
 }
 
 TEST_P(Vendor, HeddlesErrorIsAtMostTwiceTheirs) {
+  if (emulated()) GTEST_SKIP() << "the stand-in computes in f64";
   Case problem = plain(2048, on_gpu() ? 2048 : 64, 2000, "rcr", type_for(on_gpu()), Type::f32);
   problem.values = Values::normal;
   Operands operands{problem, stream()};
@@ -64,8 +75,9 @@ TEST_P(Vendor, HeddlesErrorIsAtMostTwiceTheirs) {
 TEST_P(Vendor, APlanNamesItsProvider) {
   Operands operands{plain(64, 64, 64, "rcr", type_for(on_gpu())), stream()};
   EXPECT_EQ(operands.prepare().provider, "heddle");
-  EXPECT_THAT(operands.prepare(kVendor).provider,
-              testing::StartsWith(on_gpu() ? "cuBLASLt 1" : "OpenBLAS 0"));
+  EXPECT_THAT(operands.prepare(kVendor).provider, testing::StartsWith(on_amd()   ? "rocBLAS"
+                                                                      : on_gpu() ? "cuBLASLt 1"
+                                                                                 : "OpenBLAS 0"));
 }
 
 TEST_P(Vendor, NothingToMultiplyLeavesBetaTimesC) {
@@ -86,8 +98,9 @@ TEST_P(Vendor, NothingToMultiplyLeavesBetaTimesC) {
 
 TEST_P(Vendor, AProcessMayExitWithWorkEnqueued) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const int64_t side = emulated() ? 200 : 700;
   const auto leave = [&] {
-    Operands operands{plain(700, 700, 700, "rcr", type_for(on_gpu())), stream()};
+    Operands operands{plain(side, side, side, "rcr", type_for(on_gpu())), stream()};
     for (int i = 0; i < 20; ++i) operands.multiply(i % 4 == 0 ? GemmOptions{} : kVendor);
     std::exit(0);
   };

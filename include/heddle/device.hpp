@@ -18,18 +18,18 @@ class HEDDLE_API Device {
   static Device cpu();
   /// The first GPU that Heddle has kernels for, or else the CPU.
   static Device best();
-  /// From "cpu" or "cuda:0". For a missing device, the error says why it is missing.
+  /// From "cpu", "cuda:0" or "hip:0". For a missing device, the error says why it is missing.
   static Device named(std::string_view name);
   /// The CPU, then every GPU.
   static std::vector<Device> all();
   /// The device whose memory holds `address`. Pinned memory is the CPU's, managed memory a GPU's.
   static Device owning(const void* address);
 
-  /// "cpu" or "cuda:0".
+  /// "cpu", "cuda:0" or "hip:0".
   [[nodiscard]] const std::string& name() const;
   /// The maker's name for it.
   [[nodiscard]] const std::string& model() const;
-  /// The primary `CUcontext` of a GPU; null for the CPU.
+  /// The primary `CUcontext` of an NVIDIA GPU; null for other devices.
   [[nodiscard]] void* native() const;
 
   bool operator==(const Device&) const = default;

@@ -15,7 +15,7 @@
 
 namespace heddle {
 
-/// Whose kernels run. The vendor's are cuBLASLt's on a GPU and OpenBLAS's on the CPU.
+/// Whose kernels run. The vendor's are those of cuBLASLt, rocBLAS or hipBLAS, or OpenBLAS.
 enum class Provider { heddle, vendor };
 
 /// A framework's source of scratch memory, on the stream's device.

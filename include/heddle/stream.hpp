@@ -19,8 +19,9 @@ class HEDDLE_API Stream {
  public:
   /// A stream of its own: a non-blocking one on a GPU, a thread on the CPU.
   explicit Stream(Device device);
-  /// Uses the caller's `cudaStream_t`, which must outlive the result; null is the default stream.
-  /// On the CPU `native` must be null, and each operation runs before its call returns.
+  /// Uses the caller's `cudaStream_t` or `hipStream_t`, which must outlive the result; null is the
+  /// default stream. On the CPU `native` must be null, and each operation runs before its call
+  /// returns.
   static Stream borrow(Device device, void* native);
 
   Stream(Stream&&) noexcept;
@@ -29,7 +30,7 @@ class HEDDLE_API Stream {
   ~Stream();
 
   [[nodiscard]] Device device() const { return device_; }
-  /// The `cudaStream_t`; null on the CPU.
+  /// The `cudaStream_t` or `hipStream_t`; null on the CPU.
   [[nodiscard]] void* native() const;
   /// Blocks until all work enqueued so far is done, and raises any error that it met.
   void synchronize();
@@ -52,7 +53,7 @@ class HEDDLE_API Event {
   ~Event();
 
   [[nodiscard]] Device device() const { return device_; }
-  /// The `cudaEvent_t`; null on the CPU.
+  /// The `cudaEvent_t` or `hipEvent_t`; null on the CPU.
   [[nodiscard]] void* native() const;
   void record(Stream& stream);
   [[nodiscard]] bool done() const;

@@ -6,8 +6,9 @@
 
 namespace heddle {
 
-/// The type of a matrix's elements.
-enum class Type { f16, bf16, f32, f64 };
+/// The type of a matrix's elements. tf32 is f32 data that is rounded to 11 bits as it is
+/// multiplied.
+enum class Type { f16, bf16, f32, f64, tf32, i8, i32 };
 
 HEDDLE_API std::string_view name(Type type);
 HEDDLE_API int bits(Type type);

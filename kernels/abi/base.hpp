@@ -26,6 +26,12 @@ constexpr T round_up(T value, U multiple) {
   return ceil_div(value, multiple) * static_cast<T>(multiple);
 }
 
+/// Where a byte goes in shared memory whose lines of `width` bytes are swizzled, so that the same
+/// 16 bytes of eight lines lie in different banks. TMA and wgmma do the same.
+constexpr u32 swizzled(u32 offset, u32 width) {
+  return offset ^ (((offset >> 7) & (width / 16 - 1)) << 4);
+}
+
 /// A batch of matrices. Strides are in elements.
 struct Tensor {
   void* data;

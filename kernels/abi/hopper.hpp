@@ -10,18 +10,16 @@ inline constexpr u32 kWarpGroupThreads = 128;
 inline constexpr u32 kConsumers = 2;  // Warp groups that multiply. One more loads.
 inline constexpr u32 kThreads = (kConsumers + 1) * kWarpGroupThreads;
 inline constexpr u32 kEntryRegisters = 168;  // Per thread, before the roles trade them.
+inline constexpr u32 kConsumerRegisters = 240;
+/// The rest of the block's registers. Asking for more would block for ever.
+inline constexpr u32 kProducerRegisters =
+    (kConsumers + 1) * kEntryRegisters - kConsumers * kConsumerRegisters;
 inline constexpr u32 kSharedBytes = 232448;  // All that a block can have.
 
-inline constexpr u32 kElementBytes = 2;
-inline constexpr u32 kTileK = 64;
+inline constexpr u32 kStageDepthBytes = 128;  // Along k.
+inline constexpr u32 kMmaDepthBytes = 32;
 inline constexpr u32 kMmaRows = 64;
-inline constexpr u32 kMmaK = 16;
 inline constexpr u32 kWarpRows = 16;  // Of the instruction's 64.
-
-/// Where a byte goes in a buffer whose lines of `width` bytes are swizzled, as TMA and wgmma do.
-constexpr u32 swizzled(u32 offset, u32 width) {
-  return offset ^ (((offset >> 7) & (width / 16 - 1)) << 4);
-}
 
 /// The widest swizzle, up to `limit`, whose lines tile `bytes`.
 constexpr u32 widest_line(u32 bytes, u32 limit) {
@@ -34,27 +32,21 @@ struct Box {
   u32 lines;
 };
 
-/// How a tile moves between global and shared memory.
-enum class Transfer : u8 {
-  tma,
-  elements,  // One at a time, for strides and addresses that TMA cannot take.
-};
-
-/// One stage of A or B in shared memory: `extent` rows of A, or columns of B, by kTileK. K-major,
-/// it is `extent` lines. MN-major, it is slabs of kTileK lines, side by side along the extent.
+/// One stage of A or B in shared memory: `extent` rows of A, or columns of B, by depth(). K-major,
+/// it is `extent` lines. MN-major, it is slabs of depth() lines, side by side along the extent.
 struct Operand {
   u32 extent;
+  u32 element_bytes;
   bool k_major;
   u32 sharers;  // Blocks that need this tile. Each loads a part, and multicasts it.
-  Transfer transfer;
 
-  [[nodiscard]] constexpr u32 bytes() const { return extent * kTileK * kElementBytes; }
-  [[nodiscard]] constexpr u32 tma_bytes() const { return transfer == Transfer::tma ? bytes() : 0; }
+  [[nodiscard]] constexpr u32 depth() const { return kStageDepthBytes / element_bytes; }
+  [[nodiscard]] constexpr u32 bytes() const { return extent * kStageDepthBytes; }
   [[nodiscard]] constexpr u32 line_bytes() const {
-    return widest_line((k_major ? kTileK : extent) * kElementBytes, 128);
+    return widest_line((k_major ? depth() : extent) * element_bytes, 128);
   }
-  [[nodiscard]] constexpr u32 line_length() const { return line_bytes() / kElementBytes; }
-  [[nodiscard]] constexpr u32 slab_lines() const { return k_major ? extent : kTileK; }
+  [[nodiscard]] constexpr u32 line_length() const { return line_bytes() / element_bytes; }
+  [[nodiscard]] constexpr u32 slab_lines() const { return k_major ? extent : depth(); }
   [[nodiscard]] constexpr u32 slab_bytes() const { return slab_lines() * line_bytes(); }
   [[nodiscard]] constexpr Box box() const { return {line_length(), slab_lines() / sharers}; }
 
@@ -63,14 +55,14 @@ struct Operand {
     const u32 along = k_major ? k : i;
     const u32 line = k_major ? i : k;
     return along / line_length() * slab_bytes() + line * line_bytes() +
-           along % line_length() * kElementBytes;
+           along % line_length() * element_bytes;
   }
 };
 
 struct Output {
   u32 element_bytes;
   bool row_major;
-  Transfer transfer;
+  bool by_tma;  // Or else by element, for strides and addresses that TMA cannot take.
 };
 
 /// Everything that a Hopper kernel is specialised on but its types and epilogue, and the layout of
@@ -94,19 +86,11 @@ struct Config {
   }
   [[nodiscard]] constexpr Operand left() const { return swap ? b : a; }
   [[nodiscard]] constexpr Operand right() const { return swap ? a : b; }
-  [[nodiscard]] constexpr bool loads_elements() const {
-    return a.transfer == Transfer::elements || b.transfer == Transfer::elements;
-  }
 
   [[nodiscard]] constexpr u32 consumers_per_tile() const { return ping_pong ? 1 : kConsumers; }
   [[nodiscard]] constexpr u32 consumer_rows() const { return left().extent / consumers_per_tile(); }
   [[nodiscard]] constexpr u32 sums_per_thread() const {
     return consumer_rows() * right().extent / kWarpGroupThreads;
-  }
-  [[nodiscard]] constexpr u32 consumer_registers() const { return loads_elements() ? 208 : 240; }
-  /// The rest of the block's registers. Asking for more would block for ever.
-  [[nodiscard]] constexpr u32 producer_registers() const {
-    return (kConsumers + 1) * kEntryRegisters - kConsumers * consumer_registers();
   }
 
   [[nodiscard]] constexpr u32 stage_bytes() const { return a.bytes() + b.bytes(); }
@@ -146,11 +130,11 @@ struct alignas(64) TensorMap {
 };
 
 struct Arguments {
-  TensorMap a_map;
-  TensorMap b_map;
+  TensorMap a_map;  // m x k
+  TensorMap b_map;  // n x k: transposed, so that one loader serves both
   TensorMap d_map;
-  Tensor a;  // m x k
-  Tensor b;  // n x k: transposed, so that one loader serves both
+  bool a_broadcast;
+  bool b_broadcast;
   Schedule schedule;
   EpilogueArguments epilogue;
 };

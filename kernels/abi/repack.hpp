@@ -4,11 +4,10 @@
 
 namespace heddle::abi {
 
-inline constexpr int kRepackThreads = 256;
-/// Elements in the 16 bytes that a thread writes at a time.
-inline constexpr int kRepackVector = 8;
+inline constexpr u32 kRepackThreads = 256;
+inline constexpr u32 kRepackVectorBytes = 16;  // What a thread writes at a time.
 
-/// Copies 16-bit matrices of any strides into rows that start on 16-byte boundaries.
+/// Copies matrices of any strides into rows that start on 16-byte boundaries.
 struct RepackArguments {
   Tensor from;
   Tensor to;

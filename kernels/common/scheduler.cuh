@@ -21,6 +21,14 @@ struct Work {
   Range k;
 };
 
+/// The hardware deals blocks to its dies in turn, and each die has its own L2. This renumbers them
+/// so that each die's are neighbours. Only speed depends on it.
+constexpr u32 place_by_die(u32 block, u32 blocks, u32 dies) {
+  if (dies == 1) return block;
+  const u32 die = block % dies;
+  return die * (blocks / dies) + min(die, blocks % dies) + block / dies;
+}
+
 /// Deals tiles to the clusters of a persistent grid, in turn. Each role of a block runs its own
 /// copy and sees the same sequence, so no index passes between warps.
 class Scheduler {

@@ -23,24 +23,28 @@ Scheduler block_scheduler(const Arguments& arguments) {
   return {arguments.schedule, kTile, block_index(), block_count()};
 }
 
-inline u32 step_count(const Work& work) { return ceil_div(work.k.size, kTileK); }
+template <Config C>
+u32 step_count(const Work& work) {
+  constexpr u32 kDepth = C.a.depth();
+  return ceil_div(work.k.size, kDepth);
+}
 
 template <Config C>
-void produce(const Arguments& arguments, bool issues_tma) {
+void produce(const Arguments& arguments) {
+  constexpr u32 kDepth = C.a.depth();
   Ring<C> ring;
   for (Scheduler tiles = block_scheduler<C>(arguments); !tiles.done(); tiles.next()) {
     const Work work = tiles.work();
-    const Panel a{arguments.a_map, arguments.a, work.batch, work.rows};
-    const Panel b{arguments.b_map, arguments.b, work.batch, work.columns};
+    const Panel a{arguments.a_map, arguments.a_broadcast ? 0 : work.batch, work.rows.begin};
+    const Panel b{arguments.b_map, arguments.b_broadcast ? 0 : work.batch, work.columns.begin};
     wait_for_previous_kernel();  // As late as possible: the first tile's indices are ready.
 #pragma unroll 1
-    for (u32 done = 0; done < work.k.size; done += kTileK, ring.advance()) {
-      const Range k{work.k.begin + done, work.k.size - done};
+    for (u32 k = work.k.begin; k < work.k.begin + work.k.size; k += kDepth, ring.advance()) {
       ring.acquire();
       // A multicast goes first, since the peer waits for it too.
-      if (C.b.sharers > 1) load<C.b>(b, k, ring.b(), ring.full(), issues_tma);
-      load<C.a>(a, k, ring.a(), ring.full(), issues_tma);
-      if (C.b.sharers == 1) load<C.b>(b, k, ring.b(), ring.full(), issues_tma);
+      if (C.b.sharers > 1) load<C.b>(b, k, ring.b(), ring.full());
+      load<C.a>(a, k, ring.a(), ring.full());
+      if (C.b.sharers == 1) load<C.b>(b, k, ring.b(), ring.full());
       ring.commit();
     }
   }
@@ -48,16 +52,16 @@ void produce(const Arguments& arguments, bool issues_tma) {
 }
 
 /// Keeps one stage's wgmmas in flight while it issues the next stage's.
-template <Config C, class Mma, class Writer>
-void main_loop(Sums<C>& sums, Ring<C>& ring, Baton<C>& baton, Writer& writer, u32 steps,
-               u32 first_row) {
+template <Config C, class Mma, class Epilogue>
+void main_loop(Sums<C, Mma>& sums, Ring<C>& ring, Baton<C>& baton, Writer<C, Epilogue>& writer,
+               u32 steps, u32 first_row) {
   Ring<C> previous = ring;
   sums.pin();
   baton.take();
 #pragma unroll 1
   for (u32 step = 0; step < steps; ++step, ring.advance()) {
     ring.wait();
-    multiply_stage<C, Mma>(sums, ring.a(), ring.b(), first_row);
+    multiply_stage(sums, ring.a(), ring.b(), first_row);
     wait_for_mma<1>();
     if (step > 0) previous.release();
     previous = ring;
@@ -85,11 +89,11 @@ void consume(const Arguments& arguments, u32 consumer_warp) {
   for (Scheduler tiles = block_scheduler<C>(arguments); !tiles.done(); tiles.next(), turn ^= 1) {
     const Work work = tiles.work();
     if (C.ping_pong && turn != consumer) {
-      ring.skip(step_count(work));
+      ring.skip(step_count<C>(work));
       continue;
     }
-    Sums<C> sums{};
-    main_loop<C, Mma>(sums, ring, baton, writer, step_count(work), first_row);
+    Sums<C, Mma> sums{};
+    main_loop(sums, ring, baton, writer, step_count<C>(work), first_row);
     writer.write(sums, work);
   }
   writer.finish();
@@ -103,9 +107,9 @@ void set_up(const Arguments& arguments, u32 warp) {
     Baton<C>::init();
     fence_barrier_init();
   } else if (warp == 1 && arguments.schedule.k > 0 && elect_one()) {
-    if (C.a.transfer == Transfer::tma) prefetch_map(arguments.a_map);
-    if (C.b.transfer == Transfer::tma) prefetch_map(arguments.b_map);
-    if (C.d.transfer == Transfer::tma) prefetch_map(arguments.d_map);
+    prefetch_map(arguments.a_map);
+    prefetch_map(arguments.b_map);
+    if (C.d.by_tma) prefetch_map(arguments.d_map);
   }
   sync_block();
   if constexpr (C.tile().cluster_size() > 1) {
@@ -116,21 +120,17 @@ void set_up(const Arguments& arguments, u32 warp) {
 
 template <Config C, class Mma, class Epilogue>
 void gemm(const Arguments& arguments) {
-  static_assert(C.shared_bytes() <= kSharedBytes && C.producer_registers() >= 24);
+  static_assert(C.shared_bytes() <= kSharedBytes);
   static_assert(C.stages >= 2, "a stage is released only once the next one is issued");
   static_assert(C.a.sharers == 1 || C.b.sharers == 1, "a multicast goes to the whole cluster");
 
   const u32 warp = warp_index();
   set_up<C>(arguments, warp);
   if (warp < 4) {
-    shrink_registers<C.producer_registers()>();
-    if constexpr (C.loads_elements()) {
-      produce<C>(arguments, thread_index() == 0);
-    } else if (warp == 0 && elect_one()) {
-      produce<C>(arguments, true);
-    }
+    shrink_registers<kProducerRegisters>();
+    if (warp == 0 && elect_one()) produce<C>(arguments);
   } else {
-    grow_registers<C.consumer_registers()>();
+    grow_registers<kConsumerRegisters>();
     consume<C, Mma, Epilogue>(arguments, warp - 4);
   }
 }

@@ -4,8 +4,8 @@
 // baton between ping-pong consumers.
 
 #include "kernels/abi/hopper.hpp"
-#include "kernels/arch/shared.cuh"
-#include "kernels/arch/thread.cuh"
+#include "kernels/arch/nvidia/barrier.cuh"
+#include "kernels/arch/nvidia/hopper.cuh"
 
 namespace heddle::kernel::hopper {
 
@@ -25,7 +25,7 @@ class Ring {
  public:
   static void init() {
     for (Ring ring; ring.phase_ == 0; ring.advance()) {
-      ring.full().init(kProducerThreads);
+      ring.full().init(1);
       ring.empty().init(kReaderWarps * kClusterSize);
     }
   }
@@ -49,13 +49,7 @@ class Ring {
   void acquire() const { empty().wait(phase_ ^ 1); }
 
   /// Producer: the stage is full once its copies land, those multicast by peers too.
-  void commit() const {
-    if constexpr (kProducerThreads > 1) {
-      fence_shared_for_async();  // Element stores, before wgmma's reads.
-      if (thread_index() != 0) return full().arrive();
-    }
-    full().arrive_expecting(kTmaBytes);
-  }
+  void commit() const { full().arrive_expecting(kStageBytes); }
 
   /// Producer: a block must outlive its peers' last arrivals at its barriers.
   void drain() {
@@ -80,9 +74,7 @@ class Ring {
   static constexpr u32 kStages = C.stages;
   static constexpr u32 kStageBytes = C.stage_bytes();
   static constexpr u32 kABytes = C.a.bytes();
-  static constexpr u32 kTmaBytes = C.a.tma_bytes() + C.b.tma_bytes();
   static constexpr u32 kClusterSize = C.tile().cluster_size();
-  static constexpr u32 kProducerThreads = C.loads_elements() ? kWarpGroupThreads : 1;
   static constexpr u32 kReaderWarps = 4 * C.consumers_per_tile();
 
   [[nodiscard]] Barrier empty() const { return barrier<C>(kConsumers + 2 * stage_ + 1); }

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "kernels/abi/hopper.hpp"
-#include "kernels/arch/shared.cuh"
-#include "kernels/arch/tma.cuh"
+#include "kernels/arch/nvidia/hopper.cuh"
+#include "kernels/arch/nvidia/tma.cuh"
 #include "kernels/hopper/step.cuh"
 
 namespace heddle::kernel::hopper {
@@ -13,20 +13,23 @@ template <Config C>
 class Staging {
  public:
   static constexpr u32 kValues = C.chunk_columns() / 2;  // Of each thread, in a chunk.
-  using Floats = float[kValues];
-  using Pairs = u32[kValues / 2];  // Of 16-bit values.
+  /// One thread's part of a chunk, narrowed.
+  using Chunk = Pack<u32, kValues * C.d.element_bytes / 4>;
 
   Staging(const TensorMap& map, u32 consumer_warp)
       : map_(map), slots_(shared_base() + kOffset + consumer_warp * kSlots * kSlotBytes) {}
 
-  template <class Chunk>
   void store(const Chunk& chunk, const Position& corner) {
     const u32 slot = slots_ + next_slot_ * kSlotBytes;
     next_slot_ = next_slot_ + 1 == kSlots ? 0 : next_slot_ + 1;
 
     if (elect_one()) wait_for_store_reads<kSlots - 1>();
     sync_warp();  // The slot's last store has read it, before any lane writes it.
-    fill(slot, chunk);
+    if constexpr (C.d.element_bytes == 2) {
+      fill_with_pairs(slot, chunk.values);
+    } else {
+      fill_with_words(slot, chunk.values);
+    }
     fence_shared_for_async();
     sync_warp();  // Every lane's writes, before TMA's read.
     if (elect_one()) {
@@ -54,7 +57,7 @@ class Staging {
     return slot + swizzled(line * kLineBytes + element * C.d.element_bytes, kLineBytes);
   }
 
-  static void fill(u32 slot, const Pairs& pairs) {
+  static void fill_with_pairs(u32 slot, const u32* pairs) {
     const u32 lane = lane_index();
 #pragma unroll
     for (u32 i = 0; i < kValues; i += 8) {  // 16 columns
@@ -67,11 +70,11 @@ class Staging {
     }
   }
 
-  static void fill(u32 slot, const Floats& values) {
+  static void fill_with_words(u32 slot, const u32* values) {
 #pragma unroll
     for (u32 i = 0; i < kValues; i += 2) {
-      const u32 row = Fragment<C>::row_of(i);
-      const u32 column = Fragment<C>::column_of(i);
+      const u32 row = Strip<C>::row_of(i);
+      const u32 column = Strip<C>::column_of(i);
       if constexpr (kTransposed) {
         store_shared(address(slot, column, row), values[i]);
         store_shared(address(slot, column + 1, row), values[i + 1]);

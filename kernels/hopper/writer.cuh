@@ -1,7 +1,6 @@
 #pragma once
 
 #include "kernels/abi/hopper.hpp"
-#include "kernels/arch/numeric.cuh"
 #include "kernels/common/epilogue.cuh"
 #include "kernels/hopper/staging.cuh"
 #include "kernels/hopper/step.cuh"
@@ -18,21 +17,21 @@ class Writer {
         staging_(arguments.d_map, consumer_warp),
         first_row_(first_row) {}
 
-  void write(const Sums<C>& sums, const Work& work) {
+  template <class Mma>
+  void write(const Sums<C, Mma>& sums, const Work& work) {
     work_ = work;
 #pragma unroll
     for (u32 chunk = 0; chunk < kChunks; ++chunk) {
-      const Fragment<C> fragment{sums.blocks[chunk / kPerStrip], strip_of(chunk)};
+      const Fragment<C, typename Mma::Sum> fragment{sums.blocks[chunk / kPerStrip],
+                                                    strip_of(chunk)};
       const u32 first = chunk % kPerStrip * kValues;
-      float values[kValues];
-      evaluate<Epilogue>(values, arguments_, fragment, first);
-      if constexpr (C.d.transfer == Transfer::elements) {
-        store_elements<Output>(values, arguments_.d, fragment, first);
-      } else if constexpr (sizeof(Output) == sizeof(float)) {
-        staging_.store(values, corner_of(chunk));
-      } else {
-        narrow_pairs<Output>(narrowed_[chunk], values);
+      Pack<typename Epilogue::Value, kValues> finished;
+      evaluate<Epilogue>(finished.values, arguments_, fragment, first);
+      if constexpr (C.d.by_tma) {
+        narrowed_[chunk] = narrow<Output>(finished);
         if constexpr (!kDefers) staging_.store(narrowed_[chunk], corner_of(chunk));
+      } else {
+        store_runs<Output, 1>(finished.values, arguments_.d, fragment, first);
       }
     }
   }
@@ -61,25 +60,26 @@ class Writer {
 
  private:
   using Output = typename Epilogue::Output;
+  using Chunk = typename Staging<C>::Chunk;
   static constexpr bool kDefers = C.defers_stores;
   static constexpr u32 kValues = Staging<C>::kValues;
-  static constexpr u32 kPerStrip = Sums<C>::kPerBlock / kValues;
-  static constexpr u32 kChunks = Sums<C>::kBlocks * kPerStrip;
+  static constexpr u32 kPerStrip = C.right().extent / C.chunk_columns();
+  static constexpr u32 kChunks = C.sums_per_thread() / kValues;
   static_assert(sizeof(Output) == C.d.element_bytes);
-  static_assert(!kDefers || (C.d.transfer == Transfer::tma && sizeof(Output) == 2));
+  static_assert(!kDefers || (C.d.by_tma && sizeof(Output) == 2));
 
   [[nodiscard]] Strip<C> strip_of(u32 chunk) const {
     return {work_, first_row_ + chunk / kPerStrip * kMmaRows};
   }
   [[nodiscard]] Position corner_of(u32 chunk) const {
-    return strip_of(chunk).locate(0, chunk % kPerStrip * 2 * kValues);
+    return strip_of(chunk).position(0, chunk % kPerStrip * 2 * kValues);
   }
 
   const EpilogueArguments& arguments_;
   Staging<C> staging_;
   u32 first_row_;
   Work work_{};  // Empty at first, so nothing of it reaches D.
-  typename Staging<C>::Pairs narrowed_[kChunks]{};
+  Chunk narrowed_[kChunks]{};
 };
 
 }  // namespace heddle::kernel::hopper

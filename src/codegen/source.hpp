@@ -1,12 +1,15 @@
 #pragma once
 
+// Generates what a template cannot say: a configuration's value, an epilogue's expression, and
+// wgmma, which names every register of its result. No source depends on a problem's sizes.
+
 #include <span>
 #include <string>
-#include <string_view>
 
 #include "core/embedded.hpp"
 #include "core/problem.hpp"
 #include "kernels/abi/hopper.hpp"
+#include "kernels/abi/portable.hpp"
 
 namespace heddle::detail {
 
@@ -15,14 +18,14 @@ std::span<const EmbeddedFile> kernel_files();
 
 /// A translation unit with one kernel. It may include any of kernel_files().
 struct KernelSource {
-  std::string entry;
+  std::string entry;  // What a profiler shows.
   std::string text;
 };
 
-/// A kernel that is written out whole, as kernels/common/NAME.cu with the entry heddle_NAME.
-KernelSource common_source(std::string_view name);
-
-/// The Hopper GEMM. It depends on the problem's types and epilogue, never on its sizes.
-KernelSource hopper_source(const abi::hopper::Config& config, const Problem& problem);
+KernelSource gemm_source(const abi::hopper::Config& config, const Problem& problem);
+KernelSource gemm_source(const abi::portable::Config& config, const Problem& problem);
+KernelSource repack_source(const Matrix& from);
+/// An ordinary kernel that does nothing. The timer puts it between calls to keep them apart.
+KernelSource idle_source();
 
 }  // namespace heddle::detail

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <string>
 #include <utility>
 
 #include "heddle/error.hpp"
@@ -18,6 +19,17 @@ template <class... Values>
 template <class... Values>
 [[noreturn]] void refuse(fmt::format_string<Values...> format, Values&&... values) {
   fail(ErrorCode::invalid_argument, format, std::forward<Values>(values)...);
+}
+
+/// The message of the Error that `function` throws; empty if it throws none.
+template <class Function>
+std::string why_fails(Function function) {
+  try {
+    function();
+    return {};
+  } catch (const Error& error) {
+    return error.what();
+  }
 }
 
 /// For clean-up in destructors, which may run after the driver has shut down or in a forked child.

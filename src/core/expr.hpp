@@ -11,10 +11,10 @@ namespace heddle::detail {
 enum class Op : std::uint8_t { sum, scalar, load, add, multiply };
 
 /// Each operation as device code: {x} and {y} are earlier nodes, {slot} is the index of a scalar or
-/// a tensor, and {type} is that tensor's type.
+/// a tensor, and {type} is its type.
 inline constexpr std::array<std::string_view, 5> kOpCode{
     "sum",
-    "arguments.scalars[{slot}]",
+    "arguments.scalars[{slot}].{type}",
     "guarded_load<{type}>(arguments.tensors[{slot}], at, {x})",
     "{x} + {y}",
     "{x} * {y}",

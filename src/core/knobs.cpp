@@ -31,14 +31,17 @@ struct KnobInfo {
 };
 
 constexpr std::array kKnobs{
-    KnobInfo{"kernel", offsetof(Knobs, kernel), 1, "hopper|avx512|avx2|sse2|neon"},
+    KnobInfo{"kernel", offsetof(Knobs, kernel), 1,
+             "hopper|portable|avx512|avx2|sse2|neon|rocblas|hipblas"},
     KnobInfo{"tile", offsetof(Knobs, tile_m), 3, ""},
+    KnobInfo{"warps", offsetof(Knobs, warps_m), 2, ""},
     KnobInfo{"stages", offsetof(Knobs, stages), 1, ""},
     KnobInfo{"schedule", offsetof(Knobs, schedule), 1, "cooperative|pingpong"},
     KnobInfo{"cluster", offsetof(Knobs, cluster_m), 2, ""},
     KnobInfo{"swap", offsetof(Knobs, swap), 1, "no|yes"},
     KnobInfo{"band", offsetof(Knobs, band), 1, ""},
     KnobInfo{"bands", offsetof(Knobs, bands_of), 1, "rows|columns"},
+    KnobInfo{"dies", offsetof(Knobs, dies), 1, ""},
     KnobInfo{"grid", offsetof(Knobs, grid), 1, ""},
     KnobInfo{"algorithm", offsetof(Knobs, algorithm), 1, ""},
 };

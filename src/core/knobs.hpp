@@ -9,7 +9,17 @@
 
 namespace heddle::detail {
 
-enum class Kernel : std::int32_t { open, hopper, avx512, avx2, sse2, neon };
+enum class Kernel : std::int32_t {
+  open,
+  hopper,
+  portable,
+  avx512,
+  avx2,
+  sse2,
+  neon,
+  rocblas,
+  hipblas
+};
 enum class Scheme : std::int32_t { open, cooperative, ping_pong };
 enum class Answer : std::int32_t { open, no, yes };
 enum class Axis : std::int32_t { open, rows, columns };
@@ -18,12 +28,14 @@ enum class Axis : std::int32_t { open, rows, columns };
 struct Knobs {
   Kernel kernel{};
   std::int32_t tile_m = 0, tile_n = 0, tile_k = 0;
+  std::int32_t warps_m = 0, warps_n = 0;
   std::int32_t stages = 0;
   Scheme schedule{};
   std::int32_t cluster_m = 0, cluster_n = 0;
   Answer swap{};
   std::int32_t band = 0;  // In tiles of whole clusters.
   Axis bands_of{};
+  std::int32_t dies = 0;
   std::int32_t grid = 0;
   std::int32_t algorithm = 0;  // The vendor's n-th suggestion, from 1.
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdlib>
 #include <string_view>
 
 #include "heddle/view.hpp"
@@ -24,6 +25,10 @@ struct Matrix {
     return strides.column == 1 && strides.row >= shape.columns;
   }
   [[nodiscard]] bool column_major() const { return !row_major() && transposed().row_major(); }
+  /// Whether the elements of a row lie closer together than those of a column.
+  [[nodiscard]] bool rows_are_lines() const {
+    return std::abs(strides.column) <= std::abs(strides.row);
+  }
   [[nodiscard]] bool empty() const {
     return shape.rows == 0 || shape.columns == 0 || shape.batch == 0;
   }

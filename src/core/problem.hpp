@@ -8,6 +8,7 @@
 #include "core/expr.hpp"
 #include "core/knobs.hpp"
 #include "core/matrix.hpp"
+#include "core/types.hpp"
 #include "kernels/abi/epilogue.hpp"
 
 namespace heddle::detail {
@@ -24,6 +25,8 @@ struct Problem {
   [[nodiscard]] std::int64_t n() const { return d.shape.columns; }
   [[nodiscard]] std::int64_t k() const { return a.shape.columns; }
   [[nodiscard]] std::int64_t batch() const { return d.shape.batch; }
+  /// What the epilogue computes in: f32, f64 or i32.
+  [[nodiscard]] Type epilogue_type() const { return info(d.type).sum; }
   bool operator==(const Problem&) const = default;
 };
 
@@ -45,7 +48,7 @@ struct Request {
   Problem problem;
   std::size_t scratch_limit = SIZE_MAX;
   Knobs pins;
-  std::int32_t use_vendor = 0;
+  std::int64_t use_vendor = 0;  // Wide, to leave no padding.
 
   bool operator==(const Request&) const = default;
 };

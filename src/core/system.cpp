@@ -4,30 +4,19 @@
 #include <link.h>
 #include <pthread.h>
 
-#include <atomic>
-#include <vector>
-
 #include "core/error.hpp"
 
 namespace heddle::detail {
+namespace {
 
-Library::Library(std::string_view title, std::initializer_list<const char*> files) : title_(title) {
-  std::vector<std::string> errors;
-  for (const char* file : files) {
-    handle_ = dlopen(file, RTLD_LAZY | RTLD_LOCAL);
-    if (handle_ != nullptr) return;
-    errors.emplace_back(dlerror());
+void* find_loaded(const std::vector<std::string>& files) {
+  for (const std::string& file : files) {
+    if (void* handle = dlopen(file.c_str(), RTLD_LAZY | RTLD_NOLOAD)) return handle;
   }
-  fail(ErrorCode::unavailable, "{} could not be loaded ({})", title, errors.front());
+  return nullptr;
 }
 
-bool Library::is_loaded(const char* file) {
-  void* handle = dlopen(file, RTLD_LAZY | RTLD_NOLOAD);
-  if (handle != nullptr) dlclose(handle);
-  return handle != nullptr;
-}
-
-std::uint64_t Library::load_count() {
+std::uint64_t load_count() {
   std::uint64_t count = 0;
   dl_iterate_phdr(
       [](dl_phdr_info* first, std::size_t, void* to) {
@@ -36,6 +25,27 @@ std::uint64_t Library::load_count() {
       },
       &count);
   return count;
+}
+
+}  // namespace
+
+bool LoadWatch::loaded() {
+  if (present_) return true;
+  const std::uint64_t count = load_count();
+  if (count != absent_at_ && find_loaded(files_) != nullptr) return present_ = true;
+  absent_at_ = count;
+  return false;
+}
+
+Library::Library(std::string_view title, const std::vector<std::string>& files)
+    : title_(title), handle_(find_loaded(files)) {
+  std::vector<std::string> errors;
+  for (auto file = files.begin(); handle_ == nullptr && file != files.end(); ++file) {
+    handle_ = dlopen(file->c_str(), RTLD_LAZY | RTLD_LOCAL);
+    if (handle_ == nullptr) errors.emplace_back(dlerror());
+  }
+  if (handle_ == nullptr)
+    fail(ErrorCode::unavailable, "{} could not be loaded ({})", title, errors.front());
 }
 
 Library::Symbol Library::operator[](const char* name) const {

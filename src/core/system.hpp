@@ -1,22 +1,19 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
-#include <initializer_list>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace heddle::detail {
 
 /// A shared library, loaded at run time and never unloaded.
 class Library {
  public:
-  /// Opens the first of `files` that loads. If none does, the error says what `title` is missing.
-  Library(std::string_view title, std::initializer_list<const char*> files);
-
-  /// Whether the process has loaded this file already. A miss searches the disk.
-  static bool is_loaded(const char* file);
-  /// Grows whenever the process loads a library. Cheap.
-  static std::uint64_t load_count();
+  /// Takes the one of `files` that the process has already, or else the first that loads. If none
+  /// does, the error says what `title` is missing.
+  Library(std::string_view title, const std::vector<std::string>& files);
 
   /// A symbol, as whatever kind of function pointer it is assigned to.
   struct Symbol {
@@ -31,6 +28,19 @@ class Library {
  private:
   std::string title_;
   void* handle_ = nullptr;
+};
+
+/// Tells, without loading it, whether the process has a library under one of its names.
+class LoadWatch {
+ public:
+  explicit LoadWatch(std::vector<std::string> files) : files_(std::move(files)) {}
+  /// Cheap: a miss searches the disk, so it is repeated only once the process has loaded more.
+  bool loaded();
+
+ private:
+  std::vector<std::string> files_;
+  std::atomic<bool> present_ = false;
+  std::atomic<std::uint64_t> absent_at_ = 0;
 };
 
 /// In a struct that has a Library called `library`, declares and finds a function that gives a

@@ -16,6 +16,4 @@ struct Target {
   double peak_flops = 0;  // For 16-bit inputs at the highest clock; 0 if unknown.
 };
 
-inline Target h100() { return {"H100", "sm_90a", 132, 50 << 20, std::int64_t{80} << 30, 1e15}; }
-
 }  // namespace heddle::detail

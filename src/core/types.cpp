@@ -17,6 +17,17 @@ const TypeInfo& info(Type type) {
   return kTypes[index];
 }
 
+bool gives(Type input, Type output) {
+  const bool narrow_to_float = bits(input) <= 16 && info(output).sum == Type::f32;
+  return info(output).output && (narrow_to_float || output == info(input).sum);
+}
+
+abi::Scalar scalar_in(Type type, double value) {
+  if (type == Type::f64) return {.f64 = value};
+  if (type == Type::f32) return {.f32 = static_cast<float>(value)};
+  return {.i32 = static_cast<abi::u32>(static_cast<std::int32_t>(value))};
+}
+
 Type parse_type(std::string_view text, std::string_view what) {
   std::vector<std::string_view> names;
   for (const TypeInfo& type : kTypes) {

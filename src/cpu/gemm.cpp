@@ -117,7 +117,7 @@ std::vector<Choice> plan(const Request& request, const Target& target) {
   const int64_t k = std::max<int64_t>(problem.k(), 1);
   const int64_t depth = pins.tile_k != 0 ? pins.tile_k : std::min(k, Panels::kMaxDepth);
   // The vector code writes D along rows, so a column-major D is computed as its transpose.
-  const bool swap = std::abs(problem.d.strides.row) < std::abs(problem.d.strides.column);
+  const bool swap = !problem.d.rows_are_lines();
 
   std::vector<Choice> choices;
   std::vector<std::string> reasons;

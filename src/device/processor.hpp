@@ -65,6 +65,8 @@ class Processor : boost::noncopyable {
  public:
   virtual ~Processor() = default;
   [[nodiscard]] virtual const Target& target() const = 0;
+  /// If Heddle's own kernels cannot run here, the error says why.
+  virtual void require_kernels() const {}
   virtual void* native() = 0;
 
   virtual std::unique_ptr<Queue> create_queue() = 0;

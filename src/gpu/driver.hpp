@@ -1,6 +1,6 @@
 #pragma once
 
-// What the GPU back end needs from a maker's driver, in Heddle's own verbs.
+// One GPU, in Heddle's own verbs. CUDA and HIP share all of them but the virtual ones.
 
 #include <cstddef>
 #include <cstdint>
@@ -9,8 +9,9 @@
 #include <optional>
 #include <string>
 
+#include "core/architecture.hpp"
 #include "core/matrix.hpp"
-#include "core/target.hpp"
+#include "core/system.hpp"
 #include "gpu/compiler.hpp"
 #include "kernels/abi/hopper.hpp"
 
@@ -43,57 +44,97 @@ struct Launch {
   bool dependent = false;  // May start before the previous kernel ends, and waits for it itself.
 };
 
-/// One GPU. Any thread may call any verb, and its current device is left as found. No verb
-/// disturbs a capture on another stream. Failures throw.
+class Functions;
+
+/// Any thread may call any verb, and its current device is left as found. No verb disturbs a
+/// capture on another stream. Failures throw.
 class Driver {
  public:
+  Driver(const Functions& functions, Target target) : api_(functions), target_(std::move(target)) {}
   virtual ~Driver() = default;
-  [[nodiscard]] virtual const Target& target() const = 0;
+
+  [[nodiscard]] const Target& target() const { return target_; }
+  /// If it is missing, or cannot compile for this GPU, the error says so.
   [[nodiscard]] virtual const Compiler& compiler() const = 0;
+  /// Null where the maker has no contexts.
   virtual void* context() = 0;
   /// Runs a vendor library's calls on this device, on the same terms as a verb.
-  virtual void visit(const std::function<void()>& calls) = 0;
+  void visit(const std::function<void()>& calls);
 
-  virtual void* allocate(std::size_t bytes) = 0;
+  void* allocate(std::size_t bytes);
   /// Waits for all work on the device.
-  virtual void free(void* memory) = 0;
-  virtual void* allocate_in_order(std::size_t bytes, StreamHandle stream) = 0;
-  virtual void free_in_order(void* memory, StreamHandle stream) = 0;
+  void free(void* memory);
+  void* allocate_in_order(std::size_t bytes, StreamHandle stream);
+  void free_in_order(void* memory, StreamHandle stream);
   virtual void copy(void* to, const void* from, std::size_t bytes, StreamHandle stream) = 0;
-  virtual void fill(void* to, std::byte value, std::size_t bytes, StreamHandle stream) = 0;
+  void fill(void* to, std::byte value, std::size_t bytes, StreamHandle stream);
 
-  virtual StreamHandle create_stream() = 0;
-  virtual void destroy(StreamHandle stream) = 0;
-  /// Refuses a stream of another device.
-  virtual void check_owns(StreamHandle stream) = 0;
-  /// Never reused, unlike a handle. Not for a stream that is being captured.
+  StreamHandle create_stream();
+  void destroy(StreamHandle stream);
+  /// The handle by which to use the caller's stream. Refuses a stream of another device.
+  virtual StreamHandle adopt(StreamHandle stream) = 0;
+  /// Not reused while the stream has work. Not for a stream that is being captured.
   virtual std::uint64_t id_of(StreamHandle stream) = 0;
-  virtual void synchronize(StreamHandle stream) = 0;
-  virtual void wait(StreamHandle stream, EventHandle event) = 0;
+  void synchronize(StreamHandle stream);
+  void wait(StreamHandle stream, EventHandle event);
 
-  virtual EventHandle create_event() = 0;
-  virtual void destroy(EventHandle event) = 0;
-  virtual void record(EventHandle event, StreamHandle stream) = 0;
-  virtual bool done(EventHandle event) = 0;
-  virtual void synchronize(EventHandle event) = 0;
-  virtual double microseconds_between(EventHandle start, EventHandle end) = 0;
+  EventHandle create_event();
+  void destroy(EventHandle event);
+  void record(EventHandle event, StreamHandle stream);
+  bool done(EventHandle event);
+  void synchronize(EventHandle event);
+  double microseconds_between(EventHandle start, EventHandle end);
 
-  virtual void begin_capture(StreamHandle stream) = 0;
-  virtual ReplayHandle end_capture(StreamHandle stream) = 0;
-  virtual std::optional<Capture> capture_of(StreamHandle stream) = 0;
+  void begin_capture(StreamHandle stream);
+  ReplayHandle end_capture(StreamHandle stream);
+  std::optional<Capture> capture_of(StreamHandle stream);
   /// Keeps `object` until the graph and its last replay are gone. Its destructor may not call here.
-  virtual void attach(GraphHandle graph, std::shared_ptr<void> object) = 0;
-  virtual void replay(ReplayHandle replay, StreamHandle stream) = 0;
-  virtual void destroy(ReplayHandle replay) = 0;
+  void attach(GraphHandle graph, std::shared_ptr<void> object);
+  void replay(ReplayHandle replay, StreamHandle stream);
+  void destroy(ReplayHandle replay);
 
   /// The kernel stays loaded until the process ends, since any graph may hold it.
   virtual FunctionHandle load(const std::string& binary, const std::string& entry,
-                              KernelNeeds needs) = 0;
+                              KernelNeeds needs);
   /// Every kernel takes one struct.
   virtual void launch(const Launch& launch, const void* argument, StreamHandle stream) = 0;
-  /// For a row-major matrix, moved in boxes that are swizzled at the width of their lines.
+  /// For TMA: a row-major matrix, moved in boxes that are swizzled at the width of their lines.
   virtual void encode(abi::hopper::TensorMap& map, const Matrix& lines, const void* data,
-                      abi::hopper::Box box) = 0;
+                      abi::hopper::Box box);
+
+ protected:
+  /// Makes the device current for a while. It also lets this thread allocate, load and wait while
+  /// the process captures a graph, which is forbidden by default.
+  class Scope {
+   public:
+    explicit Scope(Driver& driver);
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope();
+
+   private:
+    Driver& driver_;
+    std::optional<int> left_;
+    int capture_mode_;
+  };
+
+  template <class Function, class... Values>
+  void call(std::string_view doing, Function function, Values... values) {
+    const Scope scope{*this};
+    check(function(values...), doing);
+  }
+  void refuse_if_forked() const;
+
+ private:
+  /// Makes this device current. Unless it was, gives what `leave` needs to undo that.
+  virtual std::optional<int> enter() = 0;
+  virtual void leave(int previous) = 0;
+  void check(int status, std::string_view doing) const;
+  [[nodiscard]] std::string allocating(std::size_t bytes) const;
+
+  const Functions& api_;
+  Target target_;
+  int generation_ = fork_generation();
 };
 
 }  // namespace heddle::detail::gpu

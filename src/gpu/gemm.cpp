@@ -2,96 +2,144 @@
 
 #include <algorithm>
 
+#include "core/types.hpp"
 #include "kernels/abi/repack.hpp"
-#include "plan/hopper.hpp"
+#include "plan/gpu.hpp"
 
 namespace heddle::detail::gpu {
 namespace {
 
-namespace hopper = abi::hopper;
 using abi::u32;
 
-/// Up to two repacking launches, then the GEMM.
-class HopperGemm final : public Executable {
+abi::Schedule schedule_of(const Problem& problem, const Arguments& arguments,
+                          const abi::TileWalk& walk) {
+  return {static_cast<u32>(problem.m()), static_cast<u32>(problem.n()),
+          arguments.multiplies ? static_cast<u32>(problem.k()) : 0,
+          static_cast<u32>(problem.batch()), walk};
+}
+
+abi::EpilogueArguments epilogue_of(const Problem& problem, const Arguments& arguments) {
+  abi::EpilogueArguments epilogue{problem.d.tensor(arguments.d)};
+  std::ranges::transform(problem.tensors, arguments.tensors, epilogue.tensors, &Matrix::tensor);
+  std::ranges::transform(arguments.scalars, epilogue.scalars,
+                         [&](double value) { return scalar_in(problem.epilogue_type(), value); });
+  return epilogue;
+}
+
+/// Makes A or B ready for the Hopper kernel's loader, with a launch of its own if need be.
+class Supply {
  public:
-  HopperGemm(Gpu& gpu, const Problem& problem, const Routes& routes, const HopperChoice& choice)
-      : Executable({"heddle", config_of(choice.knobs()), choice.grid, routes.scratch_bytes}),
-        driver_(gpu.driver()),
-        problem_(problem),
-        routes_(routes),
-        config_(choice.config),
-        walk_(choice.order) {
-    const u32 shared_bytes = choice.config.shared_bytes();
-    gemm_ = {.function = gpu.modules().get(hopper_source(choice.config, problem),
-                                           {shared_bytes, hopper::kEntryRegisters}),
-             .blocks = static_cast<u32>(choice.grid),
-             .threads = hopper::kThreads,
-             .cluster = choice.config.tile().cluster_size(),
-             .shared_bytes = shared_bytes,
-             .dependent = true};
-    if (routes.scratch_bytes > 0) repack_ = gpu.modules().get(common_source("repack"));
+  Supply(Gpu& gpu, const Route& route, const abi::hopper::Operand& operand)
+      : driver_(gpu.driver()), route_(route), box_(operand.box()) {
+    if (!route.scratch_offset) return;
+    constexpr std::int64_t kBlocksPerProcessor = 8;
+    const auto [rows, columns, batch] = route.loaded.shape;
+    const std::int64_t vectors =
+        batch * rows * abi::ceil_div(bytes_of(route.loaded.type, columns), abi::kRepackVectorBytes);
+    repack_ = {.function = gpu.modules().get(repack_source(route.source)),
+               .blocks = static_cast<u32>(std::min(abi::ceil_div(vectors, abi::kRepackThreads),
+                                                   kBlocksPerProcessor * gpu.target().processors)),
+               .threads = abi::kRepackThreads,
+               .dependent = true};
   }
 
-  void run(const Arguments& arguments, Queue& queue, std::byte* scratch) const override {
-    StreamHandle stream = handle_of(queue);
-    hopper::Arguments kernel{};
-    if (arguments.multiplies) {
-      kernel.a = supply(kernel.a_map, routes_.a, config_.a, arguments.a, scratch, stream);
-      kernel.b = supply(kernel.b_map, routes_.b, config_.b, arguments.b, scratch, stream);
+  [[nodiscard]] bool broadcast() const { return route_.loaded.strides.batch == 0; }
+
+  void run(abi::hopper::TensorMap& map, const void* data, std::byte* scratch,
+           StreamHandle stream) const {
+    if (route_.scratch_offset) {
+      std::byte* copy = scratch + *route_.scratch_offset;
+      const auto [rows, columns, batch] = route_.loaded.shape;
+      const abi::RepackArguments arguments{route_.source.tensor(data), route_.loaded.tensor(copy),
+                                           static_cast<u32>(rows), static_cast<u32>(columns),
+                                           static_cast<u32>(batch)};
+      driver_.launch(repack_, &arguments, stream);
+      data = copy;
     }
-    if (config_.d.transfer == hopper::Transfer::tma) {
-      driver_.encode(kernel.d_map, problem_.d.transposed_if(!config_.d.row_major), arguments.d,
-                     config_.store_box());
-    }
-    kernel.schedule = {static_cast<u32>(problem_.m()), static_cast<u32>(problem_.n()),
-                       arguments.multiplies ? static_cast<u32>(problem_.k()) : 0,
-                       static_cast<u32>(problem_.batch()), walk_};
-    kernel.epilogue.d = problem_.d.tensor(arguments.d);
-    std::ranges::transform(problem_.tensors, arguments.tensors, kernel.epilogue.tensors,
-                           &Matrix::tensor);
-    std::ranges::transform(arguments.scalars, kernel.epilogue.scalars,
-                           [](double scalar) { return static_cast<float>(scalar); });
-    driver_.launch(gemm_, &kernel, stream);
+    driver_.encode(map, route_.loaded, data, box_);
   }
 
  private:
-  /// Makes an operand ready for the kernel's loader.
-  abi::Tensor supply(hopper::TensorMap& map, const Route& route, const hopper::Operand& operand,
-                     const void* data, std::byte* scratch, StreamHandle stream) const {
-    const Matrix lines = route.loaded.transposed_if(!route.k_major);
-    if (route.scratch_offset) {
-      std::byte* copy = scratch + *route.scratch_offset;
-      repack(route.source.transposed_if(!route.k_major).tensor(data), lines.tensor(copy),
-             lines.shape, stream);
-      data = copy;
+  Driver& driver_;
+  Route route_;
+  abi::hopper::Box box_;
+  Launch repack_;
+};
+
+class HopperGemm final : public Executable {
+ public:
+  HopperGemm(Gpu& gpu, const Problem& problem, const HopperChoice& choice)
+      : Executable({"heddle", config_of(choice.knobs()), choice.grid, choice.routes.scratch_bytes}),
+        driver_(gpu.driver()),
+        problem_(problem),
+        config_(choice.config),
+        walk_(choice.order),
+        a_(gpu, choice.routes.a, config_.a),
+        b_(gpu, choice.routes.b, config_.b),
+        launch_{
+            .function = gpu.modules().get(gemm_source(config_, problem),
+                                          {config_.shared_bytes(), abi::hopper::kEntryRegisters}),
+            .blocks = static_cast<u32>(choice.grid),
+            .threads = abi::hopper::kThreads,
+            .cluster = config_.tile().cluster_size(),
+            .shared_bytes = config_.shared_bytes(),
+            .dependent = true} {}
+
+  void run(const Arguments& arguments, Queue& queue, std::byte* scratch) const override {
+    StreamHandle stream = handle_of(queue);
+    abi::hopper::Arguments kernel{.a_broadcast = a_.broadcast(),
+                                  .b_broadcast = b_.broadcast(),
+                                  .schedule = schedule_of(problem_, arguments, walk_),
+                                  .epilogue = epilogue_of(problem_, arguments)};
+    if (arguments.multiplies) {
+      a_.run(kernel.a_map, arguments.a, scratch, stream);
+      b_.run(kernel.b_map, arguments.b, scratch, stream);
     }
-    if (route.transfer == hopper::Transfer::tma) driver_.encode(map, lines, data, operand.box());
-    return route.loaded.tensor(data);
+    if (config_.d.by_tma) {
+      driver_.encode(kernel.d_map, problem_.d.transposed_if(!config_.d.row_major), arguments.d,
+                     config_.store_box());
+    }
+    driver_.launch(launch_, &kernel, stream);
   }
 
-  void repack(abi::Tensor from, abi::Tensor to, Shape shape, StreamHandle stream) const {
-    constexpr std::int64_t kBlocksPerProcessor = 8;
-    const abi::RepackArguments arguments{from, to, static_cast<u32>(shape.rows),
-                                         static_cast<u32>(shape.columns),
-                                         static_cast<u32>(shape.batch)};
-    const std::int64_t vectors =
-        shape.batch * shape.rows * abi::ceil_div(shape.columns, abi::kRepackVector);
-    const std::int64_t blocks = std::min(abi::ceil_div(vectors, abi::kRepackThreads),
-                                         kBlocksPerProcessor * driver_.target().processors);
-    driver_.launch({.function = repack_,
-                    .blocks = static_cast<u32>(blocks),
-                    .threads = abi::kRepackThreads,
-                    .dependent = true},
-                   &arguments, stream);
-  }
-
+ private:
   Driver& driver_;
   Problem problem_;
-  Routes routes_;
-  hopper::Config config_;
+  abi::hopper::Config config_;
   abi::TileWalk walk_;
-  Launch gemm_;
-  FunctionHandle repack_ = nullptr;
+  Supply a_;
+  Supply b_;
+  Launch launch_;
+};
+
+class PortableGemm final : public Executable {
+ public:
+  PortableGemm(Gpu& gpu, const Problem& problem, const PortableChoice& choice)
+      : Executable({"heddle", config_of(choice.knobs()), choice.grid}),
+        driver_(gpu.driver()),
+        problem_(problem),
+        walk_(choice.order),
+        dies_(choice.dies),
+        launch_{.function = gpu.modules().get(gemm_source(choice.config, problem),
+                                              {choice.config.shared_bytes()}),
+                .blocks = static_cast<u32>(choice.grid),
+                .threads = choice.config.threads(),
+                .shared_bytes = choice.config.shared_bytes(),
+                .dependent = true} {}
+
+  void run(const Arguments& arguments, Queue& queue, std::byte* /*scratch*/) const override {
+    const abi::portable::Arguments kernel{
+        problem_.a.tensor(arguments.a), problem_.b.tensor(arguments.b).transposed(),
+        schedule_of(problem_, arguments, walk_), dies_, epilogue_of(problem_, arguments)};
+    driver_.launch(launch_, &kernel, handle_of(queue));
+  }
+
+ private:
+  Driver& driver_;
+  Problem problem_;
+  abi::TileWalk walk_;
+  u32 dies_;
+  Launch launch_;
 };
 
 class GpuProvider final : public GemmProvider {
@@ -99,15 +147,18 @@ class GpuProvider final : public GemmProvider {
   explicit GpuProvider(Gpu& gpu) : gpu_(gpu) {}
 
   std::vector<Knobs> candidates(const Request& request) override {
-    const HopperPlan plan = plan_hopper(request, gpu_.target());
-    std::vector<Knobs> knobs(plan.choices.size());
-    std::ranges::transform(plan.choices, knobs.begin(), &HopperChoice::knobs);
+    std::vector<Knobs> knobs;
+    for (const GpuChoice& choice : plan_gpu(request, gpu_.target()))
+      knobs.push_back(knobs_of(choice));
     return knobs;
   }
 
   std::unique_ptr<Executable> prepare(const Request& request) override {
-    const HopperPlan plan = plan_hopper(request, gpu_.target());
-    return std::make_unique<HopperGemm>(gpu_, request.problem, plan.routes, plan.choices.front());
+    const GpuChoice choice = plan_gpu(request, gpu_.target()).front();
+    if (const auto* hopper = std::get_if<HopperChoice>(&choice)) {
+      return std::make_unique<HopperGemm>(gpu_, request.problem, *hopper);
+    }
+    return std::make_unique<PortableGemm>(gpu_, request.problem, std::get<PortableChoice>(choice));
   }
 
  private:

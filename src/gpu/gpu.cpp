@@ -63,7 +63,7 @@ class GpuQueue final : public Queue {
   }
   void separate() override {
     const int unused = 0;
-    driver_.launch({.function = gpu_.modules().get(common_source("idle"))}, &unused, stream_);
+    driver_.launch({.function = gpu_.modules().get(idle_source())}, &unused, stream_);
   }
 
   Lease lease(std::size_t bytes) override {
@@ -100,11 +100,16 @@ std::unique_ptr<Queue> Gpu::create_queue() {
 }
 
 std::unique_ptr<Queue> Gpu::borrow_queue(void* native) {
-  driver_->check_owns(static_cast<StreamHandle>(native));
-  return std::make_unique<GpuQueue>(*this, static_cast<StreamHandle>(native), false);
+  return std::make_unique<GpuQueue>(*this, driver_->adopt(static_cast<StreamHandle>(native)),
+                                    false);
 }
 
 std::unique_ptr<Marker> Gpu::create_marker() { return std::make_unique<GpuMarker>(*driver_); }
+
+void Gpu::require_kernels() const {
+  architecture_of(target());
+  driver_->compiler().require(target().architecture);
+}
 
 void* Gpu::allocate(std::size_t bytes) {
   arenas_.free_spares();

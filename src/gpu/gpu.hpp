@@ -19,6 +19,7 @@ class Gpu final : public Processor {
   Arenas& arenas() { return arenas_; }
 
   [[nodiscard]] const Target& target() const override { return driver_->target(); }
+  void require_kernels() const override;
   void* native() override { return driver_->context(); }
   std::unique_ptr<Queue> create_queue() override;
   std::unique_ptr<Queue> borrow_queue(void* native) override;

@@ -90,10 +90,13 @@ struct Expected {
 
   [[nodiscard]] bool admits(double found, const Case& problem) const {
     const Type output = problem.d.type;
-    if (problem.values == Values::small_integers) return found == round_to(output, value);
+    if (problem.values == Values::small_integers || output == Type::i32) {
+      return found == round_to(output, value);
+    }
     // Rounding errors add like a random walk. The output is rounded once, at the end.
-    const double steps = 8 + 2 * std::sqrt(static_cast<double>(problem.a.shape.columns));
-    const double slack = steps * unit_roundoff(detail::info(problem.a.type).sum) * magnitude;
+    const double k = problem.a.type == Type::i8 ? 0 : static_cast<double>(problem.a.shape.columns);
+    const double slack =
+        (8 + 2 * std::sqrt(k)) * unit_roundoff(detail::info(output).sum) * magnitude;
     return round_to(output, value - slack) <= found && found <= round_to(output, value + slack);
   }
 };

@@ -25,6 +25,12 @@ struct Format {
   [[nodiscard]] int quantum(double value) const {
     return std::max(std::ilogb(value), 1 - bias) - fraction_bits;
   }
+  [[nodiscard]] double round(double value) const {
+    if (value == 0 || !std::isfinite(value)) return value;
+    const int last = quantum(value);
+    const double rounded = std::ldexp(std::nearbyint(std::ldexp(value, -last)), last);
+    return std::ilogb(rounded) > bias ? std::copysign(HUGE_VAL, value) : rounded;
+  }
   [[nodiscard]] std::uint64_t infinity() const {
     return (std::uint64_t{2} * bias + 1) << fraction_bits;
   }
@@ -37,18 +43,25 @@ struct Format {
 }  // namespace
 
 double round_to(Type type, double value) {
-  if (value == 0 || !std::isfinite(value)) return value;
-  const Format format{type};
-  const int quantum = format.quantum(value);
-  const double rounded = std::ldexp(std::nearbyint(std::ldexp(value, -quantum)), quantum);
-  return std::ilogb(rounded) > format.bias ? std::copysign(HUGE_VAL, value) : rounded;
+  if (!detail::info(type).integer()) return Format{type}.round(value);
+  const double period = std::ldexp(1.0, bits(type));
+  return value - period * std::floor(value / period + 0.5);
+}
+
+double as_multiplied(Type type, double value) {
+  if (type != Type::tf32) return value;
+  Format format{type};
+  format.fraction_bits = 10;
+  return format.round(value);
 }
 
 double decode(Type type, const std::byte* element) {
   static_assert(std::endian::native == std::endian::little);
-  const Format format{type};
   std::uint64_t word = 0;
   std::memcpy(&word, element, detail::bytes_of(type));
+  if (detail::info(type).integer()) return round_to(type, static_cast<double>(word));
+
+  const Format format{type};
   const double sign = (word >> format.sign_bit) != 0 ? -1 : 1;
   word &= ~(std::uint64_t{1} << format.sign_bit);
   if (word >= format.infinity()) return word == format.infinity() ? sign * HUGE_VAL : NAN;
@@ -61,6 +74,11 @@ double decode(Type type, const std::byte* element) {
 }
 
 void encode(Type type, double value, std::byte* element) {
+  if (detail::info(type).integer()) {
+    const auto whole = static_cast<std::int64_t>(value);
+    std::memcpy(element, &whole, detail::bytes_of(type));
+    return;
+  }
   const Format format{type};
   const double magnitude = std::abs(round_to(type, value));
   std::uint64_t word = format.infinity() + static_cast<std::uint64_t>(std::isnan(value));
@@ -83,12 +101,14 @@ const Pool& Pool::of(Type type, Values values, char role) {
 
   std::mt19937 random(role);
   std::normal_distribution<double> normal;
-  std::uniform_int_distribution<int> integer{-3, 3};
+  const bool small = values == Values::small_integers;
+  std::uniform_int_distribution<int> integer{small ? -3 : -128, small ? 3 : 127};
   pool.encoded.resize(detail::bytes_of(type, kPeriod));
   for (std::int64_t i = 0; i < kPeriod; ++i) {
-    pool.numbers.push_back(values == Values::normal ? round_to(type, normal(random))
-                                                    : integer(random));
-    encode(type, pool.numbers.back(), &pool.encoded[detail::bytes_of(type, i)]);
+    const double number =
+        small || detail::info(type).integer() ? integer(random) : round_to(type, normal(random));
+    encode(type, number, &pool.encoded[detail::bytes_of(type, i)]);
+    pool.numbers.push_back(as_multiplied(type, number));
   }
   return pool;
 }

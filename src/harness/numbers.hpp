@@ -10,13 +10,16 @@
 
 namespace heddle::harness {
 
-/// The nearest value of `type`; a tie goes to the even one.
+/// The nearest value of `type`; a tie goes to the even one. Whole numbers wrap into an integer
+/// type.
 double round_to(Type type, double value);
+/// A stored value as it enters a product, which only for tf32 is another.
+double as_multiplied(Type type, double value);
 double decode(Type type, const std::byte* element);
 void encode(Type type, double value, std::byte* element);
 
 enum class Values {
-  normal,
+  normal,          // For integer types, uniform over the range of i8.
   small_integers,  // So small that their sums are exact.
 };
 
@@ -28,7 +31,7 @@ struct Pool {
   /// Operands with different `role`s are independent.
   static const Pool& of(Type type, Values values, char role);
 
-  std::vector<double> numbers;
+  std::vector<double> numbers;  // As multiplied.
   std::vector<std::byte> encoded;
 };
 

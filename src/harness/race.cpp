@@ -13,9 +13,9 @@ namespace {
 constexpr double kControlTolerance = 0.01;
 constexpr int kMaxAttempts = 4;
 
-/// OpenBLAS has no 16-bit types, so it runs the same shape in f32.
+/// OpenBLAS runs the types that it lacks in f32.
 std::optional<Case> widened_for_peer(Row row, Device device) {
-  if (device != Device::cpu() || bits(row.input) > 16) return {};
+  if (device != Device::cpu() || row.input == Type::f32 || row.input == Type::f64) return {};
   row.input = Type::f32;
   row.input_b = row.output = Type::f32;
   return row.to_case();
@@ -94,7 +94,10 @@ int Track::sets_for(const Case& problem) const {
 
 double Track::floor_microseconds(const Row& row) {
   if (bytes_per_microsecond_ == 0) bytes_per_microsecond_ = measure_bytes_per_microsecond(stream_);
-  const double peak_flops = detail::processor_of(stream_.device()).target().peak_flops;
+  // Matrix units take so many bytes a cycle, but true f32 and f64 are far slower.
+  const bool wide = row.input == Type::f32 || row.input == Type::f64;
+  const double peak_flops = detail::processor_of(stream_.device()).target().peak_flops *
+                            (wide ? 1.0 / 16 : 16.0 / bits(row.input));
   return std::max(row.bytes() / bytes_per_microsecond_,
                   peak_flops > 0 ? 1e6 * row.flops() / peak_flops : 0);
 }

@@ -108,6 +108,10 @@ bool Row::set(std::string_view column, std::string_view text) {
 
 std::string Row::title() const { return name.empty() ? fmt::format("{}x{}x{}", m, n, k) : name; }
 
+Type Row::output_type() const {
+  return output.value_or(detail::info(input).output ? input : detail::info(input).sum);
+}
+
 Case Row::to_case() const {
   Case problem{.a = stacked(input, {m, k, batch}, layout[0], lda, "lda"),
                .b = stacked(input_b.value_or(input), {k, n, batch}, layout[1], ldb, "ldb"),

@@ -18,7 +18,7 @@ struct Row {
   std::int64_t batch = 1;
   Type input = Type::bf16;
   std::optional<Type> input_b;
-  std::optional<Type> output;  // As the input, by default.
+  std::optional<Type> output;  // By default the input's or, if D cannot have that, its sums'.
   std::string layout = "rcr";
   std::string epilogue = "none";
   std::optional<std::int64_t> lda;
@@ -32,7 +32,7 @@ struct Row {
   bool set(std::string_view column, std::string_view text);
 
   [[nodiscard]] std::string title() const;
-  [[nodiscard]] Type output_type() const { return output.value_or(input); }
+  [[nodiscard]] Type output_type() const;
   [[nodiscard]] Case to_case() const;
   [[nodiscard]] double flops() const;
   /// Each operand once.

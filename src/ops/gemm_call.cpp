@@ -1,6 +1,7 @@
 #include "ops/gemm_call.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/error.hpp"
 #include "core/overlap.hpp"
@@ -10,13 +11,28 @@
 namespace heddle::detail {
 namespace {
 
+template <class Predicate>
+std::string names_of_types(Predicate wanted) {
+  std::vector<std::string_view> names;
+  for (const TypeInfo& type : kTypes) {
+    if (wanted(type)) names.push_back(type.name);
+  }
+  const std::string last{names.back()};
+  names.pop_back();
+  return names.empty() ? last : fmt::format("{} or {}", fmt::join(names, ", "), last);
+}
+
 void check_types(Type a, Type b, Type d) {
   if (a != b)
     fail(ErrorCode::unsupported, "A is {} and B is {}, but they must have one type", name(a),
          name(b));
-  if (bits(a) == 16 ? d == Type::f64 : d != a) {
+  if (!info(a).input) {
+    fail(ErrorCode::unsupported, "A and B are {}, but must be {}", name(a),
+         names_of_types([](const TypeInfo& it) { return it.input; }));
+  }
+  if (!gives(a, d)) {
     fail(ErrorCode::unsupported, "D is {}, but {} inputs give {}", name(d), name(a),
-         bits(a) == 16 ? "f16, bf16 or f32" : name(a));
+         names_of_types([&](const TypeInfo& it) { return gives(a, it.type); }));
   }
 }
 
@@ -45,15 +61,21 @@ void check_c(const ConstView& c, const View& d) {
            d.shape().columns);
   }
   check_batch(c.shape(), "C", d.shape());
-  if (info(c.type()).sum != info(d.type()).sum) {
-    fail(ErrorCode::unsupported, "C is {} and D is {}, but f64 mixes with no other type",
-         name(c.type()), name(d.type()));
+  const auto suits = [&](const TypeInfo& it) { return it.output && it.sum == info(d.type()).sum; };
+  if (!suits(info(c.type()))) {
+    fail(ErrorCode::unsupported, "C is {}, but with a D of {} it must be {}", name(c.type()),
+         name(d.type()), names_of_types(suits));
   }
 }
 
 /// As the kernel will see it, so that host and device agree on whether it is 0.
-double in_sum_type(double scalar, Type input) {
-  return info(input).sum == Type::f64 ? scalar : static_cast<float>(scalar);
+double factor_in(Type type, double factor, std::string_view what) {
+  if (type == Type::i32 &&
+      (std::trunc(factor) != factor || factor < INT32_MIN || factor > INT32_MAX)) {
+    refuse("{} is {}, but D is i32, so it must be an i32 too; to scale, give D a float type", what,
+           factor);
+  }
+  return type == Type::f32 ? static_cast<float>(factor) : factor;
 }
 
 struct Operand {
@@ -70,9 +92,8 @@ void check_apart(const Operand& written, const Operand& other, std::string_view 
          other.name, other.data, advice);
 }
 
-/// The caller's buffer, in units of the smallest element.
 Matrix scratch_matrix(std::span<std::byte> buffer) {
-  return {{1, static_cast<std::int64_t>(buffer.size() / 2)}, {0, 1}, Type::f16};
+  return {{1, static_cast<std::int64_t>(buffer.size())}, {0, 1}, Type::i8};
 }
 
 }  // namespace
@@ -103,8 +124,8 @@ GemmCall::GemmCall(const ConstView& a, const ConstView& b, const View& d,
   arguments.a = a.data();
   arguments.b = b.data();
   arguments.d = d.data();
-  arguments.scalars[Expr::kAlpha] = in_sum_type(options.alpha, a.type());
-  arguments.scalars[Expr::kBeta] = in_sum_type(options.beta, a.type());
+  arguments.scalars[Expr::kAlpha] = factor_in(problem.epilogue_type(), options.alpha, "alpha");
+  arguments.scalars[Expr::kBeta] = factor_in(problem.epilogue_type(), options.beta, "beta");
   arguments.multiplies = problem.k() > 0 && arguments.scalars[Expr::kAlpha] != 0;
 
   if (options.provider != Provider::heddle && options.provider != Provider::vendor) {
@@ -112,7 +133,7 @@ GemmCall::GemmCall(const ConstView& a, const ConstView& b, const View& d,
   }
   request.scratch_limit = scratch_limit(options.scratch);
   request.pins = knobs_of(options.config);
-  request.use_vendor = static_cast<std::int32_t>(options.provider == Provider::vendor);
+  request.use_vendor = static_cast<std::int64_t>(options.provider == Provider::vendor);
   if (request.use_vendor != 0 && !arguments.multiplies) {
     // A vendor may read A and B even with alpha 0, so it gets a k of 0, and pointers that are
     // valid.
@@ -130,7 +151,7 @@ void check_memory(const GemmCall& call, const ConstView& a, const ConstView& b, 
     if (view.device() != device)
       refuse("{} is on {}, but the stream is on {}", name, view.device().name(), device.name());
     const Operand operand{name, matrix, view.data()};
-    if (options.scratch.buffer && call.request.scratch_limit > 1) {
+    if (options.scratch.buffer && call.request.scratch_limit > 0) {
       check_apart({"the scratch buffer", scratch_matrix(*options.scratch.buffer),
                    options.scratch.buffer->data()},
                   operand);

@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
 #include <string_view>
 #include <utility>
 
-#include "core/error.hpp"
 #include "core/types.hpp"
 #include "plan/hopper_cost.hpp"
 #include "plan/hopper_order.hpp"
@@ -15,7 +13,6 @@ namespace heddle::detail {
 namespace {
 
 using abi::u32;
-using abi::hopper::Transfer;
 using KernelConfig = abi::hopper::Config;
 
 /// A tile as the instruction sees it: `left` along its 64 rows, `right` along its width.
@@ -51,8 +48,9 @@ std::vector<Cluster> clusters_for(const Knobs& pins) {
 
 KernelConfig config_for(Form form, bool swap, Cluster cluster, const Routes& routes) {
   const auto& [a, b, d, scratch_bytes] = routes;
-  return {.a = {swap ? form.right : form.left, a.k_major, cluster.n, a.transfer},
-          .b = {swap ? form.left : form.right, b.k_major, cluster.m, b.transfer},
+  const auto element_bytes = static_cast<u32>(bytes_of(a.source.type));
+  return {.a = {swap ? form.right : form.left, element_bytes, a.k_major, cluster.n},
+          .b = {swap ? form.left : form.right, element_bytes, b.k_major, cluster.m},
           .d = d,
           .ping_pong = form.ping_pong,
           .swap = swap};
@@ -72,17 +70,21 @@ std::vector<KernelConfig> configs_for(const Knobs& pins, const Routes& routes) {
   return configs;
 }
 
-/// Epilogues and loaders that compute an address for each element need the registers for it.
+/// Epilogues that compute an address for each element need the registers for it.
 u32 most_sums(const KernelConfig& config, const Problem& problem) {
-  const bool stores = config.d.transfer == Transfer::elements;
+  const bool stores = !config.d.by_tma;
   const bool reads = problem.epilogue.reads_tensors();
-  if (config.loads_elements() || (stores && reads)) return 64;
+  if (stores && reads) return 64;
   return stores || reads ? 128 : 208;
 }
 
 /// Empty if the kernel can be built and can run the problem.
 std::string_view why_not(const KernelConfig& config, const Request& request) {
   const auto [tile_m, tile_n, cluster_m, cluster_n] = config.tile();
+  if (request.pins.tile_k != 0 && std::cmp_not_equal(request.pins.tile_k, config.a.depth())) {
+    return "a tile's k is 128 bytes: 64 of f16 or bf16, 32 of tf32, or 128 of i8";
+  }
+  if (request.pins.warps_m != 0 || request.pins.dies != 0) return "warps and dies are fixed";
   if (tile_m > 256 || tile_n > 256) return "a tile's sides are at most 256";
   if (config.left().extent % (abi::hopper::kMmaRows * config.consumers_per_tile()) != 0) {
     return "a tile's m (its n, if swapped) is a multiple of 64 for pingpong, 128 for cooperative";
@@ -92,9 +94,6 @@ std::string_view why_not(const KernelConfig& config, const Request& request) {
     return "the tile's sums do not fit in registers";
   }
   if (cluster_m + cluster_n > 3) return "a cluster is 1x1, 2x1 or 1x2";
-  if (config.loads_elements() && cluster_m * cluster_n > 1) {
-    return "an operand that is loaded by element, for lack of scratch, allows no cluster";
-  }
   if (request.pins.grid % (cluster_m * cluster_n) != 0) return "the grid is not whole clusters";
   if (request.pins.stages == 1) return "there are at least 2 stages";
   if (std::cmp_greater(request.pins.stages, config.max_stages())) {
@@ -110,46 +109,21 @@ std::string_view why_not(const KernelConfig& config, const Request& request) {
 /// Cooperative consumers would leave the tensor cores idle while they store. Deferring that takes
 /// half as many registers again as the sums.
 bool can_defer_stores(const KernelConfig& config, const Problem& problem) {
-  return !config.ping_pong && config.d.transfer == Transfer::tma && config.d.element_bytes == 2 &&
+  return !config.ping_pong && config.d.by_tma && config.d.element_bytes == 2 &&
          config.sums_per_thread() <= 128 && !problem.epilogue.reads_tensors();
 }
 
-HopperChoice complete(KernelConfig config, const Request& request, const Target& target) {
+HopperChoice complete(KernelConfig config, const Routes& routes, const Request& request,
+                      const Target& target) {
   config.stages = request.pins.stages != 0 ? request.pins.stages : config.max_stages();
   config.defers_stores = can_defer_stores(config, request.problem);
-  HopperChoice choice{config};
+  HopperChoice choice{routes, config};
   choose_order(choice, request, target);
   choice.microseconds = estimate_microseconds(choice, request.problem, target);
   return choice;
 }
 
-void check_supported(const Request& request, const Target& target) {
-  require_hopper(target);
-  if (bits(request.problem.a.type) != 16) {
-    fail(ErrorCode::unsupported, "A and B are {}, and Heddle's GPU kernels take f16 or bf16",
-         name(request.problem.a.type));
-  }
-  const Knobs& pins = request.pins;
-  allow_only(pins,
-             {"kernel", "tile", "stages", "schedule", "cluster", "swap", "band", "bands", "grid"},
-             "the Hopper kernel");
-  if (pins.kernel != Kernel::open && pins.kernel != Kernel::hopper) {
-    fail(ErrorCode::unsupported, "config: {} has only kernel=hopper", target.model);
-  }
-  if (pins.tile_k != 0 && std::cmp_not_equal(pins.tile_k, abi::hopper::kTileK)) {
-    fail(ErrorCode::unsupported, "config: the tile's k is {}, and must be {}", pins.tile_k,
-         abi::hopper::kTileK);
-  }
-}
-
 }  // namespace
-
-void require_hopper(const Target& target) {
-  if (target.architecture != "sm_90a") {
-    fail(ErrorCode::unsupported, "Heddle's GPU kernels need Hopper (sm_90a), and {} is {}",
-         target.model, target.architecture);
-  }
-}
 
 Knobs HopperChoice::knobs() const {
   const auto number = [](u32 value) { return static_cast<std::int32_t>(value); };
@@ -157,7 +131,7 @@ Knobs HopperChoice::knobs() const {
   return {.kernel = Kernel::hopper,
           .tile_m = number(tile.m),
           .tile_n = number(tile.n),
-          .tile_k = number(abi::hopper::kTileK),
+          .tile_k = number(config.a.depth()),
           .stages = number(config.stages),
           .schedule = config.ping_pong ? Scheme::ping_pong : Scheme::cooperative,
           .cluster_m = number(tile.cluster_m),
@@ -168,23 +142,24 @@ Knobs HopperChoice::knobs() const {
           .grid = grid};
 }
 
-HopperPlan plan_hopper(const Request& request, const Target& target) {
-  check_supported(request, target);
-  HopperPlan plan{route(request.problem, request.scratch_limit), {}};
-  std::set<std::string_view> reasons;
-  for (const KernelConfig& config : configs_for(request.pins, plan.routes)) {
-    if (const std::string_view reason = why_not(config, request); !reason.empty()) {
-      reasons.insert(reason);
+Offer<HopperChoice> plan_hopper(const Request& request, const Target& target) {
+  const Type input = request.problem.a.type;
+  if (input == Type::f32 || input == Type::f64) {
+    return Offer<HopperChoice>::none("A and B are f16, bf16, tf32 or i8");
+  }
+  const std::optional<Routes> routes = route(request.problem, request.scratch_limit);
+  if (!routes) return Offer<HopperChoice>::none("repacking A or B would pass the scratch limit");
+
+  Offer<HopperChoice> offer;
+  for (const KernelConfig& config : configs_for(request.pins, *routes)) {
+    if (const std::string_view reason = why_not(config, request); reason.empty()) {
+      offer.choices.push_back(complete(config, *routes, request, target));
     } else {
-      plan.choices.push_back(complete(config, request, target));
+      offer.reasons.emplace(reason);
     }
   }
-  if (plan.choices.empty()) {
-    fail(ErrorCode::unsupported, "config: '{}' cannot run {}: {}", text(request.pins),
-         text(request.problem), fmt::join(reasons, "; "));
-  }
-  std::ranges::stable_sort(plan.choices, {}, &HopperChoice::microseconds);
-  return plan;
+  std::ranges::stable_sort(offer.choices, {}, &HopperChoice::microseconds);
+  return offer;
 }
 
 }  // namespace heddle::detail

@@ -5,8 +5,8 @@
 #include "plan/hopper_cost.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <initializer_list>
+
+#include "plan/overlapped.hpp"
 
 namespace heddle::detail {
 namespace {
@@ -44,12 +44,7 @@ constexpr double kMemoryWriteCost = 1.84;
 
 double real(std::int64_t value) { return static_cast<double>(value); }
 
-/// The time of things that overlap: their longest, or more if they are close. Higher is sharper.
-double overlapped(double sharpness, std::initializer_list<double> times) {
-  double sum = 0;
-  for (const double time : times) sum += std::pow(time, sharpness);
-  return std::pow(sum, 1 / sharpness);
-}
+double depth_bytes(const Problem& problem) { return real(bytes_of(problem.a.type, problem.k())); }
 
 double tile_bytes(const KernelConfig& config) {
   return real(config.a.extent) * config.b.extent * config.d.element_bytes;
@@ -67,7 +62,7 @@ double step_cycles(const KernelConfig& config, const Problem& problem, const Tar
                            : config.b.sharers > 1 ? config.b.bytes()
                                                   : 0;
   const double bytes = config.stage_bytes() - (1 - kMulticastShare) * multicast;
-  const double operand_bytes = real(problem.m() + problem.n()) * real(problem.k()) * kElementBytes;
+  const double operand_bytes = real(problem.m() + problem.n()) * depth_bytes(problem);
   const double misses = kL2Misses * std::min(1.0, operand_bytes / real(4 * target.l2_bytes));
   // Clusters crowd together, and gain nothing from idle SMs.
   const double l2 = bytes / kL2BytesPerCycle * (1 + misses) * (multicast > 0 ? 1 : busy);
@@ -97,8 +92,7 @@ double memory_cycles(const HopperChoice& choice, const Problem& problem) {
   const double lines =
       reads(problem.m(), choice.order.columns) + reads(problem.n(), choice.order.rows);
   const double written = real(problem.m() * problem.n()) * choice.config.d.element_bytes;
-  return real(problem.batch()) *
-         (lines * real(problem.k()) * kElementBytes + kMemoryWriteCost * written) /
+  return real(problem.batch()) * (lines * depth_bytes(problem) + kMemoryWriteCost * written) /
          kMemoryBytesPerCycle;
 }
 
@@ -111,7 +105,7 @@ double estimate_microseconds(const HopperChoice& choice, const Problem& problem,
   const double waves = real(
       ceil_div(problem.batch() * choice.order.size(), choice.grid / config.tile().cluster_size()));
   const double main_loop =
-      real(ceil_div(problem.k(), kTileK)) * step_cycles(config, problem, target, busy);
+      real(ceil_div(problem.k(), config.a.depth())) * step_cycles(config, problem, target, busy);
   const double compute =
       block_cycles(config, waves, main_loop) + kLastWaveByte * tile_bytes(config) * busy;
   return (kLaunch + overlapped(4, {compute, memory_cycles(choice, problem)})) /

@@ -1,20 +1,12 @@
 #include "plan/route.hpp"
 
-#include <cstdlib>
-
 #include "core/types.hpp"
 
 namespace heddle::detail {
 namespace {
 
-using abi::hopper::Transfer;
-
 constexpr std::int64_t kTmaAlignment = 16;
 constexpr std::int64_t kTmaStrideLimit = std::int64_t{1} << 40;
-
-bool rows_are_lines(const Matrix& matrix) {
-  return std::abs(matrix.strides.column) <= std::abs(matrix.strides.row);
-}
 
 bool tma_addresses(const Matrix& lines) {
   const auto allowed = [&](std::int64_t stride) {
@@ -25,44 +17,46 @@ bool tma_addresses(const Matrix& lines) {
          allowed(lines.strides.batch);
 }
 
-Route route_operand(const Matrix& source, std::size_t limit, std::size_t& used) {
-  const bool k_major = source.empty() || rows_are_lines(source);
+/// `source` is m x k or n x k.
+std::optional<Route> route_operand(const Matrix& source, std::size_t limit, std::size_t& used) {
+  // wgmma transposes only 16-bit types.
+  const bool k_major = source.empty() || source.rows_are_lines() || bits(source.type) != 16;
   const Matrix lines = source.transposed_if(!k_major);
-  if (source.empty() || tma_addresses(lines)) return {source, source, {}, Transfer::tma, k_major};
+  if (source.empty() || tma_addresses(lines)) return Route{lines, lines, {}, k_major};
 
   // Long lines start on cache lines. Short ones would waste too much on that.
   const auto [rows, columns, batch] = lines.shape;
-  const std::int64_t pitch = abi::round_up(columns, columns < 512 ? 8 : 64);
+  const std::int64_t unit = bytes_of(lines.type, columns) < 1024 ? kTmaAlignment : 128;
+  const std::int64_t pitch = abi::round_up(columns, unit / bytes_of(lines.type));
   const Matrix packed{
       lines.shape, {pitch, 1, batch > 1 ? rows * pitch : 0}, lines.type, kMaxAlignment};
   std::int64_t bytes = 0;
   if (__builtin_mul_overflow(rows * pitch, bytes_of(lines.type, batch), &bytes) ||
       bytes >= kTmaStrideLimit ||
       static_cast<std::size_t>(abi::round_up(bytes, kMaxAlignment)) > limit - used) {
-    return {source, source, {}, Transfer::elements, k_major};
+    return {};
   }
   const std::size_t offset = used;
   used += abi::round_up(bytes, kMaxAlignment);
-  return {source, packed.transposed_if(!k_major), offset, Transfer::tma, k_major};
+  return Route{lines, packed, offset, k_major};
 }
 
 abi::hopper::Output route_output(const Matrix& d) {
-  const bool row_major = rows_are_lines(d);
-  const Matrix lines = d.transposed_if(!row_major);
+  const Matrix lines = d.transposed_if(!d.rows_are_lines());
   // TMA would write past the end of a line that is not a whole number of its units.
   const bool whole_units = bytes_of(d.type, lines.shape.columns) % kTmaAlignment == 0;
-  const auto element_bytes = static_cast<abi::u32>(bytes_of(d.type));
-  if (tma_addresses(lines) && whole_units) return {element_bytes, row_major, Transfer::tma};
-  return {element_bytes, row_major, Transfer::elements};
+  return {static_cast<abi::u32>(bytes_of(d.type)), d.rows_are_lines(),
+          tma_addresses(lines) && whole_units};
 }
 
 }  // namespace
 
-Routes route(const Problem& problem, std::size_t scratch_limit) {
+std::optional<Routes> route(const Problem& problem, std::size_t scratch_limit) {
   std::size_t used = 0;
-  const Route a = route_operand(problem.a, scratch_limit, used);
-  const Route b = route_operand(problem.b.transposed(), scratch_limit, used);
-  return {a, b, route_output(problem.d), used};
+  const std::optional<Route> a = route_operand(problem.a, scratch_limit, used);
+  const std::optional<Route> b = route_operand(problem.b.transposed(), scratch_limit, used);
+  if (!a || !b) return {};
+  return Routes{*a, *b, route_output(problem.d), used};
 }
 
 }  // namespace heddle::detail

@@ -8,12 +8,12 @@
 
 namespace heddle::detail {
 
-/// How A or B reaches the Hopper kernel.
+/// How A or B reaches the Hopper kernel. Its matrices are transposed unless it is K-major, so that
+/// their rows are TMA's lines.
 struct Route {
-  Matrix source;  // m x k or n x k, in the caller's memory.
+  Matrix source;  // In the caller's memory.
   Matrix loaded;  // What the kernel reads: the source, or its copy in scratch.
   std::optional<std::size_t> scratch_offset;
-  abi::hopper::Transfer transfer;
   bool k_major;
 };
 
@@ -25,7 +25,8 @@ struct Routes {
   std::size_t scratch_bytes;
 };
 
-/// An operand that TMA cannot address is repacked if the limit allows, or else loaded by element.
-Routes route(const Problem& problem, std::size_t scratch_limit);
+/// An operand is repacked if TMA cannot address it, or wgmma cannot take its layout. Empty if the
+/// limit does not allow that.
+std::optional<Routes> route(const Problem& problem, std::size_t scratch_limit);
 
 }  // namespace heddle::detail

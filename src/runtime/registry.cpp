@@ -1,6 +1,6 @@
 #include "runtime/registry.hpp"
 
-#include <mutex>
+#include <array>
 
 #include "core/error.hpp"
 #include "core/log.hpp"
@@ -8,7 +8,7 @@
 #include "cpu/gemm.hpp"
 #include "gpu/cuda/cuda.hpp"
 #include "gpu/gemm.hpp"
-#include "plan/hopper.hpp"
+#include "gpu/hip/hip.hpp"
 #include "vendor/vendor.hpp"
 
 namespace heddle::detail {
@@ -16,22 +16,6 @@ namespace {
 
 /// Past this the plans are dropped and made again, which is quick: their kernels stay loaded.
 constexpr std::size_t kMaxPlans = 1 << 15;
-
-Gpus open_cuda() {
-  Gpus gpus;
-  try {
-    for (auto& driver : cuda::open_devices()) {
-      auto gpu = std::make_unique<gpu::Gpu>(std::move(driver));
-      auto own = gpu::make_provider(*gpu);
-      auto vendor = vendor::make_cublaslt_provider(gpu->driver());
-      gpus.entries.push_back(new DeviceEntry{fmt::format("cuda:{}", gpus.entries.size()),
-                                             std::move(gpu), std::move(own), std::move(vendor)});
-    }
-  } catch (const Error& error) {
-    gpus.why_none = error.what();
-  }
-  return gpus;
-}
 
 DeviceEntry* open_cpu() {
   auto processor = cpu::make_processor();
@@ -69,20 +53,30 @@ DeviceEntry& cpu_entry() {
   return *entry;
 }
 
-const Gpus& cuda_gpus() {
-  static const Gpus* const gpus = new Gpus{open_cuda()};
-  return *gpus;
+const BackEnd::Gpus& BackEnd::gpus() {
+  std::call_once(opened_, [&] {
+    gpus_.why_none = why_fails([&] {
+      for (auto& driver : open_()) {
+        auto gpu = std::make_unique<gpu::Gpu>(std::move(driver));
+        auto own = gpu::make_provider(*gpu);
+        auto vendor = make_vendor_(gpu->driver());
+        gpus_.entries.push_back(new DeviceEntry{fmt::format("{}:{}", name_, gpus_.entries.size()),
+                                                std::move(gpu), std::move(own), std::move(vendor)});
+      }
+    });
+  });
+  return gpus_;
+}
+
+std::span<BackEnd> back_ends() {
+  static auto* const all = new std::array<BackEnd, 2>{
+      {{"cuda", cuda::open_devices, cuda::ordinal_owning, vendor::make_cublaslt_provider},
+       {"hip", hip::open_devices, hip::ordinal_owning, vendor::make_rocm_provider}}};
+  return *all;
 }
 
 std::string why_not_usable(Device device) {
-  if (device == Device::cpu()) return {};
-  try {
-    require_hopper(processor_of(device).target());
-    cuda::nvrtc();
-    return {};
-  } catch (const Error& error) {
-    return error.what();
-  }
+  return why_fails([&] { processor_of(device).require_kernels(); });
 }
 
 }  // namespace heddle::detail

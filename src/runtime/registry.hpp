@@ -1,6 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <shared_mutex>
 #include <span>
 #include <string>
@@ -9,6 +11,7 @@
 
 #include "core/access.hpp"
 #include "device/provider.hpp"
+#include "gpu/driver.hpp"
 #include "heddle/stream.hpp"
 
 namespace heddle::detail {
@@ -25,6 +28,9 @@ class DeviceEntry {
   GemmProvider& provider(const Request& request) {
     return request.use_vendor != 0 ? *vendor_ : *own_;
   }
+
+  /// For tests, before the device's first call.
+  void replace_own_provider(std::unique_ptr<GemmProvider> own) { own_ = std::move(own); }
 
   /// Prepared on first use. No lock is held meanwhile, so a cold call delays no warm one.
   std::shared_ptr<const Executable> executable(const Request& request);
@@ -43,14 +49,38 @@ class DeviceEntry {
 };
 
 /// One maker's GPUs.
-struct Gpus {
-  std::vector<DeviceEntry*> entries;
-  std::string why_none;
+class BackEnd {
+ public:
+  struct Gpus {
+    std::vector<DeviceEntry*> entries;
+    std::string why_none;
+  };
+  using Open = std::vector<std::unique_ptr<gpu::Driver>> (*)();
+  using Locate = std::optional<int> (*)(const void*);
+  using MakeVendor = std::unique_ptr<GemmProvider> (*)(gpu::Driver&);
+
+  BackEnd(std::string_view name, Open open, Locate locate, MakeVendor make_vendor)
+      : name_(name), open_(open), locate_(locate), make_vendor_(make_vendor) {}
+
+  /// "cuda" or "hip".
+  [[nodiscard]] std::string_view name() const { return name_; }
+  /// Starts the driver on first use.
+  const Gpus& gpus();
+  [[nodiscard]] std::optional<int> ordinal_owning(const void* address) const {
+    return locate_(address);
+  }
+
+ private:
+  std::string_view name_;
+  Open open_;
+  Locate locate_;
+  MakeVendor make_vendor_;
+  std::once_flag opened_;
+  Gpus gpus_;
 };
 
 DeviceEntry& cpu_entry();
-/// Starts the driver on first use.
-const Gpus& cuda_gpus();
+std::span<BackEnd> back_ends();
 /// Why Heddle's own kernels cannot run on a device; empty if they can.
 std::string why_not_usable(Device device);
 

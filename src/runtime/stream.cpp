@@ -41,9 +41,9 @@ void* Stream::native() const { return alive(state_, "stream").native(); }
 void Stream::synchronize() { queue_of(*this).synchronize(); }
 
 void Stream::wait(const Event& event) {
-  // GPUs can wait for one another's events, but share none with the CPU.
-  if (device_ == Device::cpu() || event.device() == Device::cpu())
-    check_same_device(event, device_, "stream");
+  // One maker's GPUs can wait for one another's events, but share none with anything else.
+  const auto kind = [](Device device) { return std::string_view{device.name()}.substr(0, 3); };
+  if (kind(device_) != kind(event.device())) check_same_device(event, device_, "stream");
   queue_of(*this).wait(marker_of(event));
 }
 

@@ -54,7 +54,7 @@ void read_block(T* to, int64_t pitch, const Matrix& matrix, const void* data, co
 /// Narrows values into a block of one row.
 template <class T>
 void write_row(const Matrix& matrix, void* data, const Tile& row, const T* from) {
-  with_format<T>(matrix.type, [&]<class Format>(Format) {
+  with_output_format<T>(matrix.type, [&]<class Format>(Format) {
     auto* to = matrix.tensor(data).at<typename Format::Stored>(row.batch, row.row, row.column);
     const int64_t step = matrix.strides.column;
     const int64_t count = row.columns;

@@ -7,13 +7,14 @@
 namespace heddle::detail::cpu::HEDDLE_ISA {
 
 /// Evaluates a job's epilogue one node at a time, over runs of a row that stay in the L1 cache.
-template <class T>
+/// It computes in T, from sums of the type Sum.
+template <class Sum, class T>
 class Epilogue {
  public:
   explicit Epilogue(const Job& job) : job_(job) {}
 
   /// Finishes and stores a block of D. The rows of `sums` are padded to whole vectors.
-  void finish(const T* sums, int64_t pitch, const Tile& block) {
+  void finish(const Sum* sums, int64_t pitch, const Tile& block) {
     for (int64_t row = 0; row < block.rows; ++row) {
       for (int64_t column = 0; column < block.columns; column += kRun) {
         const Tile run{block.batch, block.row + row, block.column + column, 1,
@@ -34,7 +35,7 @@ class Epilogue {
     [[nodiscard]] Vector<T> at(int64_t i) const { return load<T>(data + i * step); }
   };
 
-  const T* evaluate(const T* sums, const Tile& run) {
+  const T* evaluate(const Sum* sums, const Tile& run) {
     std::array<Value, Expr::kMaxNodes> values;
     std::size_t index = 0;
     for (const Node& node : job_.problem.epilogue.nodes()) {
@@ -42,10 +43,10 @@ class Epilogue {
       Value& value = values[index++];
       switch (node.op) {
         case Op::sum:
-          value = {sums, 1};
+          value = converted(to, sums, run.columns);
           break;
         case Op::scalar:
-          value = constant(to, static_cast<T>(job_.arguments.scalars[node.slot]));
+          value = constant(to, scalar(node.slot));
           break;
         case Op::load:
           value = *values[node.x].data == 0 ? constant(to, 0) : tensor(to, node.slot, run);
@@ -59,6 +60,21 @@ class Epilogue {
       }
     }
     return runs_[index - 1].data();
+  }
+
+  static Value converted(T* to, const Sum* sums, int64_t count) {
+    if constexpr (std::is_same_v<Sum, T>) {
+      return {sums, 1};
+    } else {
+      for (int64_t i = 0; i < count; i += kLanes<T>)
+        store(to + i, convert<T>(load<std::int32_t>(sums + i)));
+      return {to, 1};
+    }
+  }
+
+  [[nodiscard]] T scalar(std::size_t slot) const {
+    using Signed = std::conditional_t<std::is_integral_v<T>, std::int32_t, T>;
+    return static_cast<Signed>(job_.arguments.scalars[slot]);
   }
 
   static Value constant(T* to, T scalar) {

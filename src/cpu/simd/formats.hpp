@@ -1,6 +1,6 @@
 #pragma once
 
-// How each type is stored, and how it widens to the type of its sums and narrows back. Narrowing
+// How each type is stored, and how it widens to the type of the panels and narrows back. Narrowing
 // rounds to nearest even, and keeps NaN and infinity.
 
 #include <bit>
@@ -18,12 +18,12 @@ using Floats = Vector<float, Lanes>;
 
 template <int Lanes>
 Bits<Lanes> load_halves(const std::uint16_t* from) {
-  return __builtin_convertvector((load<std::uint16_t, Lanes>(from)), Bits<Lanes>);
+  return convert<std::uint32_t, Lanes>(load<std::uint16_t, Lanes>(from));
 }
 
 template <int Lanes>
 void store_halves(std::uint16_t* to, Bits<Lanes> bits) {
-  store(to, __builtin_convertvector(bits, Vector<std::uint16_t, Lanes>));
+  store(to, convert<std::uint16_t, Lanes>(bits));
 }
 
 template <class T>
@@ -88,14 +88,45 @@ struct F16 {
   }
 };
 
-/// Calls `function` with the format of `type`, whose sums are of type T.
+struct Tf32 {
+  using Stored = std::uint32_t;
+  template <int Lanes>
+  static Floats<Lanes> read(const Stored* from) {
+    const Bits<Lanes> bits = load<Stored, Lanes>(from);
+    const Bits<Lanes> rounded = bits + 0x0fff + (bits >> 13 & 1);
+    return std::bit_cast<Floats<Lanes>>((bits & 0x7fff'ffff) > 0x7f80'0000 ? bits
+                                                                           : rounded & 0xffff'e000);
+  }
+};
+
+struct I8 {
+  using Stored = std::int8_t;
+  template <int Lanes>
+  static Floats<Lanes> read(const Stored* from) {
+    // In steps, since compilers widen by more than twice only one lane at a time.
+    const auto halves = convert<std::int16_t, Lanes>(load<Stored, Lanes>(from));
+    return convert<float, Lanes>(convert<std::int32_t, Lanes>(halves));
+  }
+};
+
+/// Calls `function` with the format of a type that D can have, and that widens to T.
 template <class T, class Function>
-void with_format(Type type, Function function) {
+void with_output_format(Type type, Function function) {
   if constexpr (std::is_same_v<T, float>) {
     if (type == Type::f16) return function(F16{});
     if (type == Type::bf16) return function(Bf16{});
   }
   function(Plain<T>{});
+}
+
+/// The same for any type.
+template <class T, class Function>
+void with_format(Type type, Function function) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (type == Type::tf32) return function(Tf32{});
+    if (type == Type::i8) return function(I8{});
+  }
+  with_output_format<T>(type, function);
 }
 
 }  // namespace heddle::detail::cpu::HEDDLE_ISA

@@ -18,9 +18,20 @@ constexpr int64_t kMicroColumns = kMicroVectors * kLanes<T>;
 constexpr int kCacheLine = 64;
 constexpr int kPrefetchBytes = 768;  // Ahead in B's strips, which stream from L2.
 
+/// i8 is multiplied as f32, which holds one block of k exactly. Its sums are unsigned, to wrap.
+template <class Sum, class V>
+Vector<Sum> as_sums(V product) {
+  static_assert(Panels::kMaxDepth * 128 * 128 <= 1 << 24);
+  if constexpr (std::is_integral_v<Sum>) {
+    return convert<Sum>(convert<std::int32_t>(product));
+  } else {
+    return product;
+  }
+}
+
 /// Adds the product of a strip of A and a strip of B to their sums, or starts those.
-template <class T>
-[[gnu::noinline]] void micro_kernel(const T* a, const T* b, int64_t depth, T* sums, int64_t pitch,
+template <class T, class Sum>
+[[gnu::noinline]] void micro_kernel(const T* a, const T* b, int64_t depth, Sum* sums, int64_t pitch,
                                     bool starts) {
   Vector<T> product[kMicroRows][kMicroVectors]{};
 #pragma GCC unroll 32
@@ -41,9 +52,9 @@ template <class T>
   }
 #pragma GCC unroll 32
   for (int i = 0; i < kMicroRows * kMicroVectors; ++i) {
-    T* to = sums + i / kMicroVectors * pitch + i % kMicroVectors * kLanes<T>;
-    const Vector<T> addend = product[i / kMicroVectors][i % kMicroVectors];
-    store(to, starts ? addend : load<T>(to) + addend);
+    Sum* to = sums + i / kMicroVectors * pitch + i % kMicroVectors * kLanes<T>;
+    const Vector<Sum> addend = as_sums<Sum>(product[i / kMicroVectors][i % kMicroVectors]);
+    store(to, starts ? addend : load<Sum>(to) + addend);
   }
 }
 
@@ -79,14 +90,16 @@ void pack_b(T* panel, const Job& job, const Tile& block) {
   }
 }
 
-template <class T>
-void compute_in(const Job& job, const Tile& tile, T* memory) {
+/// The panels hold T, the sums are of the type Sum, and the epilogue computes in Value.
+template <class T, class Sum = T, class Value = Sum>
+void compute_in(const Job& job, const Tile& tile, std::byte* memory) {
+  static_assert(sizeof(T) == sizeof(Sum));
   const Panels& panels = job.panels;
-  T* const a = memory;
-  T* const b = memory + panels.b_offset();
+  T* const a = reinterpret_cast<T*>(memory);
+  T* const b = a + panels.b_offset();
   const int64_t pitch = panels.sums_pitch();
   const int64_t k = job.arguments.multiplies ? job.problem.k() : 0;
-  Epilogue<T> epilogue{job};
+  Epilogue<Sum, Value> epilogue{job};
 
   for (int64_t done = 0; done == 0 || done < k; done += panels.depth) {
     const int64_t depth = abi::min(panels.depth, k - done);
@@ -94,7 +107,8 @@ void compute_in(const Job& job, const Tile& tile, T* memory) {
 
     for (int64_t first = 0; first < tile.rows; first += panels.a_rows()) {
       const int64_t rows = abi::min(panels.a_rows(), tile.rows - first);
-      T* const sums = memory + panels.sums_offset() + (panels.one_block ? 0 : first * pitch);
+      Sum* const sums = reinterpret_cast<Sum*>(memory) + panels.sums_offset() +
+                        (panels.one_block ? 0 : first * pitch);
       if (depth > 0) pack_a(a, job, {tile.batch, tile.row + first, done, rows, depth});
 
       for (int64_t row = 0; row < rows; row += kMicroRows) {
@@ -112,9 +126,13 @@ void compute_in(const Job& job, const Tile& tile, T* memory) {
 
 void compute(const Job& job, const Tile& tile, std::byte* memory) {
   if (job.problem.d.type == Type::f64) {
-    compute_in(job, tile, reinterpret_cast<double*>(memory));
+    compute_in<double>(job, tile, memory);
+  } else if (job.problem.d.type == Type::i32) {
+    compute_in<float, std::uint32_t>(job, tile, memory);
+  } else if (job.problem.a.type == Type::i8) {
+    compute_in<float, std::uint32_t, float>(job, tile, memory);
   } else {
-    compute_in(job, tile, reinterpret_cast<float*>(memory));
+    compute_in<float>(job, tile, memory);
   }
 }
 

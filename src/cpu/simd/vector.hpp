@@ -42,6 +42,11 @@ void store(void* to, V vector) {
   std::memcpy(to, &vector, sizeof vector);
 }
 
+template <class T, int Lanes = kLanes<T>, class V>
+Vector<T, Lanes> convert(V vector) {
+  return __builtin_convertvector(vector, Vector<T, Lanes>);
+}
+
 /// The elements of `x` and `y` in turn, from lane `First` on.
 template <int First, class V, int... Lane>
 V interleave(V x, V y, std::integer_sequence<int, Lane...> /*lanes*/) {

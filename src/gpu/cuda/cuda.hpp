@@ -4,7 +4,6 @@
 #include <optional>
 #include <vector>
 
-#include "gpu/compiler.hpp"
 #include "gpu/driver.hpp"
 
 namespace heddle::detail::cuda {

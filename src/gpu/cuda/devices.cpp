@@ -1,15 +1,26 @@
 // Finding the driver and its GPUs.
 
 #include <array>
-#include <atomic>
 
 #include "core/error.hpp"
 #include "gpu/cuda/api.hpp"
 #include "gpu/cuda/cuda.hpp"
-#include "gpu/cuda/driver.hpp"
 
 namespace heddle::detail::cuda {
 namespace {
+
+Library open_driver() {
+  Library library{"the NVIDIA driver", {kDriverFile}};
+  int (*const get_version)(int*) = library["cuDriverGetVersion"];
+  int version = 0;
+  get_version(&version);
+  if (version < 12'000) {
+    fail(ErrorCode::unavailable,
+         "the NVIDIA driver is for CUDA {}.{}, but Heddle needs 12.0 or later", version / 1000,
+         version % 1000 / 10);
+  }
+  return library;
+}
 
 Target describe_device(int device) {
   const Api& cu = api();
@@ -37,11 +48,12 @@ Target describe_device(int device) {
 
 }  // namespace
 
-void Api::raise(int status, std::string_view doing) const {
+Api::Api() : Functions(Maker::nvidia, open_driver()) {}
+
+const char* Api::explain(int status) const {
   const char* reason = nullptr;
   cuGetErrorString(status, &reason);
-  fail(status == kOutOfMemory ? ErrorCode::out_of_memory : ErrorCode::device_failure,
-       "CUDA failed to {}: {} (error {})", doing, reason != nullptr ? reason : "unknown", status);
+  return reason;
 }
 
 const Api& api() {
@@ -51,11 +63,7 @@ const Api& api() {
 
 std::vector<std::unique_ptr<gpu::Driver>> open_devices() {
   const Api& cu = api();
-  int count = 0;
-  cu.check(cu.cuInit(0), "start");
-  cu.check(cu.cuDeviceGetCount(&count), "count the GPUs");
-  if (count == 0) fail(ErrorCode::unavailable, "the NVIDIA driver sees no GPU");
-
+  const int count = cu.open();
   std::vector<std::unique_ptr<gpu::Driver>> drivers;
   for (int ordinal = 0; ordinal < count; ++ordinal) {
     int device = 0;
@@ -67,23 +75,19 @@ std::vector<std::unique_ptr<gpu::Driver>> open_devices() {
 
 std::optional<int> ordinal_owning(const void* address) {
   // With no driver in the process, or one that has not started, there is no GPU memory.
-  static std::atomic<bool> present = false;
-  static std::atomic<std::uint64_t> absent_at = 0;
-  if (!present) {
-    const std::uint64_t count = Library::load_count();
-    if (count == absent_at || !Library::is_loaded(kDriverFile)) {
-      absent_at = count;
-      return {};
-    }
-    present = true;
-  }
+  static LoadWatch* const driver = new LoadWatch{{kDriverFile}};
+  if (!driver->loaded()) return {};
+  // A driver that is too old must not keep the CPU from being used.
+  static const bool usable = why_fails(api).empty();
+  if (!usable) return {};
+
   int type = 0;
   int ordinal = 0;
   std::array attributes{kPointerMemoryType, kPointerDeviceOrdinal};
   std::array<void*, 2> values{&type, &ordinal};
   const int status =
       api().cuPointerGetAttributes(attributes.size(), attributes.data(), values.data(), address);
-  if (status != kSuccess || type != kDeviceMemory) return {};
+  if (status != gpu::kSuccess || type != kDeviceMemory) return {};
   return ordinal;
 }
 

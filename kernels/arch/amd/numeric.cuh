@@ -1,0 +1,29 @@
+#pragma once
+
+// Conversions of 16-bit values. They round to nearest even.
+
+#include "kernels/arch/types.cuh"
+
+namespace heddle::kernel {
+
+inline float widen(f16 value) { return bit_cast<_Float16>(value); }
+
+template <class T>
+u32 narrow_pair(float low, float high);
+
+template <>
+inline u32 narrow_pair<f16>(float low, float high) {
+  return bit_cast<u32>(
+      Pack<_Float16, 2>{{static_cast<_Float16>(low), static_cast<_Float16>(high)}});
+}
+
+template <>
+inline u32 narrow_pair<bf16>(float low, float high) {
+  const auto narrow = [](float value) {
+    const u32 bits = bit_cast<u32>(value);
+    return (__builtin_isnan(value) ? bits | 0x0040'0000 : bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+  };
+  return narrow(low) | narrow(high) << 16;
+}
+
+}  // namespace heddle::kernel

@@ -1,0 +1,51 @@
+#pragma once
+
+// Where a thread is, and how it meets other threads. A warp is a wave, and a block a workgroup.
+
+#include "kernels/arch/types.cuh"
+
+namespace heddle::kernel {
+
+inline constexpr u32 kWarpLanes = 64;
+
+inline u32 thread_index() { return __builtin_amdgcn_workitem_id_x(); }
+inline u32 block_index() { return __builtin_amdgcn_workgroup_id_x(); }
+inline u32 block_count() {
+  return __builtin_amdgcn_grid_size_x() / __builtin_amdgcn_workgroup_size_x();
+}
+inline u32 lane_index() { return thread_index() % kWarpLanes; }
+
+/// Read from one lane, so that the compiler keeps what follows from it in scalar registers.
+inline u32 warp_index() { return __builtin_amdgcn_readfirstlane(thread_index() / kWarpLanes); }
+
+inline void sync_block() {
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
+  __builtin_amdgcn_s_barrier();
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
+}
+
+/// As sync_block, for waves that meet from different places in the code. The compiler moves no
+/// instruction into another phase.
+inline void sync_phase() {
+  __builtin_amdgcn_sched_barrier(0);
+  sync_block();
+  __builtin_amdgcn_sched_barrier(0);
+}
+
+template <u32 Level>
+void set_priority() {
+  __builtin_amdgcn_s_setprio(Level);
+}
+
+/// Launches on one stream never overlap.
+inline void wait_for_previous_kernel() {}
+inline void let_next_kernel_start() {}
+
+/// Every copy passes through registers, and the compiler waits for those.
+template <u32 Bytes>
+void start_copy(Shared to, const void* from, bool reads) = delete;
+inline void commit_copies() {}
+template <u32 Pending>
+void wait_for_copies() {}
+
+}  // namespace heddle::kernel

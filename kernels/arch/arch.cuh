@@ -1,0 +1,11 @@
+#pragma once
+
+// What both makers give under the same names: a thread's place, barriers, and 16-bit conversions.
+
+#ifdef __AMDGCN__
+#include "kernels/arch/amd/numeric.cuh"
+#include "kernels/arch/amd/thread.cuh"
+#else
+#include "kernels/arch/nvidia/numeric.cuh"
+#include "kernels/arch/nvidia/thread.cuh"
+#endif

@@ -1,0 +1,58 @@
+#pragma once
+
+// The barriers that live in shared memory, and the fences around them. From sm_90.
+
+#include "kernels/arch/nvidia/thread.cuh"
+
+namespace heddle::kernel {
+
+/// Orders this thread's ordinary shared-memory accesses before later ones by TMA or wgmma.
+inline void fence_shared_for_async() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+/// Orders the initialisation of barriers before their use by other blocks and by TMA.
+inline void fence_barrier_init() {
+  asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+}
+
+/// Completes a phase when all its arrivals and all the bytes it expects have come.
+struct Barrier {
+  static constexpr u32 kBytes = 8;
+  u32 address;
+
+  void init(u32 arrivals) const {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address), "r"(arrivals)
+                 : "memory");
+  }
+
+  void arrive() const {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory");
+  }
+
+  void arrive_expecting(u32 bytes) const {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes)
+                 : "memory");
+  }
+
+  /// Arrives at the barrier of this address in the cluster's block `rank`.
+  void arrive_in(u32 rank) const {
+    asm volatile(
+        "{ .reg .u32 remote; mapa.shared::cluster.u32 remote, %0, %1;"
+        "  mbarrier.arrive.shared::cluster.b64 _, [remote]; }" ::"r"(address),
+        "r"(rank)
+        : "memory");
+  }
+
+  /// Waits until the phase of this parity is over. On a fresh barrier, parity 1 passes at once.
+  void wait(u32 parity) const {
+    asm volatile(
+        "{ .reg .pred over;"
+        "  again: mbarrier.try_wait.parity.shared::cta.b64 over, [%0], %1;"
+        "  @!over bra again; }" ::"r"(address),
+        "r"(parity)
+        : "memory");
+  }
+};
+
+}  // namespace heddle::kernel

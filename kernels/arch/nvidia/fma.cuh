@@ -1,0 +1,40 @@
+#pragma once
+
+// True f32, which NVIDIA's matrix units lack, in the form of an instruction: 16 x 32 sums over one
+// step of k. Each lane has a square of 4 x 4.
+
+#include "kernels/arch/instruction.cuh"
+
+namespace heddle::kernel {
+
+template <class Input, class SumType>
+struct Fma {
+  using Sum = SumType;
+  static constexpr Instruction kShape = portable::kFma;
+
+  template <Side S>
+  static Place first_read(u32 lane, bool /*k_major*/) {
+    const Cell corner = cell_of(lane, 0);
+    return {S == Side::left ? corner.row : corner.column, 0};
+  }
+
+  template <bool KMajor, class Locate>
+  static Words read(Locate address_of) {
+    static_assert(!KMajor);
+    return address_of(0).template as<Words>();
+  }
+
+  static void multiply(Sum (&sums)[16], const Words& left, const Words& right) {
+#pragma unroll
+    for (u32 i = 0; i < 16; ++i) {
+      sums[i] += bit_cast<Input>(left.values[i / 4]) * bit_cast<Input>(right.values[i % 4]);
+    }
+  }
+
+  /// Lanes one or two apart read the same operand, which halves the cycles of each read.
+  static Cell cell_of(u32 lane, u32 i) {
+    return {4 * (lane % 2 + lane / 16 * 2) + i / 4, 4 * (lane / 2 % 8) + i % 4};
+  }
+};
+
+}  // namespace heddle::kernel

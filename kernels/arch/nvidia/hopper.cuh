@@ -1,0 +1,57 @@
+#pragma once
+
+// What sm_90 adds for threads: election, clusters, trading registers, and stores of matrices.
+
+#include "kernels/arch/nvidia/thread.cuh"
+
+namespace heddle::kernel {
+
+/// True in one lane of a converged warp, and always the same one.
+inline bool elect_one() {
+  u32 elected;
+  asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }"
+               : "=r"(elected));
+  return elected != 0;
+}
+
+inline void sync_warp() { asm volatile("bar.warp.sync 0xffffffff;" ::: "memory"); }
+
+/// Orders no memory access by itself.
+inline void arrive_at_cluster() { asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory"); }
+inline void wait_for_cluster() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
+
+template <u32 Count>
+void shrink_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
+}
+
+template <u32 Count>
+void grow_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
+}
+
+inline void store_shared(u32 address, u32 word) {
+  asm volatile("st.shared.b32 [%0], %1;" ::"r"(address), "r"(word) : "memory");
+}
+
+inline void store_shared(u32 address, u32 first, u32 second) {
+  asm volatile("st.shared.v2.b32 [%0], {%1, %2};" ::"r"(address), "r"(first), "r"(second)
+               : "memory");
+}
+
+/// Stores four 8x8 matrices of 16-bit values. Each eight lanes give the addresses of one's lines.
+template <bool Transposed>
+void store_matrices(u32 address, const u32 (&pairs)[4]) {
+  if constexpr (Transposed) {  // NOLINT(bugprone-branch-clone): it does not read assembly.
+    asm volatile(
+        "stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(address),
+        "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3])
+        : "memory");
+  } else {
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(address),
+                 "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3])
+                 : "memory");
+  }
+}
+
+}  // namespace heddle::kernel

@@ -1,0 +1,84 @@
+#pragma once
+
+// The element types, by the names of the host's table, and the block's shared memory.
+
+#include "kernels/abi/base.hpp"
+
+namespace heddle::kernel {
+
+using namespace abi;
+
+struct f16 {
+  u16 bits;
+};
+struct bf16 {
+  u16 bits;
+};
+struct tf32 {
+  u32 bits;
+};
+using f32 = float;
+using f64 = double;
+using i8 = signed char;
+using i32 = int;
+
+template <class T, class U>
+inline constexpr bool kSame = false;
+template <class T>
+inline constexpr bool kSame<T, T> = true;
+
+/// Values that one instruction loads or stores.
+template <class T, u32 Count>
+struct alignas(min<u32>(sizeof(T) * Count, 16)) Pack {
+  T values[Count];
+};
+
+#ifdef __AMDGCN__
+template <class T, u32 Count>
+struct VectorOf {
+  using Type [[gnu::vector_size(Count * sizeof(T))]] = T;
+};
+template <class T, u32 Count>
+using Vector = typename VectorOf<T, Count>::Type;
+#endif
+
+template <u32 Bytes>
+auto unsigned_of() {
+  if constexpr (Bytes == 1) return u8{};
+  if constexpr (Bytes == 2) return u16{};
+#ifdef __AMDGCN__  // Its compiler would keep copies of a struct in memory.
+  if constexpr (Bytes >= 4) return Vector<u32, Bytes / 4>{};
+#else
+  if constexpr (Bytes >= 4) return Pack<u32, Bytes / 4>{};
+#endif
+}
+/// Plain bits, in the fewest registers.
+template <u32 Bytes>
+using Bits = decltype(unsigned_of<Bytes>());
+
+template <class To, class From>
+To bit_cast(const From& from) {
+  return __builtin_bit_cast(To, from);
+}
+
+/// To nearest even. Matrix units would cut the low bits off.
+inline u32 round_to_tf32(u32 bits) {
+  const bool nan = (bits & 0x7fff'ffff) > 0x7f80'0000;
+  return (nan ? bits | 0x0040'0000 : bits + 0x0fff + (bits >> 13 & 1)) & 0xffff'e000;
+}
+
+/// Swizzled tiles need the alignment.
+alignas(1024) extern __shared__ u8 shared_memory[];
+
+/// An offset in shared memory. Kept in two parts, its constant one folds into the instruction.
+struct Shared {
+  u32 variable;
+  u32 constant;
+
+  template <class T>
+  [[nodiscard]] T& as() const {
+    return *reinterpret_cast<T*>(shared_memory + variable + constant);
+  }
+};
+
+}  // namespace heddle::kernel

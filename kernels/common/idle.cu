@@ -1,3 +1,0 @@
-// An ordinary kernel that does nothing. The timer puts it between calls to keep them apart.
-
-extern "C" __global__ void heddle_idle(int /*unused*/) {}

@@ -1,0 +1,153 @@
+#pragma once
+
+// The main loop's first seam: how the stages of a tile get into shared memory.
+
+#include "kernels/abi/portable.hpp"
+#include "kernels/arch/arch.cuh"
+#include "kernels/common/scheduler.cuh"
+
+namespace heddle::kernel::portable {
+
+using namespace abi::portable;
+
+/// The address of the sum of two places in a stage, from their offsets. Only the bits that the
+/// swizzle changes can meet, so the rest of a constant `second` folds into the instruction.
+inline Shared join(u32 stage, u32 first, u32 second) {
+  constexpr u32 kSwizzled = 0x70;
+  return {stage + (first ^ (second & kSwizzled)), second & ~kSwizzled};
+}
+
+/// Copies one thread's pieces of an operand, a stage after another. What lies outside the matrix
+/// becomes zeros. Pieces that pass through registers are fetched a whole stage ahead.
+template <Operand O, u32 Threads>
+class Copier {
+ public:
+  Copier(const Tensor& tensor, u32 batch, Range extent, Range k)
+      : i_stride_(O.contiguous && !O.k_major ? kBytes : tensor.row_stride * kBytes),
+        k_stride_(O.contiguous && O.k_major ? kBytes : tensor.column_stride * kBytes) {
+    constexpr Operand kOperand = O;
+    const Place first = kOperand.place_of(thread_index());
+    from_ = static_cast<const u8*>(tensor.data) + batch * tensor.batch_stride * kBytes +
+            (extent.begin + first.i) * i_stride_ + (k.begin + first.k) * k_stride_;
+    to_ = kOperand.offset(first);
+    i_left_ = static_cast<int>(extent.size - first.i);
+    k_left_ = static_cast<int>(k.size - first.k);
+    if constexpr (O.transfer == Transfer::registers) {
+#pragma unroll
+      for (u32 piece = 0; piece < kPieces; ++piece) fetch(piece);
+      advance();
+    }
+  }
+
+  /// Copies one of `parts` parts of the next stage.
+  void copy(u32 stage, u32 part, u32 parts) {
+#pragma unroll
+    for (u32 piece = 0; piece < kPieces; ++piece) {
+      if (piece * parts / kPieces != part) continue;
+      if constexpr (O.transfer == Transfer::async) {
+        start_copy<O.piece_bytes>(target(stage, place(piece)), source(piece), inside(piece));
+      } else {
+        store(piece, stage);
+        fetch(piece);
+      }
+    }
+    if (part == parts - 1) advance();
+  }
+
+ private:
+  static constexpr i64 kBytes = O.element_bytes;
+  static constexpr u32 kElements = O.piece_bytes / O.element_bytes;
+  static constexpr u32 kPieces = O.pieces() / Threads;
+  using Piece = Bits<O.piece_bytes>;
+
+  /// From the thread's first piece.
+  static constexpr Place place(u32 piece) {
+    constexpr Operand kOperand = O;
+    return kOperand.place_of(piece * Threads);
+  }
+  [[nodiscard]] Shared target(u32 stage, Place at) const {
+    constexpr Operand kOperand = O;
+    return join(stage, to_, kOperand.offset(at));
+  }
+  [[nodiscard]] const u8* source(u32 piece) const {
+    return from_ + place(piece).i * i_stride_ + place(piece).k * k_stride_;
+  }
+
+  /// The planner lets no piece straddle the matrix's edge.
+  [[nodiscard]] bool inside(u32 piece) const {
+    return static_cast<int>(place(piece).i) < i_left_ && static_cast<int>(place(piece).k) < k_left_;
+  }
+
+  void fetch(u32 piece) {
+    Piece fetched{};
+    if (inside(piece)) fetched = *reinterpret_cast<const Piece*>(source(piece));
+    held_[piece] = fetched;
+  }
+
+  void store(u32 piece, u32 stage) const {
+    const Place at = place(piece);
+    if constexpr (O.transposes()) {
+      using Element = Bits<O.element_bytes>;
+      const auto elements = bit_cast<Pack<Element, kElements>>(held_[piece]);
+#pragma unroll
+      for (u32 j = 0; j < kElements; ++j) {
+        const Place next = O.k_major ? Place{at.i, at.k + j} : Place{at.i + j, at.k};
+        target(stage, next).template as<Element>() = elements.values[j];
+      }
+    } else {
+      target(stage, at).template as<Piece>() = held_[piece];
+    }
+  }
+
+  void advance() {
+    from_ += O.depth * k_stride_;
+    k_left_ -= static_cast<int>(O.depth);
+  }
+
+  i64 i_stride_;  // In bytes.
+  i64 k_stride_;
+  const u8* from_;
+  u32 to_;
+  int i_left_;  // From the thread's first piece to the edge.
+  int k_left_;
+  Piece held_[O.transfer == Transfer::registers ? kPieces : 1];
+};
+
+/// A position in the ring of stages.
+template <Config C>
+class Ring {
+ public:
+  [[nodiscard]] u32 a() const { return offset_; }
+  [[nodiscard]] u32 b() const { return a() + kABytes; }
+  void advance() { offset_ = offset_ == (C.stages - 1) * kStageBytes ? 0 : offset_ + kStageBytes; }
+
+ private:
+  static constexpr u32 kABytes = C.a.bytes();
+  static constexpr u32 kStageBytes = C.stage_bytes();
+  u32 offset_ = 0;
+};
+
+/// Fills the ring with one tile's operands, and with zeros after them.
+template <Config C>
+class Loader {
+ public:
+  Loader(const Arguments& arguments, const Work& work)
+      : a_(arguments.a, work.batch, work.rows, work.k),
+        b_(arguments.b, work.batch, work.columns, work.k) {}
+
+  /// Loads the next stage, or one of its parts. Each stage is one commit.
+  void load(u32 part = 0, u32 parts = 1) {
+    a_.copy(ring_.a(), part, parts);
+    b_.copy(ring_.b(), part, parts);
+    if (part < parts - 1) return;
+    commit_copies();
+    ring_.advance();
+  }
+
+ private:
+  Ring<C> ring_;
+  Copier<C.a, C.threads()> a_;
+  Copier<C.b, C.threads()> b_;
+};
+
+}  // namespace heddle::kernel::portable

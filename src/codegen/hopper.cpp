@@ -1,0 +1,89 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <vector>
+
+#include "codegen/epilogue.hpp"
+#include "codegen/source.hpp"
+#include "core/types.hpp"
+
+namespace heddle::detail {
+namespace {
+
+using namespace fmt::literals;
+
+constexpr std::string_view kMma = R"(struct Mma {{
+  using Sum = {sum};
+  static void issue(Sum (&sums)[{count}], u64 left, u64 right) {{
+    asm volatile(
+        "wgmma.mma_async.sync.aligned.m64n{width}k{depth}.{types}"
+        " {{{registers}}}, %{count}, %{right}, {flags};"
+        : {constraints}
+        : "l"(left), "l"(right));
+  }}
+}};
+)";
+
+constexpr std::string_view kKernel = R"(#include "kernels/hopper/gemm.cuh"
+
+namespace heddle::kernel::hopper {{
+
+constexpr Config kConfig{{{a}, {b}, {d}, {stages}, {ping_pong}, {swap}, {defers}}};
+
+{mma}
+{epilogue}
+extern "C" __global__ void __launch_bounds__(kThreads, 1)
+    {entry}(const __grid_constant__ Arguments arguments) {{
+  gemm<kConfig, Mma, Epilogue>(arguments);
+}}
+
+}}  // namespace heddle::kernel::hopper
+)";
+
+std::string mma_code(const abi::hopper::Config& config, Type input) {
+  const bool integers = input == Type::i8;
+  const abi::u32 count = config.right().extent / 2;
+  std::vector<std::string> registers;
+  std::vector<std::string> constraints;
+  for (abi::u32 i = 0; i < count; ++i) {
+    registers.push_back(fmt::format("%{}", i));
+    constraints.push_back(fmt::format(R"("+{}"(sums[{}]))", integers ? 'r' : 'f', i));
+  }
+  // Whether to add to the sums; for floats, two signs; for 16 bits, which operands are transposed.
+  std::string flags = integers ? "1" : "1, 1, 1";
+  if (bits(input) == 16) {
+    flags += fmt::format(", {:d}, {:d}", !config.left().k_major, !config.right().k_major);
+  }
+  return fmt::format(fmt::runtime(kMma), "sum"_a = name(info(input).sum), "count"_a = count,
+                     "right"_a = count + 1, "width"_a = 2 * count,
+                     "depth"_a = abi::hopper::kMmaDepthBytes / config.a.element_bytes,
+                     "types"_a = integers ? "s32.s8.s8" : fmt::format("f32.{0}.{0}", name(input)),
+                     "registers"_a = fmt::join(registers, ", "), "flags"_a = flags,
+                     "constraints"_a = fmt::join(constraints, ", "));
+}
+
+std::string code(const abi::hopper::Operand& operand) {
+  return fmt::format("{{{}, {}, {}, {}}}", operand.extent, operand.element_bytes, operand.k_major,
+                     operand.sharers);
+}
+
+std::string code(const abi::hopper::Output& output) {
+  return fmt::format("{{{}, {}, {}}}", output.element_bytes, output.row_major, output.by_tma);
+}
+
+}  // namespace
+
+KernelSource gemm_source(const abi::hopper::Config& config, const Problem& problem) {
+  const abi::TileShape tile = config.tile();
+  const std::string entry =
+      fmt::format("heddle_hopper_{}_{}x{}_{}_{}x{}", name(problem.a.type), tile.m, tile.n,
+                  config.ping_pong ? "pingpong" : "cooperative", tile.cluster_m, tile.cluster_n);
+  return {entry,
+          fmt::format(fmt::runtime(kKernel), "a"_a = code(config.a), "b"_a = code(config.b),
+                      "d"_a = code(config.d), "stages"_a = config.stages,
+                      "ping_pong"_a = config.ping_pong, "swap"_a = config.swap,
+                      "defers"_a = config.defers_stores, "mma"_a = mma_code(config, problem.a.type),
+                      "epilogue"_a = epilogue_code(problem), "entry"_a = entry)};
+}
+
+}  // namespace heddle::detail

@@ -1,0 +1,163 @@
+#include "gpu/driver.hpp"
+
+#include "core/error.hpp"
+#include "gpu/functions.hpp"
+
+namespace heddle::detail::gpu {
+
+Driver::Scope::Scope(Driver& driver) : driver_(driver), capture_mode_(kCaptureRelaxed) {
+  driver.refuse_if_forked();
+  left_ = driver.enter();
+  driver.api_.exchange_capture_mode(&capture_mode_);
+}
+
+Driver::Scope::~Scope() {
+  driver_.api_.exchange_capture_mode(&capture_mode_);
+  if (left_) driver_.leave(*left_);
+}
+
+void Driver::refuse_if_forked() const {
+  if (fork_generation() == generation_) return;
+  fail(ErrorCode::unavailable,
+       "this process was forked after its parent used {}, so it cannot use a GPU", api_.title());
+}
+
+void Driver::check(int status, std::string_view doing) const { api_.check(status, doing); }
+
+void Driver::visit(const std::function<void()>& calls) {
+  const Scope scope{*this};
+  calls();
+}
+
+std::string Driver::allocating(std::size_t bytes) const {
+  return fmt::format("allocate {} bytes on {}, which has {}", bytes, target_.model,
+                     target_.memory_bytes);
+}
+
+void* Driver::allocate(std::size_t bytes) {
+  void* memory = nullptr;
+  call(allocating(bytes), api_.allocate, &memory, bytes);
+  return memory;
+}
+
+void Driver::free(void* memory) { call("free memory", api_.free, memory); }
+
+void* Driver::allocate_in_order(std::size_t bytes, StreamHandle stream) {
+  void* memory = nullptr;
+  call(allocating(bytes), api_.allocate_in_order, &memory, bytes, stream);
+  return memory;
+}
+
+void Driver::free_in_order(void* memory, StreamHandle stream) {
+  call("free memory", api_.free_in_order, memory, stream);
+}
+
+void Driver::fill(void* to, std::byte value, std::size_t bytes, StreamHandle stream) {
+  call("fill memory", api_.fill, to, value, bytes, stream);
+}
+
+StreamHandle Driver::create_stream() {
+  StreamHandle stream = nullptr;
+  call("create a stream", api_.create_stream, &stream, kStreamNonBlocking);
+  return stream;
+}
+
+void Driver::destroy(StreamHandle stream) { call("destroy a stream", api_.destroy_stream, stream); }
+
+void Driver::synchronize(StreamHandle stream) {
+  call("finish a stream's work", api_.synchronize_stream, stream);
+}
+
+void Driver::wait(StreamHandle stream, EventHandle event) {
+  call("make a stream wait", api_.wait, stream, event, 0U);
+}
+
+EventHandle Driver::create_event() {
+  EventHandle event = nullptr;
+  call("create an event", api_.create_event, &event, 0U);
+  return event;
+}
+
+void Driver::destroy(EventHandle event) { call("destroy an event", api_.destroy_event, event); }
+
+void Driver::record(EventHandle event, StreamHandle stream) {
+  call("record an event", api_.record, event, stream);
+}
+
+bool Driver::done(EventHandle event) {
+  const Scope scope{*this};
+  const int status = api_.query(event);
+  if (status != kNotReady) check(status, "query an event");
+  return status == kSuccess;
+}
+
+void Driver::synchronize(EventHandle event) {
+  call("wait for an event", api_.synchronize_event, event);
+}
+
+double Driver::microseconds_between(EventHandle start, EventHandle end) {
+  float milliseconds = 0;
+  call("time two events", api_.time_events, &milliseconds, start, end);
+  return 1e3 * milliseconds;
+}
+
+void Driver::begin_capture(StreamHandle stream) {
+  call("begin a capture", api_.begin_capture, stream, kCaptureThreadLocal);
+}
+
+ReplayHandle Driver::end_capture(StreamHandle stream) {
+  const Scope scope{*this};
+  GraphHandle graph = nullptr;
+  ReplayHandle replay = nullptr;
+  check(api_.end_capture(stream, &graph), "end a capture");
+  const int status = api_.instantiate(&replay, graph, 0);
+  api_.destroy_graph(graph);
+  check(status, "instantiate a graph");
+  return replay;
+}
+
+std::optional<Capture> Driver::capture_of(StreamHandle stream) {
+  int status = 0;
+  Capture capture{};
+  call("ask whether a stream is being captured", api_.describe_capture, stream, &status,
+       &capture.id, &capture.graph, nullptr, nullptr);
+  if (status == 0) return {};
+  if (status != kCaptureActive)
+    fail(ErrorCode::device_failure, "an earlier error has spoilt the stream's capture");
+  return capture;
+}
+
+void Driver::attach(GraphHandle graph, std::shared_ptr<void> object) {
+  using Holder = std::shared_ptr<void>;
+  auto holder = std::make_unique<Holder>(std::move(object));
+  void* handle = nullptr;
+  call(
+      "tie memory to a graph", api_.create_object, &handle, holder.get(),
+      [](void* unused) { delete static_cast<Holder*>(unused); }, 1U, kObjectNoSync);
+  std::ignore = holder.release();
+  call("tie memory to a graph", api_.retain_object, graph, handle, 1U, kObjectMove);
+}
+
+void Driver::replay(ReplayHandle replay, StreamHandle stream) {
+  call("replay a graph", api_.replay, replay, stream);
+}
+
+void Driver::destroy(ReplayHandle replay) { call("destroy a graph", api_.destroy_replay, replay); }
+
+FunctionHandle Driver::load(const std::string& binary, const std::string& entry,
+                            KernelNeeds /*needs*/) {
+  const std::string doing =
+      fmt::format("load {}, compiled by {}", entry, compiler().identity(target_.architecture));
+  void* module = nullptr;
+  FunctionHandle function = nullptr;
+  call(doing, api_.load_module, &module, binary.data());
+  call(doing, api_.find_function, &function, module, entry.c_str());
+  return function;
+}
+
+void Driver::encode(abi::hopper::TensorMap& /*map*/, const Matrix& /*lines*/, const void* /*data*/,
+                    abi::hopper::Box /*box*/) {
+  fail(ErrorCode::unsupported, "{} has no TMA", target_.model);
+}
+
+}  // namespace heddle::detail::gpu

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "gpu/driver.hpp"
+
+namespace heddle::detail::hip {
+
+/// Starts the runtime, and gives one Driver for each GPU. If there is none, the error says why.
+std::vector<std::unique_ptr<gpu::Driver>> open_devices();
+
+/// The ordinal of the GPU whose memory holds `address`. It never loads the runtime, but starts one
+/// that the process has loaded.
+std::optional<int> ordinal_owning(const void* address);
+
+/// Loads hipRTC on first use. If it is missing, the error says so.
+const gpu::Compiler& hiprtc();
+
+}  // namespace heddle::detail::hip

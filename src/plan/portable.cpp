@@ -1,0 +1,245 @@
+#include "plan/portable.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <numeric>
+#include <string_view>
+#include <tuple>
+#include <utility>
+
+#include "core/architecture.hpp"
+#include "core/types.hpp"
+#include "plan/portable_cost.hpp"
+
+namespace heddle::detail {
+namespace {
+
+using namespace abi::portable;
+using abi::u32;
+using KernelConfig = abi::portable::Config;
+
+constexpr u32 kMaxSide = 256;
+constexpr u32 kMaxStages = 8;
+constexpr std::int64_t kMaxGrid = 1 << 22;  // HIP counts a grid's threads in 32 bits.
+constexpr u32 kBandWidth = 1024;            // In rows or columns of D.
+
+/// A tile and its warps.
+struct Form {
+  u32 m;
+  u32 n;
+  u32 warps_m;
+  u32 warps_n;
+  auto operator<=>(const Form&) const = default;
+};
+
+constexpr std::array<Form, 13> kMenu{{
+    {256, 256, 2, 4},
+    {128, 256, 2, 4},
+    {256, 128, 4, 2},
+    {128, 128, 2, 2},
+    {128, 128, 2, 4},
+    {128, 64, 2, 2},
+    {64, 128, 2, 2},
+    {64, 64, 2, 2},
+    {32, 64, 2, 2},
+    {64, 32, 4, 1},
+    {32, 32, 2, 1},
+    {16, 64, 1, 2},
+    {64, 16, 2, 1},
+}};
+
+std::vector<u32> pinned_or(std::int32_t pin, std::vector<u32> choices) {
+  return pin != 0 ? std::vector{static_cast<u32>(pin)} : std::move(choices);
+}
+
+/// The menu, with what is pinned in place of its own.
+std::set<Form> forms_for(const Knobs& pins) {
+  std::set<Form> forms;
+  for (Form form : kMenu) {
+    if (pins.tile_m != 0) std::tie(form.m, form.n) = std::pair{pins.tile_m, pins.tile_n};
+    if (pins.warps_m != 0) {
+      std::tie(form.warps_m, form.warps_n) = std::pair{pins.warps_m, pins.warps_n};
+    }
+    forms.insert(form);
+  }
+  return forms;
+}
+
+Instruction instruction_for(Type input, Maker maker) {
+  return maker == Maker::amd ? kMfma : input == Type::f32 ? kFma : kMmaSync;
+}
+
+/// The widest power of two, up to 16 bytes, that every line of a matrix starts and ends on.
+u32 whole_piece_bytes(const Matrix& lines) {
+  if (lines.strides.column != 1) return bytes_of(lines.type);
+  const std::int64_t elements =
+      std::gcd(std::gcd(lines.strides.row, lines.strides.batch), lines.shape.columns);
+  return std::gcd(std::gcd(bytes_of(lines.type, elements), lines.alignment), 16);
+}
+
+/// `source` is m x k or n x k.
+Operand operand_for(const Matrix& source, u32 extent, u32 depth, const KernelConfig& config) {
+  const bool k_major = source.rows_are_lines();
+  const Matrix lines = source.transposed_if(!k_major);
+  const auto element_bytes = static_cast<u32>(bytes_of(source.type));
+  // ldmatrix can transpose 16-bit values, and f64 is read by element.
+  const bool either = config.instruction == kMmaSync && (element_bytes == 2 || element_bytes == 8);
+  Operand operand{extent,
+                  depth,
+                  element_bytes,
+                  k_major,
+                  either ? k_major : config.instruction != kFma,
+                  lines.strides.column == 1};
+
+  // cp.async moves 4, 8 or 16 bytes, and keeps them together.
+  operand.piece_bytes =
+      std::min(whole_piece_bytes(lines), std::max(operand.bytes() / config.threads(), 1U));
+  const u32 together = std::min(operand.piece_bytes, operand.transposes() ? element_bytes : 16);
+  if (config.instruction == kMfma || together < 4) {
+    operand.transfer = Transfer::registers;
+  } else {
+    operand.piece_bytes = together;
+  }
+  return operand;
+}
+
+u32 store_run_for(const Matrix& d, const KernelConfig& config) {
+  const bool scattered = config.instruction == kMfma && d.type == Type::f64;
+  const u32 neighbours = scattered ? 1 : config.instruction == kMmaSync ? 2 : 4;
+  return std::min<u32>(neighbours,
+                       whole_piece_bytes(d.transposed_if(config.swap)) / bytes_of(d.type));
+}
+
+/// Empty if the pins make sense at all. The rest of the planner counts on these ranges.
+std::string_view why_not(const Knobs& pins) {
+  const auto allowed = [](std::int32_t pin, u32 least, u32 most) {
+    const auto value = static_cast<u32>(pin);
+    return pin == 0 || (std::has_single_bit(value) && value >= least && value <= most);
+  };
+  if (!allowed(pins.tile_m, 16, kMaxSide) || !allowed(pins.tile_n, 16, kMaxSide) ||
+      !allowed(pins.tile_k, 8, kMaxSide)) {
+    return "a tile's sides are powers of two up to 256, m and n from 16, and k from 8";
+  }
+  if (!allowed(pins.warps_m, 1, 8) || !allowed(pins.warps_n, 1, 8) ||
+      pins.warps_m * pins.warps_n > 8) {
+    return "there are 1, 2, 4 or 8 warps";
+  }
+  if (pins.stages == 1 || std::cmp_greater(pins.stages, kMaxStages))
+    return "there are 2 to 8 stages";
+  if (pins.cluster_m > 1 || pins.cluster_n > 1) return "there are no clusters";
+  if (pins.grid > kMaxGrid) return "the grid is at most 4194304";
+  return {};
+}
+
+/// Empty if the kernel can be built and can run the problem.
+std::string_view why_not(const KernelConfig& config, const Problem& problem,
+                         const Architecture& architecture) {
+  if (config.blocks_down() == 0 || config.blocks_across() == 0) {
+    return "a warp's part of the tile is less than one instruction";
+  }
+  if (config.slices() == 0 || config.slices() > 32) return "a tile's k is 1 to 32 instructions";
+  if (std::min(config.a.piece_bytes, config.b.piece_bytes) < config.a.element_bytes) {
+    return "a stage has fewer elements than the block has threads";
+  }
+  if (config.ping_pong && config.warps() != 8) return "pingpong takes 8 warps";
+  if (std::cmp_greater(config.shared_bytes(), architecture.shared_bytes)) {
+    return "the stages do not fit in shared memory";
+  }
+  if (registers_of(config, problem) > 255) return "the tile does not fit in registers";
+  if (abi::ceil_div(problem.m(), config.a.extent) * abi::ceil_div(problem.n(), config.b.extent) >
+      kMaxExtent) {
+    return "a matrix has more than 2147483647 tiles";
+  }
+  return {};
+}
+
+/// All that agree with the pins, whether they can run or not.
+std::vector<KernelConfig> configs_for(const Request& request, Maker maker) {
+  const auto& [problem, limit, pins, use_vendor] = request;
+  KernelConfig config{.instruction = instruction_for(problem.a.type, maker)};
+  // Lanes hold neighbours along the instruction's rows, which should be D's lines.
+  config.swap = pins.swap == Answer::open ? !problem.d.rows_are_lines() : pins.swap == Answer::yes;
+  config.store_run = store_run_for(problem.d, config);
+  const u32 deepest = (config.instruction == kFma ? 64 : 128) / bytes_of(problem.a.type);
+  // Registers hold one more stage by themselves.
+  const std::vector<u32> stages = maker == Maker::amd ? std::vector{2U} : std::vector{2U, 3U, 4U};
+
+  std::vector<KernelConfig> configs;
+  for (const Form form : forms_for(pins)) {
+    config.warps_m = form.warps_m;
+    config.warps_n = form.warps_n;
+    for (const u32 depth : pinned_or(pins.tile_k, {deepest, deepest / 2})) {
+      config.a = operand_for(problem.a, form.m, depth, config);
+      config.b = operand_for(problem.b.transposed(), form.n, depth, config);
+      for (const u32 count : pinned_or(pins.stages, stages)) {
+        config.stages = count;
+        config.ping_pong = false;
+        if (pins.schedule != Scheme::ping_pong) configs.push_back(config);
+        config.ping_pong = true;
+        if (pins.schedule == Scheme::open ? maker == Maker::amd
+                                          : pins.schedule == Scheme::ping_pong)
+          configs.push_back(config);
+      }
+    }
+  }
+  return configs;
+}
+
+/// A block for each tile, so that the hardware balances them.
+PortableChoice complete(const KernelConfig& config, const Request& request, const Target& target) {
+  const auto& [problem, limit, pins, use_vendor] = request;
+  PortableChoice choice{config};
+  abi::TileOrder& order = choice.order;
+  order.rows = abi::ceil_div(problem.m(), config.a.extent);
+  order.columns = abi::ceil_div(problem.n(), config.b.extent);
+  order.bands_of_rows = pins.bands_of != Axis::columns;
+  const u32 side = order.bands_of_rows ? config.a.extent : config.b.extent;
+  order.band = std::min(order.breadth(), pins.band != 0 ? pins.band : kBandWidth / side);
+
+  choice.dies = pins.dies != 0 ? pins.dies : architecture_of(target).dies(target.processors);
+  choice.grid = pins.grid != 0
+                    ? pins.grid
+                    : static_cast<std::int32_t>(std::min(problem.batch() * order.size(), kMaxGrid));
+  choice.cycles = estimate_cycles(choice, problem, target);
+  return choice;
+}
+
+}  // namespace
+
+Knobs PortableChoice::knobs() const {
+  const auto number = [](u32 value) { return static_cast<std::int32_t>(value); };
+  return {.kernel = Kernel::portable,
+          .tile_m = number(config.a.extent),
+          .tile_n = number(config.b.extent),
+          .tile_k = number(config.a.depth),
+          .warps_m = number(config.warps_m),
+          .warps_n = number(config.warps_n),
+          .stages = number(config.stages),
+          .schedule = config.ping_pong ? Scheme::ping_pong : Scheme::cooperative,
+          .swap = config.swap ? Answer::yes : Answer::no,
+          .band = number(order.band),
+          .bands_of = order.bands_of_rows ? Axis::rows : Axis::columns,
+          .dies = dies,
+          .grid = grid};
+}
+
+Offer<PortableChoice> plan_portable(const Request& request, const Target& target) {
+  if (const std::string_view reason = why_not(request.pins); !reason.empty()) {
+    return Offer<PortableChoice>::none(std::string{reason});
+  }
+  const Architecture& architecture = architecture_of(target);
+  Offer<PortableChoice> offer;
+  for (const KernelConfig& config : configs_for(request, architecture.maker)) {
+    const std::string_view reason = why_not(config, request.problem, architecture);
+    if (reason.empty()) {
+      offer.choices.push_back(complete(config, request, target));
+    } else {
+      offer.reasons.emplace(reason);
+    }
+  }
+  std::ranges::stable_sort(offer.choices, {}, &PortableChoice::cycles);
+  return offer;
+}
+
+}  // namespace heddle::detail

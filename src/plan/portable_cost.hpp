@@ -1,0 +1,12 @@
+#pragma once
+
+#include "plan/portable.hpp"
+
+namespace heddle::detail {
+
+/// A thread's registers: an estimate, which the tests hold against the compilers.
+abi::u32 registers_of(const abi::portable::Config& config, const Problem& problem);
+
+double estimate_cycles(const PortableChoice& choice, const Problem& problem, const Target& target);
+
+}  // namespace heddle::detail

@@ -1,0 +1,108 @@
+#pragma once
+
+// AMD's builtins, for a host compiler. The MFMA layouts are those of AMD's matrix instruction
+// calculator, and each target has only its own instructions.
+
+#include "tests/emulator/lanes.hpp"
+
+#define __AMDGCN__
+#define __global__
+#define __shared__ __thread
+#define __launch_bounds__(...)
+#define __bf16 short
+
+namespace heddle::kernel {
+alignas(1024) __thread unsigned char shared_memory[emulator::kMaxSharedBytes];
+}
+
+namespace heddle::emulator {
+
+static __thread Running running;
+
+template <class Argument>
+constexpr unsigned bytes_of(void (*)(Argument)) {
+  return sizeof(Argument);
+}
+
+template <class Argument>
+void call(void (*kernel)(Argument), const void* argument) {
+  kernel(*static_cast<const Argument*>(argument));
+}
+
+template <auto Entry>
+constexpr Kernel describe() {
+  return {bytes_of(Entry), [](const void* argument) { call(Entry, argument); },
+          []() -> Running& { return running; }, [] { return +kernel::shared_memory; }};
+}
+
+template <class T>
+struct Plain {
+  T value;
+  operator double() const { return value; }
+};
+
+struct Bf16 {
+  unsigned short bits;
+  operator double() const { return __builtin_bit_cast(float, unsigned{bits} << 16); }
+};
+
+/// The instruction ignores the low bits.
+struct Xf32 {
+  unsigned bits;
+  operator double() const { return __builtin_bit_cast(float, bits & 0xffff'e000); }
+};
+
+template <class Element, unsigned Depth, class Part, class Sums>
+Sums mfma(Part a, Part b, Sums sums, int, int, int) {
+  constexpr unsigned kEach = 16 * Depth / kWaveLanes;
+  struct Elements {
+    Element at[kEach];
+  };
+  const auto left = __builtin_bit_cast(Elements, a);
+  const auto right = __builtin_bit_cast(Elements, b);
+  const unsigned line = running.thread % 16;
+  const unsigned group = running.thread % kWaveLanes / 16;
+  Product& product = *running.product;
+  product.depth = Depth;
+  for (unsigned e = 0; e < kEach; ++e) {
+    product.a[line][kEach * group + e] = left.at[e];
+    product.b[kEach * group + e][line] = right.at[e];
+  }
+  running.multiply();
+  for (unsigned e = 0; e < 4; ++e) {
+    const double addend = product.d[sizeof sums[0] == 8 ? group + 4 * e : 4 * group + e][line];
+    if constexpr (sizeof(Element) == 1) {
+      sums[e] = static_cast<int>(sums[e] + static_cast<long>(addend));
+    } else {
+      sums[e] += addend;
+    }
+  }
+  return sums;
+}
+
+}  // namespace heddle::emulator
+
+#define __builtin_amdgcn_workitem_id_x() emulator::running.thread
+#define __builtin_amdgcn_workgroup_id_x() emulator::running.block
+#define __builtin_amdgcn_workgroup_size_x() emulator::running.threads
+#define __builtin_amdgcn_grid_size_x() (emulator::running.blocks * emulator::running.threads)
+#define __builtin_amdgcn_readfirstlane(value) (value)
+#define __builtin_amdgcn_s_barrier() emulator::running.barrier()
+#define __builtin_amdgcn_fence(order, scope)
+#define __builtin_amdgcn_sched_barrier(mask)
+#define __builtin_amdgcn_s_setprio(level)
+
+#define __builtin_amdgcn_mfma_f32_16x16x4f32 emulator::mfma<emulator::Plain<float>, 4>
+#define __builtin_amdgcn_mfma_f64_16x16x4f64 emulator::mfma<emulator::Plain<double>, 4>
+#define __builtin_amdgcn_mfma_f32_16x16x16f16 emulator::mfma<emulator::Plain<_Float16>, 16>
+#define __builtin_amdgcn_mfma_f32_16x16x16bf16_1k emulator::mfma<emulator::Bf16, 16>
+#if defined(__gfx90a__)
+#define __builtin_amdgcn_mfma_i32_16x16x16i8 emulator::mfma<emulator::Plain<signed char>, 16>
+#elif defined(__gfx942__)
+#define __builtin_amdgcn_mfma_i32_16x16x32_i8 emulator::mfma<emulator::Plain<signed char>, 32>
+#define __builtin_amdgcn_mfma_f32_16x16x8_xf32 emulator::mfma<emulator::Xf32, 8>
+#elif defined(__gfx950__)
+#define __builtin_amdgcn_mfma_f32_16x16x32_f16 emulator::mfma<emulator::Plain<_Float16>, 32>
+#define __builtin_amdgcn_mfma_f32_16x16x32_bf16 emulator::mfma<emulator::Bf16, 32>
+#define __builtin_amdgcn_mfma_i32_16x16x64_i8 emulator::mfma<emulator::Plain<signed char>, 64>
+#endif

@@ -1,0 +1,73 @@
+#pragma once
+
+// The state of an emulated machine with several AMD GPUs.
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string_view>
+#include <vector>
+
+#include "cpu/worker.hpp"
+
+namespace heddle::emulator {
+
+using detail::cpu::Task;
+
+inline constexpr int kOk = 0, kInvalidValue = 1, kOutOfMemory = 2, kInvalidDevice = 101;
+inline constexpr int kNoBinaryForGpu = 209, kInvalidHandle = 400, kNotReady = 600;
+inline constexpr int kLaunchFailure = 719, kForbiddenInCapture = 900;
+
+struct Model {
+  std::string_view architecture;
+  int processors;
+  unsigned shared_bytes;
+};
+
+/// Heddle has no kernels for the last.
+inline constexpr std::array<Model, 4> kGpus{{{"gfx942", 114, 64 << 10},
+                                             {"gfx90a", 16, 64 << 10},
+                                             {"gfx950", 64, 160 << 10},
+                                             {"gfx1100", 48, 64 << 10}}};
+inline constexpr std::size_t kMemoryBytes = std::size_t{2} << 30;
+
+/// In the form of hipRuntimeGetVersion: 7.0, unless EMULATED_HIP_VERSION gives another.
+int hip_version();
+
+/// Of the calling thread.
+struct ThreadState {
+  int device = 0;
+  int capture_mode = 0;
+  int captures = 0;
+
+  /// Whether a call that could block is refused now.
+  [[nodiscard]] bool forbids_blocking() const { return captures > 0 && capture_mode != 2; }
+};
+ThreadState& this_thread();
+
+struct Graph {
+  std::uint64_t id;
+  std::vector<Task> tasks;
+  std::vector<std::shared_ptr<void>> objects;
+};
+
+/// Its work runs later, on a thread of its own.
+struct Stream {
+  explicit Stream(int device) : device(device) {}
+
+  /// The default streams are of the current device.
+  static Stream& of(Stream* handle);
+  /// Refuses a stream that is not of the current device.
+  static int enqueue(Stream* handle, Task task);
+
+  const int device;
+  std::mutex mutex;
+  std::unique_ptr<Graph> capture;
+  detail::cpu::Worker worker;
+};
+
+/// The device whose memory holds `address`, or else -1.
+int owner_of(const void* address);
+
+}  // namespace heddle::emulator

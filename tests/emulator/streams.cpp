@@ -1,0 +1,178 @@
+// HIP's streams, events and graphs.
+
+#include <atomic>
+#include <bit>
+#include <chrono>
+#include <cstdio>
+#include <future>
+#include <utility>
+
+#include "tests/emulator/machine.hpp"
+
+namespace heddle::emulator {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Object = std::shared_ptr<void>;
+using Replay = std::shared_ptr<const Graph>;
+
+struct Event {
+  int device;
+  std::shared_future<Clock::time_point> moment;  // None until it is recorded.
+};
+
+}  // namespace
+
+Stream& Stream::of(Stream* handle) {
+  if (handle != nullptr && std::bit_cast<std::uintptr_t>(handle) != 2) return *handle;
+  static std::array<Stream*, kGpus.size()> defaults{};
+  static std::array<std::once_flag, kGpus.size()> made;
+  const int device = this_thread().device;
+  std::call_once(made.at(device), [&] { defaults.at(device) = new Stream{device}; });
+  return *defaults.at(device);
+}
+
+int Stream::enqueue(Stream* handle, Task task) {
+  Stream& stream = of(handle);
+  if (stream.device != this_thread().device) return kInvalidHandle;
+  const std::scoped_lock lock{stream.mutex};
+  if (stream.capture) {
+    stream.capture->tasks.push_back(std::move(task));
+  } else {
+    stream.worker.push(std::move(task));
+  }
+  return kOk;
+}
+
+extern "C" {
+
+int hipStreamCreateWithFlags(Stream** stream, unsigned /*flags*/) {
+  *stream = new Stream{this_thread().device};
+  return kOk;
+}
+
+int hipStreamDestroy(Stream* stream) {
+  delete stream;
+  return kOk;
+}
+
+int hipStreamGetDevice(Stream* stream, int* device) {
+  *device = Stream::of(stream).device;
+  return kOk;
+}
+
+int hipStreamSynchronize(Stream* stream) try {
+  if (this_thread().forbids_blocking()) return kForbiddenInCapture;
+  Stream::of(stream).worker.drain();
+  return kOk;
+} catch (const std::exception& fault) {
+  std::fprintf(stderr, "emulator: %s\n", fault.what());
+  return kLaunchFailure;
+}
+
+int hipStreamWaitEvent(Stream* stream, Event* event, unsigned /*flags*/) {
+  if (!event->moment.valid()) return kOk;
+  return Stream::enqueue(stream, [moment = event->moment] { moment.wait(); });
+}
+
+int hipEventCreateWithFlags(Event** event, unsigned /*flags*/) {
+  *event = new Event{this_thread().device};
+  return kOk;
+}
+
+int hipEventDestroy(Event* event) {
+  delete event;
+  return kOk;
+}
+
+int hipEventRecord(Event* event, Stream* stream) {
+  if (event->device != Stream::of(stream).device) return kInvalidHandle;
+  const auto promise = std::make_shared<std::promise<Clock::time_point>>();
+  event->moment = promise->get_future();
+  return Stream::enqueue(stream, [promise] { promise->set_value(Clock::now()); });
+}
+
+int hipEventQuery(Event* event) {
+  const bool pending = event->moment.valid() &&
+                       event->moment.wait_for(Clock::duration{}) != std::future_status::ready;
+  return pending ? kNotReady : kOk;
+}
+
+int hipEventSynchronize(Event* event) {
+  if (event->moment.valid()) event->moment.wait();
+  return kOk;
+}
+
+int hipEventElapsedTime(float* milliseconds, Event* start, Event* end) {
+  if (!start->moment.valid() || !end->moment.valid()) return kInvalidHandle;
+  *milliseconds =
+      std::chrono::duration<float, std::milli>{end->moment.get() - start->moment.get()}.count();
+  return kOk;
+}
+
+int hipThreadExchangeStreamCaptureMode(int* mode) {
+  std::swap(*mode, this_thread().capture_mode);
+  return kOk;
+}
+
+int hipStreamBeginCapture(Stream* stream, int /*mode*/) {
+  static std::atomic<std::uint64_t> ids = 0;
+  const std::scoped_lock lock{stream->mutex};
+  stream->capture = std::make_unique<Graph>(Graph{++ids});
+  ++this_thread().captures;
+  return kOk;
+}
+
+int hipStreamEndCapture(Stream* stream, Graph** graph) {
+  const std::scoped_lock lock{stream->mutex};
+  *graph = stream->capture.release();
+  --this_thread().captures;
+  return kOk;
+}
+
+int hipStreamGetCaptureInfo_v2(Stream* handle, int* status, std::uint64_t* id, Graph** graph,
+                               void** /*dependencies*/, std::size_t* /*count*/) {
+  Stream& stream = Stream::of(handle);
+  const std::scoped_lock lock{stream.mutex};
+  *status = stream.capture ? 1 : 0;
+  if (stream.capture) std::tie(*id, *graph) = std::pair{stream.capture->id, stream.capture.get()};
+  return kOk;
+}
+
+int hipGraphInstantiateWithFlags(Replay** replay, Graph* graph, std::uint64_t /*flags*/) {
+  *replay = new Replay{std::make_shared<Graph>(*graph)};
+  return kOk;
+}
+
+int hipGraphDestroy(Graph* graph) {
+  delete graph;
+  return kOk;
+}
+
+int hipGraphLaunch(Replay* replay, Stream* stream) {
+  return Stream::enqueue(stream, [graph = *replay] {
+    for (const Task& task : graph->tasks) task();
+  });
+}
+
+int hipGraphExecDestroy(Replay* replay) {
+  delete replay;
+  return kOk;
+}
+
+int hipUserObjectCreate(Object** object, void* data, void (*destroy)(void*), unsigned count,
+                        unsigned flags) {
+  if (count != 1 || flags != 1) return kInvalidValue;
+  *object = new Object{data, destroy};
+  return kOk;
+}
+
+int hipGraphRetainUserObject(Graph* graph, Object* object, unsigned count, unsigned flags) {
+  if (count != 1 || flags != 1) return kInvalidValue;
+  graph->objects.push_back(*std::unique_ptr<Object>{object});
+  return kOk;
+}
+
+}  // extern "C"
+
+}  // namespace heddle::emulator

@@ -1,0 +1,86 @@
+// With NVRTC but no GPU: the kernels compile, and the assembler neither spills nor serialises them.
+
+#include "gpu/cuda/cuda.hpp"
+#include "tests/variants.hpp"
+
+namespace heddle::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+class NvidiaBuild : public testing::TestWithParam<std::size_t> {
+ protected:
+  void SetUp() override { skip_without(detail::cuda::nvrtc); }
+
+  static std::string report_on(const detail::KernelSource& source,
+                               const std::string& architecture = "sm_90a") {
+    return detail::cuda::nvrtc().compile(source, architecture).log;
+  }
+
+  static void expect_clean(const std::string& report) {
+    EXPECT_THAT(report,
+                HasSubstr(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads"));
+    EXPECT_THAT(report, Not(HasSubstr("C75")));
+    EXPECT_THAT(report, Not(HasSubstr("warning")));
+  }
+};
+
+using HopperBuild = NvidiaBuild;
+using PortableBuild = NvidiaBuild;
+
+TEST_P(HopperBuild, IsClean) {
+  const Variant& variant = hopper_variants().at(GetParam());
+  SCOPED_TRACE(text(variant));
+  const std::string report = report_on(source_of(variant, "sm_90a"));
+  expect_clean(report);
+  EXPECT_THAT(report, HasSubstr("Used 168 registers"));
+}
+
+INSTANTIATE_TEST_SUITE_P(, HopperBuild, testing::Range(std::size_t{0}, hopper_variants().size()));
+
+// Each target gets every type, and every way to load.
+TEST_P(PortableBuild, IsClean) {
+  constexpr std::array kTargets{"sm_80", "sm_89", "sm_90a", "sm_100", "sm_120"};
+  const std::size_t first = GetParam() % 6 + GetParam() / 6;
+  for (const std::size_t index : {first, first + 2}) {
+    const std::string architecture = kTargets.at(index % kTargets.size());
+    skip_without([&] { detail::cuda::nvrtc().require(architecture); });
+    if (IsSkipped() || HasFatalFailure()) return;
+    const Variant variant = portable_variant(GetParam(), architecture);
+    SCOPED_TRACE(architecture + "; " + text(variant));
+    expect_clean(report_on(source_of(variant, architecture), architecture));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, PortableBuild, testing::Range(std::size_t{0}, kPortableVariants));
+
+TEST_F(NvidiaBuild, HelpersAreClean) {
+  expect_clean(report_on(detail::idle_source()));
+  for (const Type type : {Type::i8, Type::f16, Type::tf32}) {
+    const detail::Problem problem = request_for(plain(9, 9, 9, "rcr", type)).problem;
+    expect_clean(report_on(repack_source(problem.a)));
+    expect_clean(report_on(repack_source(problem.b)));
+  }
+}
+
+TEST_F(NvidiaBuild, ASpillWouldBeSeen) {
+  const detail::Request request =
+      request_for(plain(512, 512, 512), {.config = Config{"tile=128x256x64,swap=no"}});
+  auto config = plan_hopper(request, gpu_of("sm_90a")).choices.front().config;
+  config.ping_pong = true;  // 256 sums for each thread.
+  std::string report;
+  report += detail::why_fails([&] { report = report_on(gemm_source(config, request.problem)); });
+  EXPECT_THAT(report,
+              testing::ContainsRegex("[1-9][0-9]* bytes spill stores|C75|Insufficient registers"));
+}
+
+TEST_F(NvidiaBuild, WhatCannotBeCompiledIsReported) {
+  EXPECT_THAT([] { report_on({"broken", "no_such_type x;"}); },
+              fails(ErrorCode::device_failure, "no_such_type"));
+  EXPECT_THAT([] { report_on(detail::idle_source(), "sm_990"); },
+              fails(ErrorCode::unavailable, "so sm_990 needs a newer one"));
+}
+
+}  // namespace
+}  // namespace heddle::test

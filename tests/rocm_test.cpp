@@ -1,0 +1,119 @@
+// With the real ROCm runtime and compilers, but no GPU: its symbols, and the code objects.
+
+#include <fmt/format.h>
+
+#include "core/architecture.hpp"
+#include "gpu/hip/api.hpp"
+#include "gpu/hip/hip.hpp"
+#include "tests/variants.hpp"
+
+namespace heddle::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+class Rocm : public testing::TestWithParam<std::size_t> {
+ protected:
+  void SetUp() override {
+    skip_without([] {
+      detail::hip::hiprtc();
+      if (run("clang-22 --version && ld.lld-22 --version && llvm-objdump-22 --version").status != 0)
+        throw Error{ErrorCode::unavailable, "clang-22, lld-22 or llvm-22 is not installed"};
+    });
+  }
+
+  /// The code object's metadata and instructions. Clang compiles what this hipRTC does not know.
+  static std::string listing_of(const detail::KernelSource& source,
+                                const std::string& architecture) {
+    const TemporaryFolder folder;
+    std::string command = fmt::format("cd '{}' && ", folder.path.string());
+    if (detail::why_fails([&] { detail::hip::hiprtc().require(architecture); }).empty()) {
+      const auto [binary, log] = detail::hip::hiprtc().compile(source, architecture);
+      EXPECT_THAT(log, Not(HasSubstr("warning")));
+      std::ofstream{folder.path / "code"} << binary;
+    } else {
+      std::ofstream{folder.path / "kernel.hip"} << source.text;
+      command += fmt::format(
+          "clang-22 -x hip -std=c++20 -O3 -Werror --cuda-device-only --no-gpu-bundle-output "
+          "-nogpulib "
+          "-nogpuinc --offload-arch={} -I'{}' -include tests/rtc_builtins.cuh kernel.hip -o code "
+          "&& ",
+          architecture, HEDDLE_ROOT);
+    }
+    const Outcome outcome =
+        run(command + "llvm-readelf-22 --notes code && llvm-objdump-22 -d code");
+    EXPECT_EQ(outcome.status, 0) << outcome.errors;
+    return outcome.out;
+  }
+
+  static int number_in(const std::string& listing, const std::string& key) {
+    return std::stoi(listing.substr(listing.find(key + ":") + key.size() + 1, 40));
+  }
+};
+
+using RocmBuild = Rocm;
+
+TEST_P(RocmBuild, HasMfmaAndNoSpillsAndFitsLds) {
+  for (const std::string architecture : {"gfx90a", "gfx942", "gfx950"}) {
+    const Variant variant = portable_variant(GetParam(), architecture);
+    SCOPED_TRACE(architecture + "; " + text(variant));
+    const std::string listing = listing_of(source_of(variant, architecture), architecture);
+    const auto config =
+        plan_portable(request_for(variant.problem, variant.options), gpu_of(architecture))
+            .choices.at(0)
+            .config;
+    EXPECT_NE(listing.find("v_mfma_"), std::string::npos);
+    EXPECT_EQ(number_in(listing, ".private_segment_fixed_size"), 0);
+    EXPECT_EQ(number_in(listing, ".wavefront_size"), 64);
+    EXPECT_EQ(number_in(listing, ".max_flat_workgroup_size"), config.threads());
+    EXPECT_LE(number_in(listing, ".group_segment_fixed_size") + config.shared_bytes(),
+              architecture == "gfx950" ? 160 << 10 : 64 << 10);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, RocmBuild, testing::Range(std::size_t{0}, kPortableVariants));
+
+TEST_F(Rocm, ASpillWouldBeSeen) {
+  const detail::Request request =
+      request_for(plain(512, 512, 512), {.config = Config{"tile=256x256x32,warps=2x4"}});
+  auto config = plan_portable(request, gpu_of("gfx942")).choices.at(0).config;
+  config.a.extent = 512;  // 256 sums for each lane.
+  EXPECT_GT(number_in(listing_of(gemm_source(config, request.problem), "gfx942"),
+                      ".private_segment_fixed_size"),
+            0);
+}
+
+TEST_F(Rocm, TheIdleKernelCompilesAndAnErrorIsReported) {
+  EXPECT_THAT(listing_of(detail::idle_source(), "gfx942"), HasSubstr("heddle_idle"));
+  const auto broken = [] {
+    std::ignore = detail::hip::hiprtc().compile({"", "no_such_type x;"}, "gfx942");
+  };
+  EXPECT_THAT(broken, fails(ErrorCode::device_failure, "no_such_type"));
+}
+
+TEST_F(Rocm, TargetsThatWouldCrashTheCompilerNeverReachIt) {
+  const auto compiling = [](const char* architecture) {
+    return
+        [=] { std::ignore = detail::hip::hiprtc().compile(detail::idle_source(), architecture); };
+  };
+  EXPECT_THAT(compiling("gfx9999"), fails(ErrorCode::unsupported, "is gfx9999, and Heddle needs"));
+  if (detail::hip::api().version.major == 6) {
+    EXPECT_THAT(compiling("gfx950"), fails(ErrorCode::unavailable, "gfx950 needs 7.0 or later"));
+  }
+}
+
+// Loading the runtime has resolved every symbol.
+TEST_F(Rocm, WithNoDeviceTheCpuStillWorks) {
+  if (std::filesystem::exists("/dev/kfd")) GTEST_SKIP() << "this machine has an AMD GPU";
+  EXPECT_THAT([] { Device::named("hip:0"); },
+              fails(ErrorCode::unavailable, "HIP is installed, but sees no GPU"));
+  Stream stream{Device::cpu()};
+  Operands operands{plain(8, 8, 8), stream};
+  EXPECT_EQ(Device::owning(operands.a.view(0).data()), Device::cpu());
+  operands.multiply();
+  EXPECT_EQ(check(operands).fault, "");
+}
+
+}  // namespace
+}  // namespace heddle::test
