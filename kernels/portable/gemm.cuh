@@ -12,6 +12,14 @@
 
 namespace heddle::kernel::portable {
 
+template <Config C>
+Loader<C> start_tile(const Arguments& arguments, const Work& work) {
+  Loader<C> loader{arguments, work};
+#pragma unroll
+  for (u32 stage = 0; stage < C.stages - 1; ++stage) loader.load();
+  return loader;
+}
+
 /// Waits until the oldest stage is whole. Every warp has then read the one before it.
 template <Config C>
 void wait_for_stage() {
@@ -79,23 +87,23 @@ void gemm(const Arguments& arguments) {
 
   wait_for_previous_kernel();
   let_next_kernel_start();
-  for (Scheduler tiles{arguments.schedule, kShape, block, block_count()}; !tiles.done();
-       tiles.next()) {
+  Scheduler tiles{arguments.schedule, kShape, block, block_count()};
+  if (tiles.done()) return;
+  Loader<C> loader = start_tile<C>(arguments, tiles.work());
+  while (!tiles.done()) {
     const Work work = tiles.work();
-    Loader<C> loader{arguments, work};
-#pragma unroll
-    for (u32 stage = 0; stage < C.stages - 1; ++stage) loader.load();
-    wait_for_stage<C>();
-
-    typename Tile::Sums sums{};
     const u32 steps = ceil_div(work.k.size, C.a.depth);
+    typename Tile::Sums sums{};
+    wait_for_stage<C>();
     if constexpr (C.ping_pong) {
       take_turns<C>(sums, tile, loader, steps, warp >= kWarps / 2);
     } else {
       cooperate<C>(sums, tile, loader, steps);
     }
     wait_for_copies<0>();
-    sync_block();  // The ring is free for the next tile.
+    sync_block();  // The ring is free, so the next tile can load while this one is stored.
+    tiles.next();
+    if (!tiles.done()) loader = start_tile<C>(arguments, tiles.work());
     write<C, Mma, Epilogue>(sums, tile, work, arguments.epilogue);
   }
 }

@@ -32,13 +32,15 @@ class Supply {
   Supply(Gpu& gpu, const Route& route, const abi::hopper::Operand& operand)
       : driver_(gpu.driver()), route_(route), box_(operand.box()) {
     if (!route.scratch_offset) return;
-    constexpr std::int64_t kBlocksPerProcessor = 8;
+    constexpr std::int64_t kMaxBlocks = 1 << 20;
     const auto [rows, columns, batch] = route.loaded.shape;
-    const std::int64_t vectors =
-        batch * rows * abi::ceil_div(bytes_of(route.loaded.type, columns), abi::kRepackVectorBytes);
+    const abi::TileShape tile = abi::repack_tile(operand.element_bytes);
+    const abi::TileOrder order{static_cast<u32>(abi::ceil_div(rows, tile.m)),
+                               static_cast<u32>(abi::ceil_div(columns, tile.n)), 1, true};
+    schedule_ = {static_cast<u32>(rows), static_cast<u32>(columns), 0, static_cast<u32>(batch),
+                 abi::TileWalk{order}};
     repack_ = {.function = gpu.modules().get(repack_source(route.source)),
-               .blocks = static_cast<u32>(std::min(abi::ceil_div(vectors, abi::kRepackThreads),
-                                                   kBlocksPerProcessor * gpu.target().processors)),
+               .blocks = static_cast<u32>(std::min(batch * order.size(), kMaxBlocks)),
                .threads = abi::kRepackThreads,
                .dependent = true};
   }
@@ -49,10 +51,7 @@ class Supply {
            StreamHandle stream) const {
     if (route_.scratch_offset) {
       std::byte* copy = scratch + *route_.scratch_offset;
-      const auto [rows, columns, batch] = route_.loaded.shape;
-      const abi::RepackArguments arguments{route_.source.tensor(data), route_.loaded.tensor(copy),
-                                           static_cast<u32>(rows), static_cast<u32>(columns),
-                                           static_cast<u32>(batch)};
+      const abi::RepackArguments arguments{route_.source.tensor(data), route_.loaded.tensor(copy), schedule_};
       driver_.launch(repack_, &arguments, stream);
       data = copy;
     }
@@ -63,6 +62,7 @@ class Supply {
   Driver& driver_;
   Route route_;
   abi::hopper::Box box_;
+  abi::Schedule schedule_{};
   Launch repack_;
 };
 
