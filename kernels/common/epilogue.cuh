@@ -73,20 +73,23 @@ void evaluate(Value (&values)[Count], const EpilogueArguments& arguments, const 
   }
 }
 
+template <class Output, class Stored>
+void store(const Stored& bits, const Tensor& d, const Position& at) {
+  auto* to = reinterpret_cast<Stored*>(d.at<Output>(at.batch, at.row, at.column));
+  if (at.valid) *to = bits;
+}
+
 /// Writes finished values straight from registers. Each `Run` of them must be neighbours in memory,
 /// aligned, and inside or outside D together, so runs of 1 suit any strides.
 template <class Output, u32 Run, class Fragment, class Value, u32 Count>
 void store_runs(const Value (&values)[Count], const Tensor& d, const Fragment& fragment,
                 u32 first) {
-  using Stored = Bits<Run * sizeof(Output)>;
 #pragma unroll
   for (u32 i = 0; i < Count; i += Run) {
     Pack<Value, Run> run;
 #pragma unroll
     for (u32 j = 0; j < Run; ++j) run.values[j] = values[i + j];
-    const Position at = fragment.position(first + i);
-    auto* to = reinterpret_cast<Stored*>(d.at<Output>(at.batch, at.row, at.column));
-    if (at.valid) *to = narrow<Output>(run);
+    store<Output>(narrow<Output>(run), d, fragment.position(first + i));
   }
 }
 

@@ -31,7 +31,8 @@ void wait_for_stage() {
 template <Config C, class Tile>
 void cooperate(typename Tile::Sums& sums, const Tile& tile, Loader<C>& loader, u32 steps) {
   constexpr u32 kSlices = C.slices();
-  constexpr u32 kLoadParts = kSlices > 1 ? kSlices - 1 : 1;
+  // With two stages, a load in the last slice would be waited for at once.
+  constexpr u32 kLoadParts = C.stages == 2 && kSlices > 1 ? kSlices - 1 : kSlices;
   Ring<C> stage;
   typename Tile::Slice next = tile.read(stage, 0);
 #pragma unroll 1

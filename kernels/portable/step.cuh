@@ -3,6 +3,7 @@
 // The main loop's second seam: what a warp does with a stage, and the sums that it keeps.
 
 #include "kernels/arch/instruction.cuh"
+#include "kernels/common/epilogue.cuh"
 #include "kernels/portable/loader.cuh"
 
 namespace heddle::kernel::portable {
@@ -44,11 +45,11 @@ class WarpTile {
     }
   }
 
-  /// Where in the tile this lane's i-th sum of a row of blocks lies.
-  [[nodiscard]] Cell cell_of(u32 down, u32 i) const {
-    const Cell cell = Mma::cell_of(lane_index(), i % kPerBlock);
-    return {corner_.row + down * kRows + cell.row,
-            corner_.column + i / kPerBlock * kColumns + cell.column};
+  /// Where in D a cell of one of the warp's blocks belongs.
+  [[nodiscard]] Position position(const Work& work, u32 down, u32 across, Cell cell) const {
+    const u32 row = corner_.row + down * kRows + cell.row;
+    const u32 column = corner_.column + across * kColumns + cell.column;
+    return C.swap ? locate(work, column, row) : locate(work, row, column);
   }
 
  private:

@@ -104,11 +104,13 @@ Operand operand_for(const Matrix& source, u32 extent, u32 depth, const KernelCon
   return operand;
 }
 
+/// As many of a lane's neighbouring sums as D's alignment allows. mma.sync's lanes can gather more.
 u32 store_run_for(const Matrix& d, const KernelConfig& config) {
-  const bool scattered = config.instruction == kMfma && d.type == Type::f64;
-  const u32 neighbours = scattered ? 1 : config.instruction == kMmaSync ? 2 : 4;
-  return std::min<u32>(neighbours,
-                       whole_piece_bytes(d.transposed_if(config.swap)) / bytes_of(d.type));
+  const u32 allowed = whole_piece_bytes(d.transposed_if(config.swap)) / bytes_of(d.type);
+  if (config.instruction == kMmaSync) {
+    return allowed == 8 && config.blocks_across() > 1 ? 8 : std::min(allowed, 2U);
+  }
+  return d.type == Type::f64 ? 1 : std::min(allowed, 4U);
 }
 
 /// Empty if the pins make sense at all. The rest of the planner counts on these ranges.
@@ -160,7 +162,6 @@ std::vector<KernelConfig> configs_for(const Request& request, Maker maker) {
   KernelConfig config{.instruction = instruction_for(problem.a.type, maker)};
   // Lanes hold neighbours along the instruction's rows, which should be D's lines.
   config.swap = pins.swap == Answer::open ? !problem.d.rows_are_lines() : pins.swap == Answer::yes;
-  config.store_run = store_run_for(problem.d, config);
   const u32 deepest = (config.instruction == kFma ? 64 : 128) / bytes_of(problem.a.type);
   // Registers hold one more stage by themselves.
   const std::vector<u32> stages = maker == Maker::amd ? std::vector{2U} : std::vector{2U, 3U, 4U};
@@ -172,6 +173,7 @@ std::vector<KernelConfig> configs_for(const Request& request, Maker maker) {
     for (const u32 depth : pinned_or(pins.tile_k, {deepest, deepest / 2})) {
       config.a = operand_for(problem.a, form.m, depth, config);
       config.b = operand_for(problem.b.transposed(), form.n, depth, config);
+      config.store_run = store_run_for(problem.d, config);
       for (const u32 count : pinned_or(pins.stages, stages)) {
         config.stages = count;
         config.ping_pong = false;

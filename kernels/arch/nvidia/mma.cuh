@@ -66,6 +66,24 @@ inline void mma(f64 /*type*/, f64* sums, const u32* left_words, const u32* right
 }
 // NOLINTEND(readability-non-const-parameter)
 
+/// Each four neighbouring lanes transpose their square of words.
+inline Words transpose_in_quads(Words words) {
+#pragma unroll
+  for (u32 bit = 1; bit < 4; bit *= 2) {
+    const bool upper = (lane_index() & bit) != 0;
+#pragma unroll
+    for (u32 i = 0; i < 4; ++i) {
+      if ((i & bit) != 0) continue;
+      u32& low = words.values[i];
+      u32& high = words.values[i + bit];
+      const u32 received = exchange(upper ? low : high, bit);
+      low = upper ? received : low;
+      high = upper ? high : received;
+    }
+  }
+  return words;
+}
+
 template <class Input, class SumType>
 struct MmaSync {
   using Sum = SumType;
@@ -101,6 +119,14 @@ struct MmaSync {
   static Cell cell_of(u32 lane, u32 i) {
     return {lane / 4 + 8 * (i / 2 % 2), 2 * (lane % 4) + i % 2 + 8 * (i / 4)};
   }
+
+  /// A row of two blocks, narrowed to 16 bits, is a pair in each of four lanes, four times over.
+  /// Stored like that it would fill no sector, so the lanes trade until each has eight neighbours.
+  static Words gather_row(const Pack<u32, 8>& pairs, u32 half) {
+    const u32* all = pairs.values + half;
+    return transpose_in_quads({all[0], all[2], all[4], all[6]});
+  }
+  static Cell gathered_cell(u32 lane, u32 half) { return {lane / 4 + 8 * half, 8 * (lane % 4)}; }
 };
 
 }  // namespace heddle::kernel

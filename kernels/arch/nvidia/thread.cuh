@@ -30,6 +30,12 @@ inline u32 warp_index() {
   return index;
 }
 
+/// The word of the lane whose index differs in the bits of `mask`.
+inline u32 exchange(u32 word, u32 mask) {
+  asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, 0xffffffff;" : "+r"(word) : "r"(mask));
+  return word;
+}
+
 inline void sync_block() { asm volatile("bar.sync 0;" ::: "memory"); }
 /// As sync_block, for warps that meet from different places in the code.
 inline void sync_phase() { asm volatile("barrier.sync 0;" ::: "memory"); }
