@@ -1,6 +1,6 @@
 #pragma once
 
-// What both makers give under the same names: a thread's place, barriers, and 16-bit conversions.
+// What both makers give under the same names: a thread's place, barriers, and conversions.
 
 #ifdef __AMDGCN__
 #include "kernels/arch/amd/numeric.cuh"

@@ -61,12 +61,6 @@ To bit_cast(const From& from) {
   return __builtin_bit_cast(To, from);
 }
 
-/// To nearest even. Matrix units would cut the low bits off.
-inline u32 round_to_tf32(u32 bits) {
-  const bool nan = (bits & 0x7fff'ffff) > 0x7f80'0000;
-  return (nan ? bits | 0x0040'0000 : bits + 0x0fff + (bits >> 13 & 1)) & 0xffff'e000;
-}
-
 /// Swizzled tiles need the alignment.
 alignas(1024) extern __shared__ u8 shared_memory[];
 

@@ -15,7 +15,7 @@ namespace heddle::kernel::portable {
 template <Config C>
 Loader<C> start_tile(const Arguments& arguments, const Work& work) {
   Loader<C> loader{arguments, work};
-#pragma unroll
+#pragma unroll 1
   for (u32 stage = 0; stage < C.stages - 1; ++stage) loader.load();
   return loader;
 }
@@ -27,26 +27,34 @@ void wait_for_stage() {
   sync_block();
 }
 
-/// Reads each slice while the one before it is multiplied, and spreads the loads among the slices.
+/// Reads each slice while the one before it is multiplied. A stage is free once its last slice is
+/// read, and from then on it is loaded again, a part after each row of instructions.
 template <Config C, class Tile>
 void cooperate(typename Tile::Sums& sums, const Tile& tile, Loader<C>& loader, u32 steps) {
   constexpr u32 kSlices = C.slices();
-  // With two stages, a load in the last slice would be waited for at once.
-  constexpr u32 kLoadParts = C.stages == 2 && kSlices > 1 ? kSlices - 1 : kSlices;
+  // With two stages, a late part would be waited for at once.
+  constexpr u32 kParts = (C.stages == 2 ? 1 : kSlices) * Tile::kDown;
   Ring<C> stage;
   typename Tile::Slice next = tile.read(stage, 0);
+#pragma unroll
+  for (u32 part = 0; part < Tile::kDown; ++part) loader.load(part, kParts);
+
 #pragma unroll 1
   for (u32 step = 0; step < steps; ++step) {
 #pragma unroll
-    for (u32 slice = 0; slice < kSlices; ++slice) {
+    for (u32 slice = 1; slice <= kSlices; ++slice) {
       const typename Tile::Slice current = next;
-      if (slice < kLoadParts) loader.load(slice, kLoadParts);
-      if (slice == kSlices - 1) {
+      if (slice == kSlices) {
         wait_for_stage<C>();
         stage.advance();
       }
-      next = tile.read(stage, (slice + 1) % kSlices);
-      Tile::multiply(sums, current);
+      next = tile.read(stage, slice % kSlices);
+#pragma unroll
+      for (u32 down = 0; down < Tile::kDown; ++down) {
+        Tile::multiply(sums, current, down);
+        const u32 part = slice % kSlices * Tile::kDown + down;
+        if (part < kParts) loader.load(part, kParts);
+      }
     }
   }
 }
@@ -69,7 +77,9 @@ void take_turns(typename Tile::Sums& sums, const Tile& tile, Loader<C>& loader, 
 
     set_priority<1>();
 #pragma unroll
-    for (u32 slice = 0; slice < kSlices; ++slice) Tile::multiply(sums, slices[slice]);
+    for (u32 i = 0; i < kSlices * Tile::kDown; ++i) {
+      Tile::multiply(sums, slices[i / Tile::kDown], i % Tile::kDown);
+    }
     set_priority<0>();
     sync_phase();
   }
@@ -87,7 +97,6 @@ void gemm(const Arguments& arguments) {
   const u32 block = place_by_die(block_index(), block_count(), arguments.dies);
 
   wait_for_previous_kernel();
-  let_next_kernel_start();
   Scheduler tiles{arguments.schedule, kShape, block, block_count()};
   if (tiles.done()) return;
   Loader<C> loader = start_tile<C>(arguments, tiles.work());
@@ -101,11 +110,15 @@ void gemm(const Arguments& arguments) {
     } else {
       cooperate<C>(sums, tile, loader, steps);
     }
-    wait_for_copies<0>();
+    Loader<C>::finish();
     sync_block();  // The ring is free, so the next tile can load while this one is stored.
     tiles.next();
-    if (!tiles.done()) loader = start_tile<C>(arguments, tiles.work());
-    write<C, Mma, Epilogue>(sums, tile, work, arguments.epilogue);
+    if (tiles.done()) {
+      let_next_kernel_start();
+    } else {
+      loader = start_tile<C>(arguments, tiles.work());
+    }
+    write<C, Mma, Epilogue>(sums, tile.corner(), work, arguments.epilogue);
   }
 }
 

@@ -35,23 +35,22 @@ class Copier {
     if constexpr (O.transfer == Transfer::registers) {
 #pragma unroll
       for (u32 piece = 0; piece < kPieces; ++piece) fetch(piece);
-      advance();
     }
   }
 
-  /// Copies one of `parts` parts of the next stage.
+  /// Copies one of `parts` parts of a stage. They must come in order.
   void copy(u32 stage, u32 part, u32 parts) {
 #pragma unroll
     for (u32 piece = 0; piece < kPieces; ++piece) {
       if (piece * parts / kPieces != part) continue;
       if constexpr (O.transfer == Transfer::async) {
-        start_copy<O.piece_bytes>(target(stage, place(piece)), source(piece), inside(piece));
+        start_copy<O.piece_bytes>(target(stage, place(piece)), from_, inside(piece));
+        pass(piece);
       } else {
         store(piece, stage);
         fetch(piece);
       }
     }
-    if (part == parts - 1) advance();
   }
 
  private:
@@ -69,9 +68,6 @@ class Copier {
     constexpr Operand kOperand = O;
     return join(stage, to_, kOperand.offset(at));
   }
-  [[nodiscard]] const u8* source(u32 piece) const {
-    return from_ + place(piece).i * i_stride_ + place(piece).k * k_stride_;
-  }
 
   /// The planner lets no piece straddle the matrix's edge.
   [[nodiscard]] bool inside(u32 piece) const {
@@ -80,8 +76,9 @@ class Copier {
 
   void fetch(u32 piece) {
     Piece fetched{};
-    if (inside(piece)) fetched = *reinterpret_cast<const Piece*>(source(piece));
+    if (inside(piece)) fetched = *reinterpret_cast<const Piece*>(from_);
     held_[piece] = fetched;
+    pass(piece);
   }
 
   void store(u32 piece, u32 stage) const {
@@ -99,9 +96,13 @@ class Copier {
     }
   }
 
-  void advance() {
-    from_ += O.depth * k_stride_;
-    k_left_ -= static_cast<int>(O.depth);
+  /// On to the next piece. Offsets from the first one would each take two registers.
+  void pass(u32 piece) {
+    const bool last = piece == kPieces - 1;
+    const Place next = last ? Place{0, O.depth} : place(piece + 1);
+    from_ +=
+        (i64{next.i} - place(piece).i) * i_stride_ + (i64{next.k} - place(piece).k) * k_stride_;
+    if (last) k_left_ -= static_cast<int>(O.depth);
   }
 
   i64 i_stride_;  // In bytes.
@@ -142,6 +143,12 @@ class Loader {
     if (part < parts - 1) return;
     commit_copies();
     ring_.advance();
+  }
+
+  /// Waits for all copies, those of a stage that was only begun too.
+  static void finish() {
+    commit_copies();
+    wait_for_copies<0>();
   }
 
  private:

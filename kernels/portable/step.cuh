@@ -3,7 +3,6 @@
 // The main loop's second seam: what a warp does with a stage, and the sums that it keeps.
 
 #include "kernels/arch/instruction.cuh"
-#include "kernels/common/epilogue.cuh"
 #include "kernels/portable/loader.cuh"
 
 namespace heddle::kernel::portable {
@@ -35,22 +34,16 @@ class WarpTile {
     return operands;
   }
 
-  static void multiply(Sums& sums, const Slice& operands) {
+  /// One row of blocks.
+  static void multiply(Sums& sums, const Slice& operands, u32 down) {
 #pragma unroll
-    for (u32 down = 0; down < kDown; ++down) {
-#pragma unroll
-      for (u32 across = 0; across < kAcross; ++across) {
-        Mma::multiply(sums[down][across], operands.left[down], operands.right[across]);
-      }
+    for (u32 across = 0; across < kAcross; ++across) {
+      Mma::multiply(sums[down][across], operands.left[down], operands.right[across]);
     }
   }
 
-  /// Where in D a cell of one of the warp's blocks belongs.
-  [[nodiscard]] Position position(const Work& work, u32 down, u32 across, Cell cell) const {
-    const u32 row = corner_.row + down * kRows + cell.row;
-    const u32 column = corner_.column + across * kColumns + cell.column;
-    return C.swap ? locate(work, column, row) : locate(work, row, column);
-  }
+  /// Where the warp's part starts in the tile.
+  [[nodiscard]] Cell corner() const { return corner_; }
 
  private:
   static constexpr u32 kRows = C.instruction.rows;

@@ -17,8 +17,10 @@ extern "C" __global__ void __launch_bounds__(kRepackThreads)
 
 }}  // namespace heddle::kernel
 )";
-  return {"heddle_repack",
-          fmt::format(kRepack, bytes_of(from.type), from.rows_are_lines() ? 1 : bytes_of(from.type) == 4 ? 8 : 16)};
+  return {"heddle_repack", fmt::format(kRepack, bytes_of(from.type),
+                                       from.rows_are_lines()      ? 1
+                                       : bytes_of(from.type) == 4 ? 8
+                                                                  : 16)};
 }
 
 KernelSource idle_source() {

@@ -51,7 +51,8 @@ class Supply {
            StreamHandle stream) const {
     if (route_.scratch_offset) {
       std::byte* copy = scratch + *route_.scratch_offset;
-      const abi::RepackArguments arguments{route_.source.tensor(data), route_.loaded.tensor(copy), schedule_};
+      const abi::RepackArguments arguments{route_.source.tensor(data), route_.loaded.tensor(copy),
+                                           schedule_};
       driver_.launch(repack_, &arguments, stream);
       data = copy;
     }

@@ -148,7 +148,7 @@ std::string_view why_not(const KernelConfig& config, const Problem& problem,
   if (std::cmp_greater(config.shared_bytes(), architecture.shared_bytes)) {
     return "the stages do not fit in shared memory";
   }
-  if (registers_of(config, problem) > 255) return "the tile does not fit in registers";
+  if (registers_of(config) > 255) return "the tile does not fit in registers";
   if (abi::ceil_div(problem.m(), config.a.extent) * abi::ceil_div(problem.n(), config.b.extent) >
       kMaxExtent) {
     return "a matrix has more than 2147483647 tiles";
@@ -164,7 +164,12 @@ std::vector<KernelConfig> configs_for(const Request& request, Maker maker) {
   config.swap = pins.swap == Answer::open ? !problem.d.rows_are_lines() : pins.swap == Answer::yes;
   const u32 deepest = (config.instruction == kFma ? 64 : 128) / bytes_of(problem.a.type);
   // Registers hold one more stage by themselves.
-  const std::vector<u32> stages = maker == Maker::amd ? std::vector{2U} : std::vector{2U, 3U, 4U};
+  const std::vector<u32> stages =
+      maker == Maker::amd ? std::vector{2U} : std::vector{2U, 3U, 4U, 6U};
+  // Where the costs tie, the first wins. On an H100, taking turns loses a third.
+  std::vector schemes{Scheme::cooperative};
+  if (maker == Maker::amd) schemes = {Scheme::ping_pong, Scheme::cooperative};
+  if (pins.schedule != Scheme::open) schemes = {pins.schedule};
 
   std::vector<KernelConfig> configs;
   for (const Form form : forms_for(pins)) {
@@ -176,19 +181,16 @@ std::vector<KernelConfig> configs_for(const Request& request, Maker maker) {
       config.store_run = store_run_for(problem.d, config);
       for (const u32 count : pinned_or(pins.stages, stages)) {
         config.stages = count;
-        config.ping_pong = false;
-        if (pins.schedule != Scheme::ping_pong) configs.push_back(config);
-        config.ping_pong = true;
-        if (pins.schedule == Scheme::open ? maker == Maker::amd
-                                          : pins.schedule == Scheme::ping_pong)
+        for (const Scheme scheme : schemes) {
+          config.ping_pong = scheme == Scheme::ping_pong;
           configs.push_back(config);
+        }
       }
     }
   }
   return configs;
 }
 
-/// A block for each tile, so that the hardware balances them.
 PortableChoice complete(const KernelConfig& config, const Request& request, const Target& target) {
   const auto& [problem, limit, pins, use_vendor] = request;
   PortableChoice choice{config};
@@ -200,9 +202,13 @@ PortableChoice complete(const KernelConfig& config, const Request& request, cons
   order.band = std::min(order.breadth(), pins.band != 0 ? pins.band : kBandWidth / side);
 
   choice.dies = pins.dies != 0 ? pins.dies : architecture_of(target).dies(target.processors);
+  // A block that is alone on its processor stays, to load each tile while it stores the last one.
+  // Where several fit they overlap by themselves, and the hardware balances them better.
+  const std::int64_t most =
+      blocks_per_processor(config, target) == 1 ? target.processors : kMaxGrid;
   choice.grid = pins.grid != 0
                     ? pins.grid
-                    : static_cast<std::int32_t>(std::min(problem.batch() * order.size(), kMaxGrid));
+                    : static_cast<std::int32_t>(std::min(problem.batch() * order.size(), most));
   choice.cycles = estimate_cycles(choice, problem, target);
   return choice;
 }

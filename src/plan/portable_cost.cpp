@@ -17,67 +17,79 @@ using abi::ceil_div;
 using abi::u32;
 using KernelConfig = abi::portable::Config;
 
-constexpr double kSharedBytesPerCycle = 128;
-constexpr double kL2BytesPerCycle = 45;
-constexpr double kPieceCycles = 0.05;  // Of issuing, for each piece that a thread copies.
-constexpr double kLoadLatency = 900;
-constexpr double kBarrier = 60;
-constexpr double kTileStart = 2500;
-constexpr double kStoreByte = 0.05;
+// What a stage costs. The card is short of power, so these add up even where they overlap.
+constexpr double kBarrier = 20;
+constexpr double kLoadByte = 0.0035;
+constexpr double kLoadPiece = 0.14;
+constexpr double kStorePiece = 0.086;  // From registers to shared memory.
 
-/// On one of a processor's four schedulers.
+constexpr double kLoadLatency = 1000;
+constexpr double kLoneBlock = 1.065;  // With no other to fill its gaps.
+constexpr double kPerStage = 0.004;   // Stages take their room from L1.
+constexpr double kTileStart = 130;
+constexpr double kStoreByte = 0.055;
+
+/// On one of a processor's four schedulers. MFMA's is AMD's figure for 16-bit types.
 double instruction_cycles(const KernelConfig& config) {
-  if (config.instruction == kFma) return 17;
+  if (config.instruction == kFma) return 15.1;
   if (config.instruction == kMfma) return 32;
-  return config.a.element_bytes == 8 ? 32 : 12.5;
+  return config.a.element_bytes == 8 ? 27 : 5.3;
+}
+
+double copy_cycles(const Operand& operand) {
+  const u32 stores = operand.transposes() ? operand.extent * operand.depth : operand.pieces();
+  return kLoadByte * operand.bytes() + kLoadPiece * operand.pieces() +
+         (operand.transfer == Transfer::registers ? kStorePiece * stores : 0);
 }
 
 u32 registers_of(const Operand& operand, u32 threads) {
-  const u32 pieces = operand.pieces() / threads;
-  return operand.transfer == Transfer::registers ? pieces * (ceil_div(operand.piece_bytes, 4) + 1)
-                                                 : pieces / 2;
+  const u32 each =
+      operand.transfer == Transfer::async ? 1 : std::max(operand.piece_bytes / 4 + 1, 3U);
+  // Taking a piece apart needs room for its elements.
+  const bool scatters = operand.transfer == Transfer::registers && operand.transposes();
+  return operand.pieces() / threads * each +
+         (scatters ? operand.piece_bytes / operand.element_bytes : 0);
 }
 
 }  // namespace
 
-u32 registers_of(const KernelConfig& config, const Problem& problem) {
+u32 registers_of(const KernelConfig& config) {
   constexpr u32 kIndices = 40;
   const u32 sums = config.blocks_down() * config.blocks_across() *
                    config.instruction.sums_per_lane() * (config.a.element_bytes == 8 ? 2 : 1);
   const u32 slices = config.ping_pong ? config.slices() : 2;
-  const u32 main_loop = slices * 4 * (config.blocks_down() + config.blocks_across()) +
-                        registers_of(config.a, config.threads()) +
-                        registers_of(config.b, config.threads());
-  const u32 epilogue = sums / config.blocks_down() * (problem.epilogue.reads_tensors() ? 2 : 1);
-  return sums + std::max(main_loop, epilogue) + kIndices;
+  return sums + slices * 4 * (config.blocks_down() + config.blocks_across()) +
+         registers_of(config.a, config.threads()) + registers_of(config.b, config.threads()) +
+         kIndices;
+}
+
+u32 blocks_per_processor(const KernelConfig& config, const Target& target) {
+  constexpr u32 kRegistersPerLane = 2048;  // Of all the warps on a processor.
+  return std::min(kRegistersPerLane / abi::round_up(registers_of(config), 8) / config.warps(),
+                  architecture_of(target).shared_bytes / config.shared_bytes());
 }
 
 double estimate_cycles(const PortableChoice& choice, const Problem& problem, const Target& target) {
   const KernelConfig& config = choice.config;
   const auto tiles = static_cast<double>(
       ceil_div(problem.batch() * choice.order.size(), std::min(target.processors, choice.grid)));
-  const u32 by_registers = 2048 / abi::round_up(registers_of(config, problem), 8) / config.warps();
-  const u32 by_shared = architecture_of(target).shared_bytes / config.shared_bytes();
-  const double resident = std::min<double>(std::min(by_registers, by_shared), tiles);
+  const double resident = std::min<double>(blocks_per_processor(config, target), tiles);
 
-  // One stage of one tile: for one warp, and then with all of the processor's units at work.
-  const double multiply =
-      config.slices() * config.blocks_down() * config.blocks_across() * instruction_cycles(config);
-  const double copy = kPieceCycles * (config.a.pieces() + config.b.pieces());
-  const double read = config.slices() * (config.blocks_down() + config.blocks_across()) *
-                      config.instruction.lanes * (config.instruction == kFma ? 8 : 16);
-  const double busy =
-      overlapped(4, {multiply * config.warps() / 4 + copy,
-                     (read * config.warps() + config.stage_bytes()) / kSharedBytesPerCycle,
-                     config.stage_bytes() / kL2BytesPerCycle});
-  const double alone =
-      overlapped(4, {std::max(busy, multiply) + kBarrier, kLoadLatency / (config.stages - 1)});
+  // One stage of one tile: among enough other blocks to keep the processor busy, and alone.
+  const u32 instructions =
+      config.slices() * config.blocks_down() * config.blocks_across() * config.warps();
+  const double busy = (instructions * instruction_cycles(config) / 4 + copy_cycles(config.a) +
+                       copy_cycles(config.b) + kBarrier) *
+                      (1 + kPerStage * config.stages);
+  const bool async = config.a.transfer == Transfer::async && config.b.transfer == Transfer::async;
+  const double alone = overlapped(8, {kLoneBlock * busy * 4 / std::min(config.warps(), 4U),
+                                      kLoadLatency / (async ? config.stages - 1 : 1)});
 
   const auto steps = static_cast<double>(ceil_div(problem.k(), config.a.depth));
   const double store =
       kStoreByte * static_cast<double>(bytes_of(problem.d.type, config.a.extent * config.b.extent));
-  return overlapped(8, {tiles * (steps * busy + store),
-                        std::ceil(tiles / resident) * (kTileStart + steps * alone + store)});
+  return overlapped(16, {tiles * (steps * busy + store),
+                         std::ceil(tiles / resident) * (kTileStart + steps * alone + store)});
 }
 
 }  // namespace heddle::detail

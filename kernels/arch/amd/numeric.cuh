@@ -1,6 +1,6 @@
 #pragma once
 
-// Conversions of 16-bit values. They round to nearest even.
+// Conversions to and from narrow floats. They round to nearest even.
 
 #include "kernels/arch/types.cuh"
 
@@ -24,6 +24,11 @@ inline u32 narrow_pair<bf16>(float low, float high) {
     return (__builtin_isnan(value) ? bits | 0x0040'0000 : bits + 0x7fff + (bits >> 16 & 1)) >> 16;
   };
   return narrow(low) | narrow(high) << 16;
+}
+
+inline u32 round_to_tf32(u32 bits) {
+  const bool nan = __builtin_isnan(bit_cast<float>(bits));
+  return nan ? 0x7fc0'0000 : (bits + 0x0fff + (bits >> 13 & 1)) & 0xffff'e000;
 }
 
 }  // namespace heddle::kernel

@@ -3,7 +3,6 @@
 // mma.sync, as the portable kernel's instruction: 16 x 16 sums over 32 bytes of k.
 
 #include "kernels/arch/instruction.cuh"
-#include "kernels/arch/nvidia/thread.cuh"
 
 namespace heddle::kernel {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Conversions of 16-bit values. They round to nearest even.
+// Conversions to and from narrow floats. They round to nearest even.
 
 #include "kernels/arch/types.cuh"
 
@@ -27,6 +27,17 @@ inline u32 narrow_pair<bf16>(float low, float high) {
   u32 pair;
   asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
   return pair;
+}
+
+/// For the matrix units, which ignore the low 13 bits.
+inline u32 round_to_tf32(u32 bits) {
+  const float value = bit_cast<float>(bits);
+#if __CUDA_ARCH__ >= 900
+  asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(bits) : "f"(value));
+  return bits;
+#else  // The older instruction rounds ties away from zero.
+  return value != value ? 0x7fff'ffff : bits + 0x0fff + (bits >> 13 & 1);
+#endif
 }
 
 }  // namespace heddle::kernel
