@@ -19,8 +19,9 @@ function(heddle_add_tests prefix filter change)
     NO_PRETTY_VALUES PROPERTIES ENVIRONMENT "${environment}" ENVIRONMENT_MODIFICATION "${change}" TIMEOUT 300)
 endfunction()
 
-# The GPU tests run three times: as they are, with the portable kernel pinned, and on the emulator.
-heddle_add_tests("" "-Emulator*" "LD_LIBRARY_PATH=path_list_append:${PROJECT_SOURCE_DIR}/build/compilers/lib")
+heddle_add_tests("" "-Emulator*:Rocm*:*Build*" "HEDDLE_TEST_PINS_PORTABLE=unset:")
+heddle_add_tests("Compiled." "Rocm*:*Build*" "LD_LIBRARY_PATH=path_list_append:${PROJECT_SOURCE_DIR}/build/compilers/lib")
+# The GPU tests run twice more: with the portable kernel pinned, and on the emulator.
 heddle_add_tests("Pinned." "*Gpu*" "HEDDLE_TEST_PINS_PORTABLE=set:1")
 heddle_add_tests("Emulated." "*Gpu*:PortableVariant.*:Emulator*"
   "LD_LIBRARY_PATH=path_list_prepend:${CMAKE_CURRENT_BINARY_DIR}/emulator")

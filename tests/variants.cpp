@@ -102,8 +102,8 @@ Variant portable_variant(std::size_t index, const std::string& architecture) {
   request.pins.schedule = takes_turns ? detail::Scheme::ping_pong : detail::Scheme::cooperative;
   auto choices = plan_portable(request, gpu_of(architecture)).choices;
   if (choices.empty()) choices = plan_portable(request_for(problem), gpu_of(architecture)).choices;
-  std::ranges::sort(choices, {}, [](const detail::PortableChoice& it) {
-    return std::pair{registers_of(it.config), text(it.knobs())};
+  std::ranges::sort(choices, {}, [&](const detail::PortableChoice& it) {
+    return std::pair{registers_of(it.config, request.problem), text(it.knobs())};
   });
   detail::Knobs knobs = ((index + way) % 2 == 0 ? choices.back() : pick(random, choices)).knobs();
   knobs.grid = 5;

@@ -97,6 +97,7 @@ void gemm(const Arguments& arguments) {
   const u32 block = place_by_die(block_index(), block_count(), arguments.dies);
 
   wait_for_previous_kernel();
+  let_next_kernel_start();
   Scheduler tiles{arguments.schedule, kShape, block, block_count()};
   if (tiles.done()) return;
   Loader<C> loader = start_tile<C>(arguments, tiles.work());
@@ -113,11 +114,7 @@ void gemm(const Arguments& arguments) {
     Loader<C>::finish();
     sync_block();  // The ring is free, so the next tile can load while this one is stored.
     tiles.next();
-    if (tiles.done()) {
-      let_next_kernel_start();
-    } else {
-      loader = start_tile<C>(arguments, tiles.work());
-    }
+    if (!tiles.done()) loader = start_tile<C>(arguments, tiles.work());
     write<C, Mma, Epilogue>(sums, tile.corner(), work, arguments.epilogue);
   }
 }

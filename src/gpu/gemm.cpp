@@ -126,7 +126,7 @@ class PortableGemm final : public Executable {
                 .blocks = static_cast<u32>(choice.grid),
                 .threads = choice.config.threads(),
                 .shared_bytes = choice.config.shared_bytes(),
-                .dependent = true} {}
+                .dependent = choice.starts_early} {}
 
   void run(const Arguments& arguments, Queue& queue, std::byte* /*scratch*/) const override {
     const abi::portable::Arguments kernel{

@@ -33,7 +33,7 @@ struct Form {
   auto operator<=>(const Form&) const = default;
 };
 
-constexpr std::array<Form, 13> kMenu{{
+constexpr std::array<Form, 14> kMenu{{
     {256, 256, 2, 4},
     {128, 256, 2, 4},
     {256, 128, 4, 2},
@@ -42,6 +42,7 @@ constexpr std::array<Form, 13> kMenu{{
     {128, 64, 2, 2},
     {64, 128, 2, 2},
     {64, 64, 2, 2},
+    {64, 64, 2, 4},
     {32, 64, 2, 2},
     {64, 32, 4, 1},
     {32, 32, 2, 1},
@@ -148,7 +149,7 @@ std::string_view why_not(const KernelConfig& config, const Problem& problem,
   if (std::cmp_greater(config.shared_bytes(), architecture.shared_bytes)) {
     return "the stages do not fit in shared memory";
   }
-  if (registers_of(config) > 255) return "the tile does not fit in registers";
+  if (registers_of(config, problem) > 255) return "the tile does not fit in registers";
   if (abi::ceil_div(problem.m(), config.a.extent) * abi::ceil_div(problem.n(), config.b.extent) >
       kMaxExtent) {
     return "a matrix has more than 2147483647 tiles";
@@ -203,9 +204,10 @@ PortableChoice complete(const KernelConfig& config, const Request& request, cons
 
   choice.dies = pins.dies != 0 ? pins.dies : architecture_of(target).dies(target.processors);
   // A block that is alone on its processor stays, to load each tile while it stores the last one.
-  // Where several fit they overlap by themselves, and the hardware balances them better.
-  const std::int64_t most =
-      blocks_per_processor(config, target) == 1 ? target.processors : kMaxGrid;
+  // Where several fit they overlap by themselves, and started early they would crowd together.
+  const bool alone = blocks_per_processor(config, problem, target) == 1;
+  const std::int64_t most = alone ? target.processors : kMaxGrid;
+  choice.starts_early = alone;
   choice.grid = pins.grid != 0
                     ? pins.grid
                     : static_cast<std::int32_t>(std::min(problem.batch() * order.size(), most));

@@ -13,7 +13,8 @@ struct PortableChoice {
   abi::TileOrder order{};
   std::int32_t dies = 1;
   std::int32_t grid = 0;
-  double cycles = 0;  // By the cost model.
+  bool starts_early = false;  // Before the previous kernel has ended.
+  double cycles = 0;          // By the cost model.
 
   [[nodiscard]] Knobs knobs() const;
 };

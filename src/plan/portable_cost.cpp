@@ -25,7 +25,6 @@ constexpr double kStorePiece = 0.086;  // From registers to shared memory.
 
 constexpr double kLoadLatency = 1000;
 constexpr double kLoneBlock = 1.065;  // With no other to fill its gaps.
-constexpr double kPerStage = 0.004;   // Stages take their room from L1.
 constexpr double kTileStart = 130;
 constexpr double kStoreByte = 0.055;
 
@@ -36,51 +35,58 @@ double instruction_cycles(const KernelConfig& config) {
   return config.a.element_bytes == 8 ? 27 : 5.3;
 }
 
+/// Stages take their room from L1, but with two, cp.async cannot be spread over a step.
+double stage_factor(const KernelConfig& config) {
+  const bool bunched = config.stages == 2 && config.a.transfer == Transfer::async;
+  return bunched ? 1.08 : 1 + 0.004 * config.stages;
+}
+
 double copy_cycles(const Operand& operand) {
   const u32 stores = operand.transposes() ? operand.extent * operand.depth : operand.pieces();
   return kLoadByte * operand.bytes() + kLoadPiece * operand.pieces() +
          (operand.transfer == Transfer::registers ? kStorePiece * stores : 0);
 }
 
+/// Pieces need addresses while they are under way, and narrow ones are many at a time.
 u32 registers_of(const Operand& operand, u32 threads) {
-  const u32 each =
-      operand.transfer == Transfer::async ? 1 : std::max(operand.piece_bytes / 4 + 1, 3U);
-  // Taking a piece apart needs room for its elements.
-  const bool scatters = operand.transfer == Transfer::registers && operand.transposes();
-  return operand.pieces() / threads * each +
-         (scatters ? operand.piece_bytes / operand.element_bytes : 0);
+  const u32 pieces = operand.pieces() / threads;
+  if (operand.transfer == Transfer::async)
+    return operand.piece_bytes == 16 ? pieces : pieces * 3 / 2;
+  const u32 taken_apart = operand.transposes() ? operand.piece_bytes / operand.element_bytes : 0;
+  return pieces * std::max(operand.piece_bytes / 4 + 1, 4U) + taken_apart;
 }
 
 }  // namespace
 
-u32 registers_of(const KernelConfig& config) {
-  constexpr u32 kIndices = 40;
+u32 registers_of(const KernelConfig& config, const Problem& problem) {
+  const u32 others = problem.epilogue.reads_tensors() ? 60 : problem.a.type == Type::tf32 ? 48 : 40;
   const u32 sums = config.blocks_down() * config.blocks_across() *
                    config.instruction.sums_per_lane() * (config.a.element_bytes == 8 ? 2 : 1);
   const u32 slices = config.ping_pong ? config.slices() : 2;
   return sums + slices * 4 * (config.blocks_down() + config.blocks_across()) +
          registers_of(config.a, config.threads()) + registers_of(config.b, config.threads()) +
-         kIndices;
+         others;
 }
 
-u32 blocks_per_processor(const KernelConfig& config, const Target& target) {
+u32 blocks_per_processor(const KernelConfig& config, const Problem& problem, const Target& target) {
   constexpr u32 kRegistersPerLane = 2048;  // Of all the warps on a processor.
-  return std::min(kRegistersPerLane / abi::round_up(registers_of(config), 8) / config.warps(),
-                  architecture_of(target).shared_bytes / config.shared_bytes());
+  return std::min(
+      kRegistersPerLane / abi::round_up(registers_of(config, problem), 8) / config.warps(),
+      architecture_of(target).shared_bytes / config.shared_bytes());
 }
 
 double estimate_cycles(const PortableChoice& choice, const Problem& problem, const Target& target) {
   const KernelConfig& config = choice.config;
   const auto tiles = static_cast<double>(
       ceil_div(problem.batch() * choice.order.size(), std::min(target.processors, choice.grid)));
-  const double resident = std::min<double>(blocks_per_processor(config, target), tiles);
+  const double resident = std::min<double>(blocks_per_processor(config, problem, target), tiles);
 
   // One stage of one tile: among enough other blocks to keep the processor busy, and alone.
   const u32 instructions =
       config.slices() * config.blocks_down() * config.blocks_across() * config.warps();
   const double busy = (instructions * instruction_cycles(config) / 4 + copy_cycles(config.a) +
                        copy_cycles(config.b) + kBarrier) *
-                      (1 + kPerStage * config.stages);
+                      stage_factor(config);
   const bool async = config.a.transfer == Transfer::async && config.b.transfer == Transfer::async;
   const double alone = overlapped(8, {kLoneBlock * busy * 4 / std::min(config.warps(), 4U),
                                       kLoadLatency / (async ? config.stages - 1 : 1)});

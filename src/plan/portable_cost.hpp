@@ -5,9 +5,10 @@
 namespace heddle::detail {
 
 /// A thread's registers: an estimate, which the tests hold against the compilers.
-abi::u32 registers_of(const abi::portable::Config& config);
+abi::u32 registers_of(const abi::portable::Config& config, const Problem& problem);
 
-abi::u32 blocks_per_processor(const abi::portable::Config& config, const Target& target);
+abi::u32 blocks_per_processor(const abi::portable::Config& config, const Problem& problem,
+                              const Target& target);
 
 double estimate_cycles(const PortableChoice& choice, const Problem& problem, const Target& target);
 
