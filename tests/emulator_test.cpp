@@ -54,10 +54,10 @@ TEST_F(Emulator, CatchesAWrongLaneLayout) {
 }
 
 TEST_F(Emulator, CatchesADroppedBarrier) {
-  expect_caught("        wait_for_stage<C>();", "", "should be");
+  expect_caught("          wait_for_stage<C>();", "", "should be");
   const char* turns = "tile=128x64x64,warps=4x2,schedule=pingpong";
-  expect_caught("set_priority<0>();\n    sync_phase();", "", "should be", turns);
-  expect_caught("if (!behind) sync_phase();", "", "others wait at a barrier", turns);
+  expect_caught("set_priority<0>();\n      sync_phase();", "", "should be", turns);
+  expect_caught("if (warp < kGroupWarps) sync_phase();", "", "others wait at a barrier", turns);
 }
 
 TEST_F(Emulator, EachDeviceHasItsOwnKernelsAndMemory) {

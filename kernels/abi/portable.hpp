@@ -30,7 +30,7 @@ struct Place {
   u32 k;
 };
 
-/// How an operand's pieces get from global to shared memory.
+/// How the operands' pieces get from global to shared memory.
 enum class Transfer : u8 { async, registers };
 
 /// One stage of A or B: `extent` rows of A, or columns of B, by `depth` along k.
@@ -42,7 +42,6 @@ struct Operand {
   bool stage_k_major;  // In shared memory.
   bool contiguous;     // Whether the elements of a line in global memory follow one another.
   u32 piece_bytes;     // What a thread loads at once.
-  Transfer transfer;
 
   [[nodiscard]] constexpr u32 bytes() const { return extent * depth * element_bytes; }
   [[nodiscard]] constexpr u32 pieces() const { return bytes() / piece_bytes; }
@@ -75,6 +74,7 @@ struct Config {
   Instruction instruction;
   Operand a;
   Operand b;
+  Transfer transfer;
   u32 warps_m;
   u32 warps_n;
   u32 stages;

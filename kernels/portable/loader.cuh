@@ -19,23 +19,27 @@ inline Shared join(u32 stage, u32 first, u32 second) {
 
 /// Copies one thread's pieces of an operand, a stage after another. What lies outside the matrix
 /// becomes zeros. Pieces that pass through registers are fetched a whole stage ahead.
-template <Operand O, u32 Threads>
+template <Operand O, Transfer How, u32 Threads>
 class Copier {
  public:
-  Copier(const Tensor& tensor, u32 batch, Range extent, Range k)
-      : i_stride_(O.contiguous && !O.k_major ? kBytes : tensor.row_stride * kBytes),
-        k_stride_(O.contiguous && O.k_major ? kBytes : tensor.column_stride * kBytes) {
-    constexpr Operand kOperand = O;
-    const Place first = kOperand.place_of(thread_index());
-    from_ = static_cast<const u8*>(tensor.data) + batch * tensor.batch_stride * kBytes +
+  explicit Copier(const Tensor& tensor)
+      : tensor_(tensor),
+        i_stride_(O.contiguous && !O.k_major ? kBytes : tensor.row_stride * kBytes),
+        k_stride_(O.contiguous && O.k_major ? kBytes : tensor.column_stride * kBytes),
+        to_(offset(place(thread_index()))) {}
+
+  /// Goes on with the first stage of another tile.
+  void aim(u32 batch, Range extent, Range k) {
+    const Place first = place(thread_index());
+    from_ = static_cast<const u8*>(tensor_.data) + batch * tensor_.batch_stride * kBytes +
             (extent.begin + first.i) * i_stride_ + (k.begin + first.k) * k_stride_;
-    to_ = kOperand.offset(first);
     i_left_ = static_cast<int>(extent.size - first.i);
     k_left_ = static_cast<int>(k.size - first.k);
-    if constexpr (O.transfer == Transfer::registers) {
+  }
+
+  void fill_registers() {
 #pragma unroll
-      for (u32 piece = 0; piece < kPieces; ++piece) fetch(piece);
-    }
+    for (u32 piece = 0; piece < kPieces; ++piece) fetch(piece);
   }
 
   /// Copies one of `parts` parts of a stage. They must come in order.
@@ -43,8 +47,8 @@ class Copier {
 #pragma unroll
     for (u32 piece = 0; piece < kPieces; ++piece) {
       if (piece * parts / kPieces != part) continue;
-      if constexpr (O.transfer == Transfer::async) {
-        start_copy<O.piece_bytes>(target(stage, place(piece)), from_, inside(piece));
+      if constexpr (How == Transfer::async) {
+        start_copy<O.piece_bytes>(join(stage, to_, offset(step(piece))), from_, inside(piece));
         pass(piece);
       } else {
         store(piece, stage);
@@ -59,19 +63,20 @@ class Copier {
   static constexpr u32 kPieces = O.pieces() / Threads;
   using Piece = Bits<O.piece_bytes>;
 
-  /// From the thread's first piece.
   static constexpr Place place(u32 piece) {
     constexpr Operand kOperand = O;
-    return kOperand.place_of(piece * Threads);
+    return kOperand.place_of(piece);
   }
-  [[nodiscard]] Shared target(u32 stage, Place at) const {
+  static constexpr u32 offset(Place at) {
     constexpr Operand kOperand = O;
-    return join(stage, to_, kOperand.offset(at));
+    return kOperand.offset(at);
   }
+  /// From a thread's first piece to another of its own.
+  static constexpr Place step(u32 piece) { return place(piece * Threads); }
 
   /// The planner lets no piece straddle the matrix's edge.
   [[nodiscard]] bool inside(u32 piece) const {
-    return static_cast<int>(place(piece).i) < i_left_ && static_cast<int>(place(piece).k) < k_left_;
+    return static_cast<int>(step(piece).i) < i_left_ && static_cast<int>(step(piece).k) < k_left_;
   }
 
   void fetch(u32 piece) {
@@ -82,36 +87,36 @@ class Copier {
   }
 
   void store(u32 piece, u32 stage) const {
-    const Place at = place(piece);
+    const Place at = step(piece);
     if constexpr (O.transposes()) {
       using Element = Bits<O.element_bytes>;
       const auto elements = bit_cast<Pack<Element, kElements>>(held_[piece]);
 #pragma unroll
       for (u32 j = 0; j < kElements; ++j) {
         const Place next = O.k_major ? Place{at.i, at.k + j} : Place{at.i + j, at.k};
-        target(stage, next).template as<Element>() = elements.values[j];
+        join(stage, to_, offset(next)).template as<Element>() = elements.values[j];
       }
     } else {
-      target(stage, at).template as<Piece>() = held_[piece];
+      join(stage, to_, offset(at)).template as<Piece>() = held_[piece];
     }
   }
 
   /// On to the next piece. Offsets from the first one would each take two registers.
   void pass(u32 piece) {
     const bool last = piece == kPieces - 1;
-    const Place next = last ? Place{0, O.depth} : place(piece + 1);
-    from_ +=
-        (i64{next.i} - place(piece).i) * i_stride_ + (i64{next.k} - place(piece).k) * k_stride_;
+    const Place next = last ? Place{0, O.depth} : step(piece + 1);
+    from_ += (i64{next.i} - step(piece).i) * i_stride_ + (i64{next.k} - step(piece).k) * k_stride_;
     if (last) k_left_ -= static_cast<int>(O.depth);
   }
 
+  const Tensor& tensor_;
   i64 i_stride_;  // In bytes.
   i64 k_stride_;
-  const u8* from_;
   u32 to_;
+  const u8* from_;
   int i_left_;  // From the thread's first piece to the edge.
   int k_left_;
-  Piece held_[O.transfer == Transfer::registers ? kPieces : 1];
+  Piece held_[How == Transfer::registers ? kPieces : 1];
 };
 
 /// A position in the ring of stages.
@@ -128,13 +133,26 @@ class Ring {
   u32 offset_ = 0;
 };
 
-/// Fills the ring with one tile's operands, and with zeros after them.
+/// At least one, so that the loader and the multiplying count an empty k alike.
+template <Config C>
+u32 step_count(const Work& work) {
+  return work.k.size == 0 ? 1 : ceil_div(work.k.size, C.a.depth);
+}
+
+/// Runs ahead of the multiplying, from tile to tile, so that the ring never runs dry. After the
+/// last tile it loads zeros.
 template <Config C>
 class Loader {
  public:
-  Loader(const Arguments& arguments, const Work& work)
-      : a_(arguments.a, work.batch, work.rows, work.k),
-        b_(arguments.b, work.batch, work.columns, work.k) {}
+  Loader(const Arguments& arguments, const Scheduler& tiles)
+      : tiles_(tiles), a_(arguments.a), b_(arguments.b) {
+    aim();
+    if constexpr (C.transfer == Transfer::registers) {
+      a_.fill_registers();
+      b_.fill_registers();
+      if (--steps_left_ == 0) aim();
+    }
+  }
 
   /// Loads the next stage, or one of its parts. Each stage is one commit.
   void load(u32 part = 0, u32 parts = 1) {
@@ -143,18 +161,32 @@ class Loader {
     if (part < parts - 1) return;
     commit_copies();
     ring_.advance();
+    if (--steps_left_ == 0) aim();
   }
 
-  /// Waits for all copies, those of a stage that was only begun too.
-  static void finish() {
+  /// Shared memory must outlive all copies, those of a stage that was only begun too.
+  static void drain() {
     commit_copies();
     wait_for_copies<0>();
   }
 
  private:
+  void aim() {
+    Work work{};
+    if (!tiles_.done()) {
+      work = tiles_.work();
+      tiles_.next();
+    }
+    a_.aim(work.batch, work.rows, work.k);
+    b_.aim(work.batch, work.columns, work.k);
+    steps_left_ = step_count<C>(work);
+  }
+
+  Scheduler tiles_;
   Ring<C> ring_;
-  Copier<C.a, C.threads()> a_;
-  Copier<C.b, C.threads()> b_;
+  Copier<C.a, C.transfer, C.threads()> a_;
+  Copier<C.b, C.transfer, C.threads()> b_;
+  u32 steps_left_;
 };
 
 }  // namespace heddle::kernel::portable

@@ -17,22 +17,21 @@ namespace heddle::kernel::portable {{
 
 using Mma = {instruction}<{input}, {sum}>;
 constexpr Config kConfig{{
-    Mma::kShape, {a}, {b},
+    Mma::kShape, {a}, {b}, Transfer::{transfer},
     {warps_m}, {warps_n}, {stages}, {store_run}, {ping_pong}, {swap}}};
 
 {epilogue}
 extern "C" __global__ void __launch_bounds__({threads}, 1) {entry}(const Arguments arguments) {{
-  gemm<kConfig, Mma, Epilogue>(arguments);
+  gemm<kConfig, Mma, {scheme}, Epilogue>(arguments);
 }}
 
 }}  // namespace heddle::kernel::portable
 )";
 
 std::string code(const Operand& operand) {
-  return fmt::format("{{{}, {}, {}, {}, {}, {}, {}, Transfer::{}}}", operand.extent, operand.depth,
+  return fmt::format("{{{}, {}, {}, {}, {}, {}, {}}}", operand.extent, operand.depth,
                      operand.element_bytes, operand.k_major, operand.stage_k_major,
-                     operand.contiguous, operand.piece_bytes,
-                     operand.transfer == Transfer::async ? "async" : "registers");
+                     operand.contiguous, operand.piece_bytes);
 }
 
 /// The instruction's header and class.
@@ -55,6 +54,8 @@ KernelSource gemm_source(const abi::portable::Config& config, const Problem& pro
                       "a"_a = code(config.a), "b"_a = code(config.b), "warps_m"_a = config.warps_m,
                       "warps_n"_a = config.warps_n, "stages"_a = config.stages,
                       "store_run"_a = config.store_run, "ping_pong"_a = config.ping_pong,
+                      "transfer"_a = config.transfer == Transfer::async ? "async" : "registers",
+                      "scheme"_a = config.ping_pong ? "PingPong" : "Cooperative",
                       "swap"_a = config.swap, "epilogue"_a = epilogue_code(problem),
                       "threads"_a = config.threads(), "entry"_a = entry)};
 }

@@ -93,16 +93,22 @@ Operand operand_for(const Matrix& source, u32 extent, u32 depth, const KernelCon
                   either ? k_major : config.instruction != kFma,
                   lines.strides.column == 1};
 
-  // cp.async moves 4, 8 or 16 bytes, and keeps them together.
   operand.piece_bytes =
       std::min(whole_piece_bytes(lines), std::max(operand.bytes() / config.threads(), 1U));
-  const u32 together = std::min(operand.piece_bytes, operand.transposes() ? element_bytes : 16);
-  if (config.instruction == kMfma || together < 4) {
-    operand.transfer = Transfer::registers;
-  } else {
-    operand.piece_bytes = together;
-  }
   return operand;
+}
+
+/// cp.async moves 4, 8 or 16 bytes, and keeps them together.
+void choose_transfer(KernelConfig& config) {
+  const auto together = [](const Operand& operand) {
+    return std::min(operand.piece_bytes, operand.transposes() ? operand.element_bytes : 16);
+  };
+  const bool async =
+      config.instruction != kMfma && std::min(together(config.a), together(config.b)) >= 4;
+  config.transfer = async ? Transfer::async : Transfer::registers;
+  if (!async) return;
+  config.a.piece_bytes = together(config.a);
+  config.b.piece_bytes = together(config.b);
 }
 
 /// As many of a lane's neighbouring sums as D's alignment allows. mma.sync's lanes can gather more.
@@ -179,6 +185,7 @@ std::vector<KernelConfig> configs_for(const Request& request, Maker maker) {
     for (const u32 depth : pinned_or(pins.tile_k, {deepest, deepest / 2})) {
       config.a = operand_for(problem.a, form.m, depth, config);
       config.b = operand_for(problem.b.transposed(), form.n, depth, config);
+      choose_transfer(config);
       config.store_run = store_run_for(problem.d, config);
       for (const u32 count : pinned_or(pins.stages, stages)) {
         config.stages = count;

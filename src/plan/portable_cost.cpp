@@ -37,20 +37,20 @@ double instruction_cycles(const KernelConfig& config) {
 
 /// Stages take their room from L1, but with two, cp.async cannot be spread over a step.
 double stage_factor(const KernelConfig& config) {
-  const bool bunched = config.stages == 2 && config.a.transfer == Transfer::async;
+  const bool bunched = config.stages == 2 && config.transfer == Transfer::async;
   return bunched ? 1.08 : 1 + 0.004 * config.stages;
 }
 
-double copy_cycles(const Operand& operand) {
+double copy_cycles(const Operand& operand, const KernelConfig& config) {
   const u32 stores = operand.transposes() ? operand.extent * operand.depth : operand.pieces();
   return kLoadByte * operand.bytes() + kLoadPiece * operand.pieces() +
-         (operand.transfer == Transfer::registers ? kStorePiece * stores : 0);
+         (config.transfer == Transfer::registers ? kStorePiece * stores : 0);
 }
 
 /// Pieces need addresses while they are under way, and narrow ones are many at a time.
-u32 registers_of(const Operand& operand, u32 threads) {
-  const u32 pieces = operand.pieces() / threads;
-  if (operand.transfer == Transfer::async)
+u32 registers_of(const Operand& operand, const KernelConfig& config) {
+  const u32 pieces = operand.pieces() / config.threads();
+  if (config.transfer == Transfer::async)
     return operand.piece_bytes == 16 ? pieces : pieces * 3 / 2;
   const u32 taken_apart = operand.transposes() ? operand.piece_bytes / operand.element_bytes : 0;
   return pieces * std::max(operand.piece_bytes / 4 + 1, 4U) + taken_apart;
@@ -64,8 +64,7 @@ u32 registers_of(const KernelConfig& config, const Problem& problem) {
                    config.instruction.sums_per_lane() * (config.a.element_bytes == 8 ? 2 : 1);
   const u32 slices = config.ping_pong ? config.slices() : 2;
   return sums + slices * 4 * (config.blocks_down() + config.blocks_across()) +
-         registers_of(config.a, config.threads()) + registers_of(config.b, config.threads()) +
-         others;
+         registers_of(config.a, config) + registers_of(config.b, config) + others;
 }
 
 u32 blocks_per_processor(const KernelConfig& config, const Problem& problem, const Target& target) {
@@ -84,10 +83,10 @@ double estimate_cycles(const PortableChoice& choice, const Problem& problem, con
   // One stage of one tile: among enough other blocks to keep the processor busy, and alone.
   const u32 instructions =
       config.slices() * config.blocks_down() * config.blocks_across() * config.warps();
-  const double busy = (instructions * instruction_cycles(config) / 4 + copy_cycles(config.a) +
-                       copy_cycles(config.b) + kBarrier) *
+  const double busy = (instructions * instruction_cycles(config) / 4 +
+                       copy_cycles(config.a, config) + copy_cycles(config.b, config) + kBarrier) *
                       stage_factor(config);
-  const bool async = config.a.transfer == Transfer::async && config.b.transfer == Transfer::async;
+  const bool async = config.transfer == Transfer::async;
   const double alone = overlapped(8, {kLoneBlock * busy * 4 / std::min(config.warps(), 4U),
                                       kLoadLatency / (async ? config.stages - 1 : 1)});
 
