@@ -152,7 +152,8 @@ TEST(Planner, SaysWhyAConfigurationCannotRun) {
            {"warps=2147483647x2147483647", "1, 2, 4 or 8 warps"},
            {"warps=2x2,schedule=pingpong", "takes 8 warps"},
            {"tile=16x16x64,warps=2x2", "less than one instruction"},
-           {"tile=64x64x8", "1 to 32 instructions"},
+           {"tile=64x64x8", "k is less than one instruction"},
+           {"tile=128x128x128,warps=2x2,stages=2", "more than 64 instructions"},
            {"kernel=portable,grid=5000000", "at most 4194304"},
            {"kernel=neon", "only kernel=hopper and kernel=portable"}}) {
     const auto planning = [config = Config{pins}] {

@@ -20,12 +20,11 @@ void wait_for_stage() {
 }
 
 /// Reads each slice while the one before it is multiplied. A stage is free once its last slice is
-/// read, and from then on it is loaded again, a part after each row of instructions.
+/// read, and over the next half step it is loaded again, a part after each row of instructions.
 template <Config C, class Tile>
 struct Cooperative {
   static constexpr u32 kSlices = C.slices();
-  // With two stages, a late part would be waited for at once.
-  static constexpr u32 kParts = (C.stages == 2 ? 1 : kSlices) * Tile::kDown;
+  static constexpr u32 kParts = ceil_div(kSlices, 2) * Tile::kDown;
 
   static void begin(Loader<C>& loader, u32 /*warp*/) {
 #pragma unroll

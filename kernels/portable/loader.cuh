@@ -40,6 +40,7 @@ class Copier {
   void fill_registers() {
 #pragma unroll
     for (u32 piece = 0; piece < kPieces; ++piece) fetch(piece);
+    advance();
   }
 
   /// Copies one of `parts` parts of a stage. They must come in order.
@@ -48,13 +49,14 @@ class Copier {
     for (u32 piece = 0; piece < kPieces; ++piece) {
       if (piece * parts / kPieces != part) continue;
       if constexpr (How == Transfer::async) {
-        start_copy<O.piece_bytes>(join(stage, to_, offset(step(piece))), from_, inside(piece));
-        pass(piece);
+        start_copy<O.piece_bytes>(join(stage, to_, offset(step(piece))), source(piece),
+                                  inside(piece));
       } else {
         store(piece, stage);
         fetch(piece);
       }
     }
+    if (part == parts - 1) advance();
   }
 
  private:
@@ -74,6 +76,10 @@ class Copier {
   /// From a thread's first piece to another of its own.
   static constexpr Place step(u32 piece) { return place(piece * Threads); }
 
+  [[nodiscard]] const u8* source(u32 piece) const {
+    return from_ + step(piece).i * i_stride_ + step(piece).k * k_stride_;
+  }
+
   /// The planner lets no piece straddle the matrix's edge.
   [[nodiscard]] bool inside(u32 piece) const {
     return static_cast<int>(step(piece).i) < i_left_ && static_cast<int>(step(piece).k) < k_left_;
@@ -81,9 +87,8 @@ class Copier {
 
   void fetch(u32 piece) {
     Piece fetched{};
-    if (inside(piece)) fetched = *reinterpret_cast<const Piece*>(from_);
+    if (inside(piece)) fetched = *reinterpret_cast<const Piece*>(source(piece));
     held_[piece] = fetched;
-    pass(piece);
   }
 
   void store(u32 piece, u32 stage) const {
@@ -101,12 +106,9 @@ class Copier {
     }
   }
 
-  /// On to the next piece. Offsets from the first one would each take two registers.
-  void pass(u32 piece) {
-    const bool last = piece == kPieces - 1;
-    const Place next = last ? Place{0, O.depth} : step(piece + 1);
-    from_ += (i64{next.i} - step(piece).i) * i_stride_ + (i64{next.k} - step(piece).k) * k_stride_;
-    if (last) k_left_ -= static_cast<int>(O.depth);
+  void advance() {
+    from_ += O.depth * k_stride_;
+    k_left_ -= static_cast<int>(O.depth);
   }
 
   const Tensor& tensor_;

@@ -147,7 +147,11 @@ std::string_view why_not(const KernelConfig& config, const Problem& problem,
   if (config.blocks_down() == 0 || config.blocks_across() == 0) {
     return "a warp's part of the tile is less than one instruction";
   }
-  if (config.slices() == 0 || config.slices() > 32) return "a tile's k is 1 to 32 instructions";
+  if (config.slices() == 0) return "a tile's k is less than one instruction's";
+  // A longer loop would outgrow the instruction cache.
+  if (config.slices() * config.blocks_down() * config.blocks_across() > 64) {
+    return "a warp has more than 64 instructions in a stage";
+  }
   if (std::min(config.a.piece_bytes, config.b.piece_bytes) < config.a.element_bytes) {
     return "a stage has fewer elements than the block has threads";
   }
