@@ -51,7 +51,9 @@ TEST_P(ScratchMemory, TheCallersBufferIsUsedAndNotExceeded) {
   const std::vector<std::byte> after = memory.read<std::byte>();
   EXPECT_EQ(after[0], kMark);
   EXPECT_EQ(std::count(after.end() - 4095, after.end(), kMark), 4095);
-  EXPECT_EQ(std::ranges::count(after, kMark) < std::ssize(after), needs_scratch());
+  if (emulated() || !on_amd()) {  // The real rocBLAS need not touch it.
+    EXPECT_EQ(std::ranges::count(after, kMark) < std::ssize(after), needs_scratch());
+  }
   expect_right(needy(), with({std::span<std::byte>{}}));
 }
 

@@ -18,32 +18,32 @@ using abi::u32;
 using KernelConfig = abi::portable::Config;
 
 // What a stage costs. The card is short of power, so these add up even where they overlap.
-constexpr double kBarrier = 20;
-constexpr double kLoadByte = 0.0035;
-constexpr double kLoadPiece = 0.14;
-constexpr double kStorePiece = 0.086;  // From registers to shared memory.
+constexpr double kBarrier = 34;
+constexpr double kLoadPiece = 0.081;
+constexpr double kStorePiece = 0.069;  // From registers to shared memory.
+constexpr double kReadByte = 0.0031;
 
-constexpr double kLoadLatency = 1000;
-constexpr double kLoneBlock = 1.065;  // With no other to fill its gaps.
-constexpr double kTileStart = 130;
-constexpr double kStoreByte = 0.055;
+constexpr double kLoadLatency = 1080;
+constexpr double kLoneBlock = 1.036;  // With no other to fill its gaps.
+constexpr double kBlockStart = 1630;  // For blocks that do not stay.
+constexpr double kStoreByte = 0.059;
 
 /// On one of a processor's four schedulers. MFMA's is AMD's figure for 16-bit types.
 double instruction_cycles(const KernelConfig& config) {
-  if (config.instruction == kFma) return 15.1;
+  if (config.instruction == kFma) return 14.1;
   if (config.instruction == kMfma) return 32;
-  return config.a.element_bytes == 8 ? 27 : 5.3;
+  return config.a.element_bytes == 8 ? 19.7 : 6.57;
 }
 
-/// Stages take their room from L1, but with two, cp.async cannot be spread over a step.
+/// Stages take their room from L1, but with two, a step waits for copies that it has just begun.
 double stage_factor(const KernelConfig& config) {
   const bool bunched = config.stages == 2 && config.transfer == Transfer::async;
-  return bunched ? 1.08 : 1 + 0.004 * config.stages;
+  return bunched ? 1.1 : 1 + 0.0095 * config.stages;
 }
 
 double copy_cycles(const Operand& operand, const KernelConfig& config) {
   const u32 stores = operand.transposes() ? operand.extent * operand.depth : operand.pieces();
-  return kLoadByte * operand.bytes() + kLoadPiece * operand.pieces() +
+  return kLoadPiece * operand.pieces() +
          (config.transfer == Transfer::registers ? kStorePiece * stores : 0);
 }
 
@@ -78,23 +78,27 @@ double estimate_cycles(const PortableChoice& choice, const Problem& problem, con
   const KernelConfig& config = choice.config;
   const auto tiles = static_cast<double>(
       ceil_div(problem.batch() * choice.order.size(), std::min(target.processors, choice.grid)));
-  const double resident = std::min<double>(blocks_per_processor(config, problem, target), tiles);
+  const u32 fit = blocks_per_processor(config, problem, target);
 
   // One stage of one tile: among enough other blocks to keep the processor busy, and alone.
-  const u32 instructions =
-      config.slices() * config.blocks_down() * config.blocks_across() * config.warps();
-  const double busy = (instructions * instruction_cycles(config) / 4 +
-                       copy_cycles(config.a, config) + copy_cycles(config.b, config) + kBarrier) *
+  const u32 down = config.blocks_down();
+  const u32 across = config.blocks_across();
+  const u32 read_bytes = config.instruction.lanes * (config.instruction == kFma ? 8 : 16);
+  const double slice =
+      down * across * instruction_cycles(config) / 4 + kReadByte * (down + across) * read_bytes;
+  const double busy = (slice * config.slices() * config.warps() + copy_cycles(config.a, config) +
+                       copy_cycles(config.b, config) + kBarrier) *
                       stage_factor(config);
   const bool async = config.transfer == Transfer::async;
-  const double alone = overlapped(8, {kLoneBlock * busy * 4 / std::min(config.warps(), 4U),
+  const double alone = overlapped(4, {kLoneBlock * busy * 4 / std::min(config.warps(), 4U),
                                       kLoadLatency / (async ? config.stages - 1 : 1)});
 
   const auto steps = static_cast<double>(ceil_div(problem.k(), config.a.depth));
   const double store =
       kStoreByte * static_cast<double>(bytes_of(problem.d.type, config.a.extent * config.b.extent));
-  return overlapped(16, {tiles * (steps * busy + store),
-                         std::ceil(tiles / resident) * (kTileStart + steps * alone + store)});
+  const double waves = std::ceil(tiles / fit);
+  return overlapped(16, {tiles * (steps * busy + store), waves * (steps * alone + store)}) +
+         (fit > 1 ? waves * kBlockStart : 0);
 }
 
 }  // namespace heddle::detail
