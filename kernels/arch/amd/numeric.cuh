@@ -6,6 +6,8 @@
 
 namespace heddle::kernel {
 
+inline bool is_nan(u32 bits) { return __builtin_isnan(bit_cast<float>(bits)) != 0; }
+
 inline float widen(f16 value) { return bit_cast<_Float16>(value); }
 
 template <class T>
@@ -21,14 +23,13 @@ template <>
 inline u32 narrow_pair<bf16>(float low, float high) {
   const auto narrow = [](float value) {
     const u32 bits = bit_cast<u32>(value);
-    return (__builtin_isnan(value) ? bits | 0x0040'0000 : bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+    return (is_nan(bits) ? bits | 0x0040'0000 : bits + 0x7fff + (bits >> 16 & 1)) >> 16;
   };
   return narrow(low) | narrow(high) << 16;
 }
 
 inline u32 round_to_tf32(u32 bits) {
-  const bool nan = __builtin_isnan(bit_cast<float>(bits));
-  return nan ? 0x7fc0'0000 : (bits + 0x0fff + (bits >> 13 & 1)) & 0xffff'e000;
+  return is_nan(bits) ? 0x7fc0'0000 : (bits + 0x0fff + (bits >> 13 & 1)) & 0xffff'e000;
 }
 
 }  // namespace heddle::kernel

@@ -16,7 +16,9 @@ inline u32 block_count() {
 inline u32 lane_index() { return thread_index() % kWarpLanes; }
 
 /// Read from one lane, so that the compiler keeps what follows from it in scalar registers.
-inline u32 warp_index() { return __builtin_amdgcn_readfirstlane(thread_index() / kWarpLanes); }
+inline u32 warp_index() {
+  return __builtin_amdgcn_readfirstlane(static_cast<int>(thread_index() / kWarpLanes));
+}
 
 inline void sync_block() {
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
