@@ -147,9 +147,9 @@ TEST_P(EmulatorBlas, ThreadsAndStreamsShareOneHandleForEachDevice) {
   int (*const handles)(int) = detail::hip::api().library["emulator_blas_handles"];
   const std::array before{handles(0), handles(1), handles(2)};
   {
-    std::vector<std::jthread> threads;
+    std::array<std::jthread, 12> threads;
     for (int i = 0; i < 12; ++i) {
-      threads.emplace_back([&, i] {
+      threads.at(i) = std::jthread([&, i] {
         Stream own{Device::named(i % 3 == 0 ? "hip:1" : "hip:2")};
         Operands operands{plain(60 + i, 50, 70), own};
         for (int call = 0; call < 20; ++call) operands.multiply(options_);

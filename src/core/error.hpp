@@ -23,7 +23,7 @@ template <class... Values>
 
 /// The message of the Error that `function` throws; empty if it throws none.
 template <class Function>
-std::string why_fails(Function function) {
+std::string why_fails(const Function& function) {
   try {
     function();
     return {};

@@ -5,7 +5,7 @@
 
 namespace heddle::detail::gpu {
 
-Driver::Scope::Scope(Driver& driver) : driver_(driver), capture_mode_(kCaptureRelaxed) {
+Driver::Scope::Scope(Driver& driver) : driver_(driver) {
   driver.refuse_if_forked();
   left_ = driver.enter();
   driver.api_.exchange_capture_mode(&capture_mode_);

@@ -23,6 +23,8 @@ using GraphHandle = struct NativeGraph*;
 using ReplayHandle = struct NativeReplay*;
 using FunctionHandle = struct NativeFunction*;
 
+inline constexpr int kCaptureThreadLocal = 1, kCaptureRelaxed = 2, kCaptureActive = 1;
+
 struct Capture {
   std::uint64_t id;
   GraphHandle graph;
@@ -115,7 +117,7 @@ class Driver {
    private:
     Driver& driver_;
     std::optional<int> left_;
-    int capture_mode_;
+    int capture_mode_ = kCaptureRelaxed;
   };
 
   template <class Function, class... Values>

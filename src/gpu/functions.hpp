@@ -12,7 +12,6 @@
 namespace heddle::detail::gpu {
 
 inline constexpr int kSuccess = 0, kOutOfMemory = 2, kNoDevice = 100, kNotReady = 600;
-inline constexpr int kCaptureThreadLocal = 1, kCaptureRelaxed = 2, kCaptureActive = 1;
 inline constexpr unsigned kStreamNonBlocking = 1, kObjectNoSync = 1, kObjectMove = 1;
 
 // Heddle's name, CUDA's, HIP's, and the parameters. Each gives a status.

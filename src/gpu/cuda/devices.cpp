@@ -75,7 +75,7 @@ std::vector<std::unique_ptr<gpu::Driver>> open_devices() {
 
 std::optional<int> ordinal_owning(const void* address) {
   // With no driver in the process, or one that has not started, there is no GPU memory.
-  static LoadWatch* const driver = new LoadWatch{{kDriverFile}};
+  static auto* const driver = new LoadWatch{{kDriverFile}};
   if (!driver->loaded()) return {};
   // A driver that is too old must not keep the CPU from being used.
   static const bool usable = why_fails(api).empty();

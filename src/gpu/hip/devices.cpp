@@ -76,7 +76,7 @@ std::vector<std::unique_ptr<gpu::Driver>> open_devices() {
 }
 
 std::optional<int> ordinal_owning(const void* address) {
-  static LoadWatch* const runtime = new LoadWatch{runtime_files()};
+  static auto* const runtime = new LoadWatch{runtime_files()};
   if (address == nullptr || !runtime->loaded()) return {};
   // A runtime that is too old must not keep the CPU from being used.
   static const bool usable = why_fails(api).empty();
