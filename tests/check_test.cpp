@@ -36,6 +36,27 @@ TEST_F(Checker, CatchesOneElementTwoPlacesOff) {
   EXPECT_THAT(check(operands).fault, HasSubstr("D(31, 17)"));
 }
 
+TEST_F(Checker, CatchesAnIntegerThatIsOneOffAndNoneThatWraps) {
+  Case problem = plain(4, 4, 4'000'000, "rcr", Type::i8);
+  problem.values = Values::normal;
+  problem.alpha = 2'000'000'011;
+  Operands operands{problem, stream()};
+  operands.multiply();
+  EXPECT_EQ(check(operands).fault, "");
+  static_cast<std::int32_t*>(operands.d.view(0).data())[6] ^= 1;
+  EXPECT_THAT(check(operands).fault, HasSubstr("D(1, 2)"));
+}
+
+TEST_F(Checker, CatchesTf32ThatWasNotRounded) {
+  Case problem = plain(50, 60, 70, "rcr", Type::tf32);
+  problem.values = Values::normal;
+  Operands operands{problem, stream()};
+  problem.a.type = problem.b.type = Type::f32;
+  gemm(problem.a.view(operands.a.view(0).data(), device()),
+       problem.b.view(operands.b.view(0).data(), device()), operands.d.view(0), stream());
+  EXPECT_THAT(check(operands).fault, HasSubstr("should be"));
+}
+
 TEST_F(Checker, CatchesOneDroppedStepOfK) {
   Operands operands{normal(50, 60, 8192), stream()};
   Case shorter = operands.problem;

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "gpu/hip/api.hpp"
+#include "gpu/hip/hip.hpp"
 #include "tests/support.hpp"
 
 namespace heddle::test {
@@ -110,6 +111,31 @@ TEST_F(Emulator, AnOldRuntimeIsNamed) {
   EXPECT_THAT(older.out, HasSubstr("BLAS of HIP 6.3"));
 }
 
+TEST_F(Emulator, ACompilerOfAnotherRocmIsNotTaken) {
+  const TemporaryFolder runtime;
+  const TemporaryFolder other;
+  const std::filesystem::path library =
+      detail::hip::api().library.folder() + "/libheddle_emulator.so";
+  copy(library, runtime.path / "libamdhip64.so.7");
+  copy(library, other.path / "libhiprtc.so");
+  const std::string path =
+      fmt::format("LD_LIBRARY_PATH='{}:{}'", runtime.path.string(), other.path.string());
+  EXPECT_THAT(run_heddle("devices", path).out, HasSubstr("not usable: hipRTC"));
+
+  copy(library, runtime.path / "libhiprtc.so");
+  EXPECT_THAT(run_heddle("devices", path).out, testing::Not(HasSubstr("not usable: hipRTC")));
+}
+
+TEST(EmulatorProcess, AChildForkedAfterAViewStartedHipGetsAnError) {
+  if (!emulated()) GTEST_SKIP() << "the emulator is not on the library path";
+  detail::hip::api();
+  const int on_host = 0;
+  EXPECT_EQ(Device::owning(&on_host), Device::cpu());
+  expect_in_child([] {
+    EXPECT_THAT([] { detail::hip::open_devices(); }, fails(ErrorCode::unavailable, "forked"));
+  });
+}
+
 class EmulatorBlas : public Emulator, public testing::WithParamInterface<const char*> {
  protected:
   GemmOptions options_{.provider = Provider::vendor,
@@ -121,7 +147,7 @@ INSTANTIATE_TEST_SUITE_P(, EmulatorBlas, testing::Values("rocblas", "hipblas"),
 
 TEST_P(EmulatorBlas, EveryTypeLayoutAndBatchStride) {
   std::mt19937 random{5};
-  for (const Type input : kInputs) {
+  for (const Type input : {Type::f16, Type::bf16, Type::f32, Type::f64, Type::i8}) {
     for (const char* layout : kLayouts) {
       const Type sum = detail::info(input).sum;
       Case problem =

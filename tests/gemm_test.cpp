@@ -3,14 +3,13 @@
 #include <cmath>
 #include <numeric>
 
+#include "runtime/registry.hpp"
 #include "tests/support.hpp"
 
 namespace heddle::test {
 namespace {
 
 HEDDLE_ON_EACH_DEVICE(Gemm);
-
-constexpr const char* kTooLarge = "too large for the emulator";
 
 TEST_P(Gemm, EveryLayout) {
   for (const char* layout : kLayouts) expect_right(plain(200, 136, 328, layout));
@@ -61,7 +60,7 @@ TEST_P(Gemm, BatchesMayInterleave) {
 }
 
 TEST_P(Gemm, ABatchAboveTheGridLimit) {
-  if (emulated()) GTEST_SKIP() << kTooLarge;
+  if (emulated()) GTEST_SKIP() << "too slow on the emulator";
   expect_right(plain(3, 8, 8, "rcr", Type::f16, {}, 70'000));
 }
 
@@ -71,6 +70,14 @@ TEST_P(Gemm, AnEmptyKRunsTheEpilogueOnZeros) {
   problem.c = problem.d;
   problem.beta = 2;
   expect_right(problem);
+}
+
+TEST_P(Gemm, AnEmptyInputMayHaveAnyAddress) {
+  Operands operands{plain(8, 8, 0, "rcr", Type::f32), stream()};
+  void* odd = std::bit_cast<void*>(std::uintptr_t{1});
+  gemm(operands.problem.a.view(odd, device()), operands.problem.b.view(odd, device()),
+       operands.d.view(0), stream());
+  EXPECT_EQ(check(operands).fault, "");
 }
 
 TEST_P(Gemm, AnEmptyDIsNoWork) {
@@ -192,7 +199,8 @@ TEST_P(Gemm, NanStaysInItsRow) {
 }
 
 TEST_F(OnGpu, MoreThanFourBillionElements) {
-  if (emulated()) GTEST_SKIP() << kTooLarge;
+  if (detail::processor_of(device()).target().memory_bytes < int64_t{22} << 30)
+    GTEST_SKIP() << "it needs a GPU with 24 GB";
   expect_right(plain(70'000, 62'000, 64));                         // In D,
   expect_right(plain(512, 512, 1, "rcr", Type::f16, {}, 16'500));  // across a batch,
   expect_right(plain(66'001, 24, 66'001));                         // in a repacked A,

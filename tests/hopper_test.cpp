@@ -1,6 +1,8 @@
 // The Hopper kernel's variants, on a GPU.
 
 #include "core/knobs.hpp"
+#include "gpu/cuda/cuda.hpp"
+#include "gpu/modules.hpp"
 #include "tests/variants.hpp"
 
 namespace heddle::test {
@@ -57,6 +59,36 @@ TEST_F(Hopper, PinnedOrdersGridsAndStages) {
                            "tile=256x112x64,stages=3,cluster=1x1,grid=1",
                            "tile=128x128x64,schedule=pingpong,cluster=1x2,grid=1000,band=1000"}) {
     expect_right(plain(1000, 904, 520, "crr", Type::bf16, {}, 2), {.config = Config{pins}});
+  }
+}
+
+/// Builds a source as it would be for sm_80, in a binary for Hopper.
+struct OlderCompiler : detail::gpu::Compiler {
+  void require(const std::string& /*architecture*/) const override {}
+  [[nodiscard]] std::string identity(const std::string& architecture) const override {
+    return detail::cuda::nvrtc().identity(architecture);
+  }
+  [[nodiscard]] detail::gpu::Compiled compile(const detail::KernelSource& source,
+                                              const std::string& architecture) const override {
+    const std::string older = "#undef __CUDA_ARCH__\n#define __CUDA_ARCH__ 800\n" + source.text;
+    return detail::cuda::nvrtc().compile({source.entry, older}, architecture);
+  }
+};
+
+// The program finds such a binary in its cache.
+TEST_F(Hopper, RunsTheBranchesOfOlderCards) {
+  const std::string pins = "kernel=portable,tile=64x64x16,warps=2x2,stages=2";
+  for (const Type type : {Type::f64, Type::tf32}) {
+    const TemporaryFolder cache;
+    const Variant variant{plain(304, 208, 16, "rcr", type), {.config = Config{pins}}};
+    const auto source = source_of(variant, "sm_90a");
+    EXPECT_NE(binary_of(source, OlderCompiler{}, "sm_90a", detail::gpu::DiskCache{cache.path}),
+              detail::cuda::nvrtc().compile(source, "sm_90a").binary);
+    const Outcome outcome = run_heddle(
+        fmt::format("gemm -m 304 -n 208 -k 16 --input {} --repeat 1 --config {}", name(type), pins),
+        "HEDDLE_LOG=1 HEDDLE_CACHE_DIR=" + cache.path.string());
+    EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.errors;
+    EXPECT_THAT(outcome.errors, testing::HasSubstr("read heddle_portable"));
   }
 }
 

@@ -1,5 +1,6 @@
 // Device, Stream, Event, Workspace and Timer.
 
+#include "core/system.hpp"
 #include "tests/support.hpp"
 
 namespace heddle::test {
@@ -18,6 +19,14 @@ TEST(Devices, AreFoundByName) {
   }
   EXPECT_THAT([] { Device::named("cuda:99"); },
               fails(ErrorCode::unavailable, "there is no device cuda:99: "));
+}
+
+TEST(Libraries, OneThatIsThereAndDoesNotLoadIsNamed) {
+  const TemporaryFolder folder;
+  const std::string broken = folder.path / "libbroken.so";
+  std::ofstream{broken} << "not a library";
+  const auto opening = [&] { detail::Library("it", {"libabsent.so.7", broken, "libabsent.so"}); };
+  EXPECT_THAT(opening, fails(ErrorCode::unavailable, "it could not be loaded (" + broken));
 }
 
 TEST_P(Runtime, AWorkspaceHoldsWhatIsWritten) {

@@ -37,7 +37,7 @@ TEST_P(Types, WideAndNarrowInputsInOtherLayouts) {
 }
 
 TEST_P(Types, IntegersWrap) {
-  Case problem = plain(40, 48, 4000, "rcr", Type::i8);
+  Case problem = plain(8, 8, 40'000, "rcr", Type::i8);
   problem.values = Values::normal;
   problem.c = problem.d;
   problem.alpha = -2'000'000'011;

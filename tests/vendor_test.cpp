@@ -31,13 +31,17 @@ TEST_P(Vendor, WideTypesAndThinShapes) {
   }
 }
 
-TEST_F(OnGpu, TheVendorTakesTf32AndI8) {
+TEST_F(OnGpu, TheVendorAppliesOrRefusesTf32AndI8) {
   for (const Type type : {Type::tf32, Type::i8}) {
     Case problem = plain(96, 80, 160, "rcr", type, {}, 2);
     problem.c = problem.d;
     problem.alpha = 2;
     problem.beta = -1;
-    expect_right(problem, kVendor);
+    if (type == Type::tf32 && on_amd()) {
+      EXPECT_THAT([&] { expect_right(problem, kVendor); }, fails(ErrorCode::unsupported, "as f32"));
+    } else {
+      expect_right(problem, kVendor);
+    }
   }
 }
 

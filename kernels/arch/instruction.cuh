@@ -8,9 +8,9 @@
 //   Place first_read<Side>(lane, k_major);     where in an operand a lane starts to read
 //   Words read<KMajor>(address_of);             reads; address_of(i) is i lines below that place
 //   void multiply(sums, left, right);
-//   Cell cell_of(lane, i);                     where a lane's i-th sum lies in the block: the sum
-//   of
-//                                              cell_of(lane, 0) and cell_of(0, i)
+//   Cell cell_of(lane, i);                     where a lane's i-th sum lies in the block
+//
+// cell_of(lane, i) must be the sum of cell_of(lane, 0) and cell_of(0, i).
 
 #include "kernels/abi/portable.hpp"
 #include "kernels/arch/arch.cuh"

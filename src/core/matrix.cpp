@@ -53,8 +53,9 @@ Matrix describe(const ConstView& view, std::string_view what) {
   }
 
   const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(view.data()) | kMaxAlignment;
-  Matrix matrix{shape, {shape.columns, 1, 0}, view.type(), static_cast<int>(address & -address)};
+  Matrix matrix{shape, {shape.columns, 1, 0}, view.type(), kMaxAlignment};
   if (matrix.empty()) return matrix;
+  matrix.alignment = static_cast<int>(address & -address);
 
   const std::int64_t element_bytes = bytes_of(view.type());
   if (matrix.alignment < element_bytes) {

@@ -4,6 +4,9 @@
 #include <link.h>
 #include <pthread.h>
 
+#include <array>
+#include <climits>
+
 #include "core/error.hpp"
 
 namespace heddle::detail {
@@ -39,13 +42,21 @@ bool LoadWatch::loaded() {
 
 Library::Library(std::string_view title, const std::vector<std::string>& files)
     : title_(title), handle_(find_loaded(files)) {
-  std::vector<std::string> errors;
+  std::string why;
   for (auto file = files.begin(); handle_ == nullptr && file != files.end(); ++file) {
     handle_ = dlopen(file->c_str(), RTLD_LAZY | RTLD_LOCAL);
-    if (handle_ == nullptr) errors.emplace_back(dlerror());
+    if (handle_ != nullptr) return;
+    // A file that is there and does not load says more than one that is absent.
+    const std::string error = dlerror();
+    if (why.empty() || !error.starts_with(*file + ": cannot open")) why = error;
   }
-  if (handle_ == nullptr)
-    fail(ErrorCode::unavailable, "{} could not be loaded ({})", title, errors.front());
+  if (handle_ == nullptr) fail(ErrorCode::unavailable, "{} could not be loaded ({})", title, why);
+}
+
+std::string Library::folder() const {
+  std::array<char, PATH_MAX> path{};
+  dlinfo(handle_, RTLD_DI_ORIGIN, path.data());
+  return path.data();
 }
 
 Library::Symbol Library::operator[](const char* name) const {

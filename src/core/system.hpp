@@ -15,6 +15,9 @@ class Library {
   /// does, the error says what `title` is missing.
   Library(std::string_view title, const std::vector<std::string>& files);
 
+  /// Where its file is.
+  [[nodiscard]] std::string folder() const;
+
   /// A symbol, as whatever kind of function pointer it is assigned to.
   struct Symbol {
     void* address;

@@ -17,9 +17,7 @@ Driver::Scope::~Scope() {
 }
 
 void Driver::refuse_if_forked() const {
-  if (fork_generation() == generation_) return;
-  fail(ErrorCode::unavailable,
-       "this process was forked after its parent used {}, so it cannot use a GPU", api_.title());
+  if (fork_generation() != generation_) api_.refuse_forked();
 }
 
 void Driver::check(int status, std::string_view doing) const { api_.check(status, doing); }

@@ -14,6 +14,11 @@ int Functions::open() const {
   return count;
 }
 
+void Functions::refuse_forked() const {
+  fail(ErrorCode::unavailable,
+       "this process was forked after its parent used {}, so it cannot use a GPU", title());
+}
+
 void Functions::raise(int status, std::string_view doing) const {
   const char* reason = explain(status);
   fail(status == kOutOfMemory ? ErrorCode::out_of_memory : ErrorCode::device_failure,

@@ -75,6 +75,7 @@ class Functions {
   }
   /// Starts the driver, and counts its GPUs. If there is none, the error says why.
   [[nodiscard]] int open() const;
+  [[noreturn]] void refuse_forked() const;
 
  private:
   /// May be null.

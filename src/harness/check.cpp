@@ -83,6 +83,11 @@ class Lines {
 
 double unit_roundoff(Type type) { return std::ldexp(1.0, -detail::info(type).precision); }
 
+/// `factor * sum + addend` in i32. The product may have more bits than a double.
+double wrapped(double factor, double sum, double addend) {
+  return static_cast<std::int32_t>(std::llround(factor) * std::llround(sum) + std::llround(addend));
+}
+
 /// One element of the reference.
 struct Expected {
   double value;
@@ -124,10 +129,13 @@ std::vector<Expected> reference(const Operands& operands, int set, int64_t batch
 
   const Buffer& c = operands.c ? *operands.c : operands.d;
   for (std::size_t i = 0; i < expected.size(); ++i) {
-    const double addend =
-        problem.beta * c.number(set, batch, sample.rows[i / width], sample.columns[i % width]);
+    const double from_c = c.number(set, batch, sample.rows[i / width], sample.columns[i % width]);
+    const double sum =
+        problem.a.type == Type::i8 ? round_to(Type::i32, expected[i].value) : expected[i].value;
+    const double addend = problem.beta * from_c;
     expected[i] = {
-        problem.alpha * expected[i].value + addend,
+        problem.d.type == Type::i32 ? wrapped(problem.alpha, sum, addend)
+                                    : problem.alpha * sum + addend,
         std::abs(problem.alpha) * a.norm(i / width) * b.norm(i % width) + std::abs(addend)};
   }
   return expected;

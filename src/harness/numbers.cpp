@@ -105,8 +105,9 @@ const Pool& Pool::of(Type type, Values values, char role) {
   std::uniform_int_distribution<int> integer{small ? -3 : -128, small ? 3 : 127};
   pool.encoded.resize(detail::bytes_of(type, kPeriod));
   for (std::int64_t i = 0; i < kPeriod; ++i) {
-    const double number =
+    double number =
         small || detail::info(type).integer() ? integer(random) : round_to(type, normal(random));
+    if (type == Type::f16 && std::abs(number) < 0x1p-14) number = 0;  // gfx90a flushes subnormals.
     encode(type, number, &pool.encoded[detail::bytes_of(type, i)]);
     pool.numbers.push_back(as_multiplied(type, number));
   }

@@ -26,8 +26,8 @@ std::vector<GpuChoice> plan_gpu(const Request& request, const Target& target) {
   ask(Kernel::portable, plan_portable);
 
   if (reasons.empty()) {
-    fail(ErrorCode::unsupported, "config: {} has only kernel={}", target.model,
-         has_hopper ? "hopper and kernel=portable" : "portable");
+    fail(ErrorCode::unsupported, "config: with Heddle as the provider, {} has only kernel={}",
+         target.model, has_hopper ? "hopper and kernel=portable" : "portable");
   }
   if (choices.empty()) {
     fail(ErrorCode::unsupported, "config: '{}' cannot run {}. {}", text(pins),

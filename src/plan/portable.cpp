@@ -64,6 +64,7 @@ std::set<Form> forms_for(const Knobs& pins) {
     }
     forms.insert(form);
   }
+  if (pins.tile_m != 0 && pins.warps_m == 0) forms.emplace(pins.tile_m, pins.tile_n, 1, 1);
   return forms;
 }
 

@@ -64,7 +64,8 @@ struct Api final : gpu::Functions {
 /// Loads the runtime on first use, without starting it.
 const Api& api();
 
-/// Opens one of ROCm's libraries: `stem`.so.N, where N is `lead` below the runtime's major version.
+/// Opens a library of the runtime's ROCm: `stem`.so.N, where N is `lead` below the runtime's major
+/// version.
 Library open_companion(std::string_view title, std::string_view stem, int lead);
 
 std::unique_ptr<gpu::Driver> make_driver(int device, Target target);

@@ -32,6 +32,12 @@ Library open_runtime() {
   return library;
 }
 
+/// Whether the runtime was started, by any call from here, before this process was forked.
+bool started_by_parent() {
+  static const int generation = fork_generation();
+  return generation != fork_generation();
+}
+
 Target describe_device(int device) {
   Properties properties{};
   api().check(api().hipGetDevicePropertiesR0600(&properties, device), "describe a GPU");
@@ -63,11 +69,15 @@ const Api& api() {
 
 Library open_companion(std::string_view title, std::string_view stem, int lead) {
   const std::string file = fmt::format("{}.so.{}", stem, api().version.major - lead);
-  return {title, {file, "/opt/rocm/lib/" + file, fmt::format("{}.so", stem)}};
+  const std::string folder = api().library.folder();
+  // Only beside the runtime is a file with no version sure to be of the same ROCm.
+  return {title, {fmt::format("{}/{}", folder, file), fmt::format("{}/{}.so", folder, stem), file}};
 }
 
 std::vector<std::unique_ptr<gpu::Driver>> open_devices() {
-  std::vector<std::unique_ptr<gpu::Driver>> drivers(api().open());
+  const Api& hip = api();
+  if (started_by_parent()) hip.refuse_forked();
+  std::vector<std::unique_ptr<gpu::Driver>> drivers(hip.open());
   for (int device = 0; auto& driver : drivers) {
     driver = make_driver(device, describe_device(device));
     ++device;
@@ -80,7 +90,7 @@ std::optional<int> ordinal_owning(const void* address) {
   if (address == nullptr || !runtime->loaded()) return {};
   // A runtime that is too old must not keep the CPU from being used.
   static const bool usable = why_fails(api).empty();
-  if (!usable) return {};
+  if (!usable || started_by_parent()) return {};
 
   PointerAttributes attributes{};
   if (api().hipPointerGetAttributes(&attributes, address) != gpu::kSuccess) {
