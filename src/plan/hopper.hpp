@@ -3,8 +3,8 @@
 #include "core/problem.hpp"
 #include "core/target.hpp"
 #include "kernels/abi/hopper.hpp"
+#include "plan/hopper_route.hpp"
 #include "plan/offer.hpp"
-#include "plan/route.hpp"
 
 namespace heddle::detail {
 

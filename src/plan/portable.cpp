@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <numeric>
 #include <string_view>
 #include <tuple>
 #include <utility>
@@ -11,6 +10,7 @@
 #include "core/architecture.hpp"
 #include "core/types.hpp"
 #include "plan/portable_cost.hpp"
+#include "plan/portable_route.hpp"
 
 namespace heddle::detail {
 namespace {
@@ -68,57 +68,15 @@ std::set<Form> forms_for(const Knobs& pins) {
   return forms;
 }
 
+/// Where the costs tie, the first wins. On an H100, taking turns loses a third.
+std::vector<Scheme> schemes_for(const Knobs& pins, Maker maker) {
+  if (pins.schedule != Scheme::open) return {pins.schedule};
+  if (maker == Maker::amd) return {Scheme::ping_pong, Scheme::cooperative};
+  return {Scheme::cooperative};
+}
+
 Instruction instruction_for(Type input, Maker maker) {
   return maker == Maker::amd ? kMfma : input == Type::f32 ? kFma : kMmaSync;
-}
-
-/// The widest power of two, up to 16 bytes, that every line of a matrix starts and ends on.
-u32 whole_piece_bytes(const Matrix& lines) {
-  if (lines.strides.column != 1) return bytes_of(lines.type);
-  const std::int64_t elements =
-      std::gcd(std::gcd(lines.strides.row, lines.strides.batch), lines.shape.columns);
-  return std::gcd(std::gcd(bytes_of(lines.type, elements), lines.alignment), 16);
-}
-
-/// `source` is m x k or n x k.
-Operand operand_for(const Matrix& source, u32 extent, u32 depth, const KernelConfig& config) {
-  const bool k_major = source.rows_are_lines();
-  const Matrix lines = source.transposed_if(!k_major);
-  const auto element_bytes = static_cast<u32>(bytes_of(source.type));
-  // ldmatrix can transpose 16-bit values, and f64 is read by element.
-  const bool either = config.instruction == kMmaSync && (element_bytes == 2 || element_bytes == 8);
-  Operand operand{extent,
-                  depth,
-                  element_bytes,
-                  k_major,
-                  either ? k_major : config.instruction != kFma,
-                  lines.strides.column == 1};
-
-  operand.piece_bytes =
-      std::min(whole_piece_bytes(lines), std::max(operand.bytes() / config.threads(), 1U));
-  return operand;
-}
-
-/// cp.async moves 4, 8 or 16 bytes, and keeps them together.
-void choose_transfer(KernelConfig& config) {
-  const auto together = [](const Operand& operand) {
-    return std::min(operand.piece_bytes, operand.transposes() ? operand.element_bytes : 16);
-  };
-  const bool async =
-      config.instruction != kMfma && std::min(together(config.a), together(config.b)) >= 4;
-  config.transfer = async ? Transfer::async : Transfer::registers;
-  if (!async) return;
-  config.a.piece_bytes = together(config.a);
-  config.b.piece_bytes = together(config.b);
-}
-
-/// As many of a lane's neighbouring sums as D's alignment allows. mma.sync's lanes can gather more.
-u32 store_run_for(const Matrix& d, const KernelConfig& config) {
-  const u32 allowed = whole_piece_bytes(d.transposed_if(config.swap)) / bytes_of(d.type);
-  if (config.instruction == kMmaSync) {
-    return allowed == 8 && config.blocks_across() > 1 ? 8 : std::min(allowed, 2U);
-  }
-  return d.type == Type::f64 ? 1 : std::min(allowed, 4U);
 }
 
 /// Empty if the pins make sense at all. The rest of the planner counts on these ranges.
@@ -178,23 +136,16 @@ std::vector<KernelConfig> configs_for(const Request& request, Maker maker) {
   // Registers hold one more stage by themselves.
   const std::vector<u32> stages =
       maker == Maker::amd ? std::vector{2U} : std::vector{2U, 3U, 4U, 6U};
-  // Where the costs tie, the first wins. On an H100, taking turns loses a third.
-  std::vector schemes{Scheme::cooperative};
-  if (maker == Maker::amd) schemes = {Scheme::ping_pong, Scheme::cooperative};
-  if (pins.schedule != Scheme::open) schemes = {pins.schedule};
 
   std::vector<KernelConfig> configs;
   for (const Form form : forms_for(pins)) {
     config.warps_m = form.warps_m;
     config.warps_n = form.warps_n;
     for (const u32 depth : pinned_or(pins.tile_k, {deepest, deepest / 2})) {
-      config.a = operand_for(problem.a, form.m, depth, config);
-      config.b = operand_for(problem.b.transposed(), form.n, depth, config);
-      choose_transfer(config);
-      config.store_run = store_run_for(problem.d, config);
+      route(config, problem, form.m, form.n, depth);
       for (const u32 count : pinned_or(pins.stages, stages)) {
         config.stages = count;
-        for (const Scheme scheme : schemes) {
+        for (const Scheme scheme : schemes_for(pins, maker)) {
           config.ping_pong = scheme == Scheme::ping_pong;
           configs.push_back(config);
         }

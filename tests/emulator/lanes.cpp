@@ -1,6 +1,6 @@
 // Runs a block with a fiber for each lane. A wave runs as far as it can, to its next barrier,
 // before the next wave runs at all, and blocks take their waves in opposite orders. So a missing
-// barrier always shows, as a read of poison or of another stage.
+// barrier shows, as a read of poison or of another stage.
 
 #include "tests/emulator/lanes.hpp"
 
@@ -35,6 +35,10 @@ class Block {
         0, grid.threads, 0, grid.blocks, &product_, park<Stop::at_barrier>, park<Stop::at_product>};
     for (unsigned lane = 0; lane < grid.threads; ++lane) start(lane);
   }
+
+  Block(const Block&) = delete;
+  Block& operator=(const Block&) = delete;
+  ~Block() { current = nullptr; }
 
   void run(unsigned index) {
     running_.block = index;

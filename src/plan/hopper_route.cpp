@@ -1,4 +1,4 @@
-#include "plan/route.hpp"
+#include "plan/hopper_route.hpp"
 
 #include "core/types.hpp"
 

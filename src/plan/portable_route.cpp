@@ -1,0 +1,71 @@
+#include "plan/portable_route.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace heddle::detail {
+namespace {
+
+using namespace abi::portable;
+using abi::u32;
+using KernelConfig = abi::portable::Config;
+
+/// The widest power of two, up to 16 bytes, that every line of a matrix starts and ends on.
+u32 whole_piece_bytes(const Matrix& lines) {
+  if (lines.strides.column != 1) return bytes_of(lines.type);
+  const std::int64_t elements =
+      std::gcd(std::gcd(lines.strides.row, lines.strides.batch), lines.shape.columns);
+  return std::gcd(std::gcd(bytes_of(lines.type, elements), lines.alignment), 16);
+}
+
+/// `source` is m x k or n x k.
+Operand operand_for(const Matrix& source, u32 extent, u32 depth, const KernelConfig& config) {
+  const bool k_major = source.rows_are_lines();
+  const Matrix lines = source.transposed_if(!k_major);
+  const auto element_bytes = static_cast<u32>(bytes_of(source.type));
+  // ldmatrix can transpose 16-bit values, and f64 is read by element.
+  const bool either = config.instruction == kMmaSync && (element_bytes == 2 || element_bytes == 8);
+  Operand operand{extent,
+                  depth,
+                  element_bytes,
+                  k_major,
+                  either ? k_major : config.instruction != kFma,
+                  lines.strides.column == 1};
+
+  operand.piece_bytes =
+      std::min(whole_piece_bytes(lines), std::max(operand.bytes() / config.threads(), 1U));
+  return operand;
+}
+
+/// cp.async moves 4, 8 or 16 bytes, and keeps them together.
+void choose_transfer(KernelConfig& config) {
+  const auto together = [](const Operand& operand) {
+    return std::min(operand.piece_bytes, operand.transposes() ? operand.element_bytes : 16);
+  };
+  const bool async =
+      config.instruction != kMfma && std::min(together(config.a), together(config.b)) >= 4;
+  config.transfer = async ? Transfer::async : Transfer::registers;
+  if (!async) return;
+  config.a.piece_bytes = together(config.a);
+  config.b.piece_bytes = together(config.b);
+}
+
+/// As many of a lane's neighbouring sums as D's alignment allows. mma.sync's lanes can gather more.
+u32 store_run_for(const Matrix& d, const KernelConfig& config) {
+  const u32 allowed = whole_piece_bytes(d.transposed_if(config.swap)) / bytes_of(d.type);
+  if (config.instruction == kMmaSync) {
+    return allowed == 8 && config.blocks_across() > 1 ? 8 : std::min(allowed, 2U);
+  }
+  return d.type == Type::f64 ? 1 : std::min(allowed, 4U);
+}
+
+}  // namespace
+
+void route(KernelConfig& config, const Problem& problem, u32 m, u32 n, u32 k) {
+  config.a = operand_for(problem.a, m, k, config);
+  config.b = operand_for(problem.b.transposed(), n, k, config);
+  choose_transfer(config);
+  config.store_run = store_run_for(problem.d, config);
+}
+
+}  // namespace heddle::detail
