@@ -16,7 +16,7 @@
 namespace heddle::detail {
 namespace {
 
-#if defined(HIP_VERSION_MAJOR) && HIP_VERSION_MAJOR >= 6
+#if HIP_VERSION >= 60200000
 
 #define HEDDLE_COMPARE_SECOND(name, cuda, hip, ...) HEDDLE_COMPARE(hip, __VA_ARGS__)
 
@@ -64,7 +64,9 @@ TEST(Declarations, MatchHip) {
 
 #else
 
-TEST(Declarations, MatchHip) { GTEST_SKIP() << "the headers of HIP 6 or later are not installed"; }
+TEST(Declarations, MatchHip) {
+  GTEST_SKIP() << "the headers of HIP 6.2 or later are not installed";
+}
 
 #endif
 
