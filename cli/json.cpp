@@ -53,7 +53,7 @@ Json result_json(const harness::RaceResult& result, bool ran) {
 }  // namespace
 
 std::string devices_json(std::span<const DeviceInfo> devices, const Missing& missing) {
-  Json json{{"devices", Json::array()}, {"missing", Json::object()}};
+  Json json{{"devices", Json::array()}, {"missing", missing}};
   for (const auto& [name, target, why_not_usable] : devices) {
     json["devices"].push_back({{"name", name},
                                {"model", target.model},
@@ -62,7 +62,6 @@ std::string devices_json(std::span<const DeviceInfo> devices, const Missing& mis
                                {"memory_bytes", target.memory_bytes},
                                {"not_usable", or_null(why_not_usable)}});
   }
-  json["missing"] = missing;
   return dump(json);
 }
 

@@ -3,6 +3,8 @@
 #include <gtest/gtest.h>
 
 #include <type_traits>
+#include <utility>
+#include <vector>
 
 namespace heddle::detail {
 
@@ -12,6 +14,11 @@ constexpr bool passed_alike(R (* /*ours*/)(Ours...), S (* /*theirs*/)(Theirs...)
   return ((sizeof(Ours) == sizeof(Theirs) &&
            std::is_floating_point_v<Ours> == std::is_floating_point_v<Theirs>) &&
           ...);
+}
+
+/// Pairs of Heddle's number and the header's.
+inline void expect_equal(const std::vector<std::pair<int, int>>& numbers) {
+  for (const auto& [ours, theirs] : numbers) EXPECT_EQ(ours, theirs);
 }
 
 #define HEDDLE_COMPARE(name, ...)                                                               \

@@ -30,36 +30,34 @@ TEST(Declarations, MatchHip) {
   using vendor::data_type_of;
   HEDDLE_COMMON_FUNCTIONS(HEDDLE_COMPARE_SECOND)
   HEDDLE_HIP_FUNCTIONS(HEDDLE_COMPARE)
-  for (const auto& [ours, theirs] : std::vector<std::pair<int, int>>{
-           {kOutOfMemory, hipErrorOutOfMemory},
-           {kNoDevice, hipErrorNoDevice},
-           {kNotReady, hipErrorNotReady},
-           {kCaptureThreadLocal, hipStreamCaptureModeThreadLocal},
-           {kCaptureRelaxed, hipStreamCaptureModeRelaxed},
-           {kCaptureActive, hipStreamCaptureStatusActive},
-           {kStreamNonBlocking, hipStreamNonBlocking},
-           {kObjectNoSync, hipUserObjectNoDestructorSync},
-           {kObjectMove, hipGraphUserObjectMove},
-           {kCopyAnyWay, hipMemcpyDefault},
-           {kDeviceMemory, hipMemoryTypeDevice},
-           {kManagedMemory, hipMemoryTypeManaged},
-           {kLegacyStream, reinterpret_cast<std::uintptr_t>(hipStreamLegacy)},
-           {kPerThreadStream, reinterpret_cast<std::uintptr_t>(hipStreamPerThread)},
-           {data_type_of(Type::f16), HIP_R_16F},
-           {data_type_of(Type::bf16), HIP_R_16BF},
-           {data_type_of(Type::f32), HIP_R_32F},
-           {data_type_of(Type::f64), HIP_R_64F},
-           {data_type_of(Type::i8), HIP_R_8I},
-           {data_type_of(Type::i32), HIP_R_32I},
-           {sizeof(PointerAttributes), sizeof(hipPointerAttribute_t)},
-           {offsetof(PointerAttributes, device), offsetof(hipPointerAttribute_t, device)},
-           {sizeof(Properties), sizeof(hipDeviceProp_tR0600)},
-           {offsetof(Properties, memory_bytes), offsetof(hipDeviceProp_tR0600, totalGlobalMem)},
-           {offsetof(Properties, processors), offsetof(hipDeviceProp_tR0600, multiProcessorCount)},
-           {offsetof(Properties, l2_bytes), offsetof(hipDeviceProp_tR0600, l2CacheSize)},
-           {offsetof(Properties, architecture), offsetof(hipDeviceProp_tR0600, gcnArchName)}}) {
-    EXPECT_EQ(ours, theirs);
-  }
+  expect_equal(
+      {{kOutOfMemory, hipErrorOutOfMemory},
+       {kNoDevice, hipErrorNoDevice},
+       {kNotReady, hipErrorNotReady},
+       {kCaptureThreadLocal, hipStreamCaptureModeThreadLocal},
+       {kCaptureRelaxed, hipStreamCaptureModeRelaxed},
+       {kCaptureActive, hipStreamCaptureStatusActive},
+       {kStreamNonBlocking, hipStreamNonBlocking},
+       {kObjectNoSync, hipUserObjectNoDestructorSync},
+       {kObjectMove, hipGraphUserObjectMove},
+       {kCopyAnyWay, hipMemcpyDefault},
+       {kDeviceMemory, hipMemoryTypeDevice},
+       {kManagedMemory, hipMemoryTypeManaged},
+       {kLegacyStream, reinterpret_cast<std::uintptr_t>(hipStreamLegacy)},
+       {kPerThreadStream, reinterpret_cast<std::uintptr_t>(hipStreamPerThread)},
+       {data_type_of(Type::f16), HIP_R_16F},
+       {data_type_of(Type::bf16), HIP_R_16BF},
+       {data_type_of(Type::f32), HIP_R_32F},
+       {data_type_of(Type::f64), HIP_R_64F},
+       {data_type_of(Type::i8), HIP_R_8I},
+       {data_type_of(Type::i32), HIP_R_32I},
+       {sizeof(PointerAttributes), sizeof(hipPointerAttribute_t)},
+       {offsetof(PointerAttributes, device), offsetof(hipPointerAttribute_t, device)},
+       {sizeof(Properties), sizeof(hipDeviceProp_tR0600)},
+       {offsetof(Properties, memory_bytes), offsetof(hipDeviceProp_tR0600, totalGlobalMem)},
+       {offsetof(Properties, processors), offsetof(hipDeviceProp_tR0600, multiProcessorCount)},
+       {offsetof(Properties, l2_bytes), offsetof(hipDeviceProp_tR0600, l2CacheSize)},
+       {offsetof(Properties, architecture), offsetof(hipDeviceProp_tR0600, gcnArchName)}});
 }
 
 #else

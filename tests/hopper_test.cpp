@@ -17,19 +17,14 @@ class Hopper : public OnGpu, public testing::WithParamInterface<std::size_t> {
 using HopperVariant = Hopper;
 
 /// The same types, layouts and alignments at another size, so that the kernel stays the same.
-Case resized(Case problem, int64_t m, int64_t n, int64_t k) {
-  const auto resize = [](Layout& layout, int64_t rows, int64_t columns) {
+Case alike(const Case& problem, int64_t m, int64_t n, int64_t k) {
+  return resized(problem, m, n, k, [](Layout& layout, int64_t rows, int64_t columns) {
     const bool by_rows = layout.strides.column == 1;
     const int64_t offset = layout.offset;
     layout = Layout::stacked(layout.type, {rows, columns, 1}, by_rows ? 'r' : 'c',
                              abi::round_up(by_rows ? columns : rows, 16) + 16);
     layout.offset = offset;
-  };
-  resize(problem.a, m, k);
-  resize(problem.b, k, n);
-  resize(problem.d, m, n);
-  if (problem.c) resize(*problem.c, m, n);
-  return problem;
+  });
 }
 
 TEST_P(HopperVariant, IsRightAroundEveryTileEdge) {
@@ -42,14 +37,14 @@ TEST_P(HopperVariant, IsRightAroundEveryTileEdge) {
   const int64_t down = by_rows ? 1 : 8;
   const int64_t across = by_rows ? 8 : 1;
   for (const int64_t side : {-1, 0, 1}) {
-    expect_right(resized(problem, knobs.tile_m + side * down, knobs.tile_n - side * across,
-                         knobs.tile_k + side),
+    expect_right(alike(problem, knobs.tile_m + side * down, knobs.tile_n - side * across,
+                       knobs.tile_k + side),
                  options);
-    expect_right(resized(problem, 2 * knobs.tile_m + side * down, 2 * knobs.tile_n + side * across,
-                         knobs.tile_k * knobs.stages - side),
+    expect_right(alike(problem, 2 * knobs.tile_m + side * down, 2 * knobs.tile_n + side * across,
+                       knobs.tile_k * knobs.stages - side),
                  options);
   }
-  expect_right(resized(problem, 8, 8, 2), options);
+  expect_right(alike(problem, 8, 8, 2), options);
 }
 
 INSTANTIATE_TEST_SUITE_P(, HopperVariant, testing::Range(std::size_t{0}, hopper_variants().size()));

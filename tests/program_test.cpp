@@ -1,7 +1,6 @@
 // The heddle program, as a script sees it.
 
 #include <fmt/format.h>
-#include <sys/wait.h>
 
 #include <cmath>
 #include <fstream>
@@ -81,8 +80,7 @@ TEST(Commands, DevicesSaysWhyABackEndIsMissing) {
 }
 
 TEST(Commands, ResultsThatCannotBeWrittenAreAFailure) {
-  const int status = std::system(fmt::format("'{}' devices >/dev/full", HEDDLE_PROGRAM).c_str());
-  EXPECT_EQ(WEXITSTATUS(status), 1);
+  EXPECT_EQ(run_heddle("devices >/dev/full").status, 1);
 }
 
 TEST(Commands, ADryRunRefusesWhatNoDeviceRuns) {

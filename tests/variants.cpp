@@ -64,6 +64,15 @@ std::vector<Variant> make_hopper_variants() {
 
 }  // namespace
 
+Case resized(Case problem, int64_t m, int64_t n, int64_t k,
+             void (*resize)(Layout&, int64_t, int64_t)) {
+  resize(problem.a, m, k);
+  resize(problem.b, k, n);
+  resize(problem.d, m, n);
+  if (problem.c) resize(*problem.c, m, n);
+  return problem;
+}
+
 std::string text(const Variant& variant) {
   return text(variant.problem) + "; " + variant.options.config.text();
 }

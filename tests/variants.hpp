@@ -18,6 +18,10 @@ struct Variant {
   GemmOptions options;
 };
 
+/// A case at other sizes. `resize` takes each layout, with its new rows and columns.
+Case resized(Case problem, int64_t m, int64_t n, int64_t k,
+             void (*resize)(Layout&, int64_t, int64_t));
+
 std::string text(const Variant& variant);
 detail::KernelSource source_of(const Variant& variant, const std::string& architecture);
 

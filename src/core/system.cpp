@@ -32,25 +32,30 @@ std::uint64_t load_count() {
 
 }  // namespace
 
-bool LoadWatch::loaded() {
-  if (present_) return true;
-  const std::uint64_t count = load_count();
-  if (count != absent_at_ && find_loaded(files_) != nullptr) return present_ = true;
-  absent_at_ = count;
-  return false;
+bool LoadWatch::usable() {
+  if (state_ == State::absent) {
+    const std::uint64_t count = load_count();
+    if (count == absent_at_ || find_loaded(files_) == nullptr) {
+      absent_at_ = count;
+      return false;
+    }
+    state_ = why_fails(open_).empty() ? State::usable : State::useless;
+  }
+  return state_ == State::usable;
 }
 
 Library::Library(std::string_view title, const std::vector<std::string>& files)
     : title_(title), handle_(find_loaded(files)) {
+  if (handle_ != nullptr) return;
   std::string why;
-  for (auto file = files.begin(); handle_ == nullptr && file != files.end(); ++file) {
-    handle_ = dlopen(file->c_str(), RTLD_LAZY | RTLD_LOCAL);
+  for (const std::string& file : files) {
+    handle_ = dlopen(file.c_str(), RTLD_LAZY | RTLD_LOCAL);
     if (handle_ != nullptr) return;
     // A file that is there and does not load says more than one that is absent.
     const std::string error = dlerror();
-    if (why.empty() || !error.starts_with(*file + ": cannot open")) why = error;
+    if (why.empty() || !error.starts_with(file + ": cannot open")) why = error;
   }
-  if (handle_ == nullptr) fail(ErrorCode::unavailable, "{} could not be loaded ({})", title, why);
+  fail(ErrorCode::unavailable, "{} could not be loaded ({})", title, why);
 }
 
 std::string Library::folder() const {

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -33,16 +34,21 @@ class Library {
   void* handle_ = nullptr;
 };
 
-/// Tells, without loading it, whether the process has a library under one of its names.
+/// Tells, without loading it, whether the process has a library that can be used.
 class LoadWatch {
  public:
-  explicit LoadWatch(std::vector<std::string> files) : files_(std::move(files)) {}
+  /// `open` is called once the library is there, and throws if it is of no use, such as too old.
+  LoadWatch(std::vector<std::string> files, std::function<void()> open)
+      : files_(std::move(files)), open_(std::move(open)) {}
   /// Cheap: a miss searches the disk, so it is repeated only once the process has loaded more.
-  bool loaded();
+  bool usable();
 
  private:
+  enum class State { absent, usable, useless };
+
   std::vector<std::string> files_;
-  std::atomic<bool> present_ = false;
+  std::function<void()> open_;
+  std::atomic<State> state_ = State::absent;
   std::atomic<std::uint64_t> absent_at_ = 0;
 };
 

@@ -155,7 +155,7 @@ class GpuProvider final : public GemmProvider {
   }
 
   std::unique_ptr<Executable> prepare(const Request& request) override {
-    const GpuChoice choice = plan_gpu(request, gpu_.target()).front();
+    const GpuChoice choice = plan_gpu(request, gpu_.target(), 1).front();
     if (const auto* hopper = std::get_if<HopperChoice>(&choice)) {
       return std::make_unique<HopperGemm>(gpu_, request.problem, *hopper);
     }

@@ -5,7 +5,7 @@
 
 namespace heddle::detail {
 
-std::vector<GpuChoice> plan_gpu(const Request& request, const Target& target) {
+std::vector<GpuChoice> plan_gpu(const Request& request, const Target& target, std::size_t enough) {
   const Knobs& pins = request.pins;
   const bool has_hopper = architecture_of(target).is_hopper();
   allow_only(pins,
@@ -23,7 +23,7 @@ std::vector<GpuChoice> plan_gpu(const Request& request, const Target& target) {
         fmt::format("With {}, {}", text(Knobs{.kernel = kernel}), fmt::join(offer.reasons, "; ")));
   };
   if (has_hopper) ask(Kernel::hopper, plan_hopper);
-  ask(Kernel::portable, plan_portable);
+  if (choices.size() < enough) ask(Kernel::portable, plan_portable);
 
   if (reasons.empty()) {
     fail(ErrorCode::unsupported, "config: with Heddle as the provider, {} has only kernel={}",

@@ -42,7 +42,10 @@ void Stream::synchronize() { queue_of(*this).synchronize(); }
 
 void Stream::wait(const Event& event) {
   // One maker's GPUs can wait for one another's events, but share none with anything else.
-  const auto kind = [](Device device) { return std::string_view{device.name()}.substr(0, 3); };
+  const auto kind = [](Device device) {
+    const std::string_view name = device.name();
+    return name.substr(0, name.find(':'));
+  };
   if (kind(device_) != kind(event.device())) check_same_device(event, device_, "stream");
   queue_of(*this).wait(marker_of(event));
 }

@@ -75,11 +75,8 @@ std::vector<std::unique_ptr<gpu::Driver>> open_devices() {
 
 std::optional<int> ordinal_owning(const void* address) {
   // With no driver in the process, or one that has not started, there is no GPU memory.
-  static auto* const driver = new LoadWatch{{kDriverFile}};
-  if (!driver->loaded()) return {};
-  // A driver that is too old must not keep the CPU from being used.
-  static const bool usable = why_fails(api).empty();
-  if (!usable) return {};
+  static auto* const driver = new LoadWatch{{kDriverFile}, api};
+  if (!driver->usable()) return {};
 
   int type = 0;
   int ordinal = 0;

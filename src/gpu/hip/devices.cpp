@@ -78,19 +78,14 @@ std::vector<std::unique_ptr<gpu::Driver>> open_devices() {
   const Api& hip = api();
   if (started_by_parent()) hip.refuse_forked();
   std::vector<std::unique_ptr<gpu::Driver>> drivers(hip.open());
-  for (int device = 0; auto& driver : drivers) {
-    driver = make_driver(device, describe_device(device));
-    ++device;
-  }
+  for (int device = 0; device < std::ssize(drivers); ++device)
+    drivers[device] = make_driver(device, describe_device(device));
   return drivers;
 }
 
 std::optional<int> ordinal_owning(const void* address) {
-  static auto* const runtime = new LoadWatch{runtime_files()};
-  if (address == nullptr || !runtime->loaded()) return {};
-  // A runtime that is too old must not keep the CPU from being used.
-  static const bool usable = why_fails(api).empty();
-  if (!usable || started_by_parent()) return {};
+  static auto* const runtime = new LoadWatch{runtime_files(), api};
+  if (address == nullptr || !runtime->usable() || started_by_parent()) return {};
 
   PointerAttributes attributes{};
   if (api().hipPointerGetAttributes(&attributes, address) != gpu::kSuccess) {
