@@ -23,7 +23,7 @@ class HEDDLE_API Config {
 
  private:
   friend detail::Access;
-  std::array<std::int32_t, 16> state_{};
+  std::array<std::int32_t, 24> state_{};
 };
 
 }  // namespace heddle

@@ -44,6 +44,11 @@ struct GemmOptions {
   Provider provider = Provider::heddle;
   Config config{};
   Scratch scratch{};
+  /// Makes a row's bits independent of m, of the batch, and of the row's position.
+  bool batch_invariant = false;
+  /// If not 0, a call runs at most this many blocks, or threads on the CPU, and leaves the rest of
+  /// the device to other streams.
+  int max_sms = 0;
 };
 
 /// Enqueues `D = alpha * A * B + beta * C`, for A of m x k and B of k x n.

@@ -22,20 +22,27 @@ enum class Kernel : std::int32_t {
 };
 enum class Scheme : std::int32_t { open, cooperative, ping_pong };
 enum class Answer : std::int32_t { open, no, yes };
+enum class Parts : std::int32_t { open, parallel, serial, stream };
 enum class Axis : std::int32_t { open, rows, columns };
 
 /// The inside of a Config, in the user's coordinates. Zero leaves a choice open.
 struct Knobs {
   Kernel kernel{};
   std::int32_t tile_m = 0, tile_n = 0, tile_k = 0;
+  std::int32_t instruction_m = 0, instruction_n = 0, instruction_k = 0;
   std::int32_t warps_m = 0, warps_n = 0;
   std::int32_t stages = 0;
   Scheme schedule{};
   std::int32_t cluster_m = 0, cluster_n = 0;
   Answer swap{};
+  std::int32_t split = 0;  // Parts of k.
+  Parts parts{};
+  std::int32_t cluster_k = 0;
   std::int32_t band = 0;  // In tiles of whole clusters.
   Axis bands_of{};
   std::int32_t dies = 0;
+  std::int32_t blocks = 0;  // On one processor at a time.
+  Answer persistent{};
   std::int32_t grid = 0;
   std::int32_t algorithm = 0;  // The vendor's n-th suggestion, from 1.
 

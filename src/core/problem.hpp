@@ -48,7 +48,10 @@ struct Request {
   Problem problem;
   std::size_t scratch_limit = SIZE_MAX;
   Knobs pins;
-  std::int64_t use_vendor = 0;  // Wide, to leave no padding.
+  // These are wide, to leave no padding.
+  std::int32_t use_vendor = 0;
+  std::int32_t batch_invariant = 0;
+  std::int64_t max_sms = 0;  // 0 for all.
 
   bool operator==(const Request&) const = default;
 };

@@ -103,7 +103,8 @@ std::string pin_tile(Choice& choice, const Request& request) {
 }
 
 std::vector<Choice> plan(const Request& request, const Target& target) {
-  const auto& [problem, limit, pins, use_vendor] = request;
+  const Problem& problem = request.problem;
+  const Knobs& pins = request.pins;
   allow_only(pins, {"kernel", "tile", "grid"}, "the CPU");
   if (pins.grid > kMaxThreads)
     fail(ErrorCode::unsupported, "config: the CPU's grid is at most {} threads", kMaxThreads);
@@ -126,7 +127,7 @@ std::vector<Choice> plan(const Request& request, const Target& target) {
     Choice choice{
         isa, swap, swap ? transposed(problem) : problem, {0, 0, depth, k <= depth}, threads};
     if (pins.tile_m == 0) {
-      choose_tile(choice, limit);
+      choose_tile(choice, request.scratch_limit);
     } else if (std::string reason = pin_tile(choice, request); !reason.empty()) {
       reasons.push_back(std::move(reason));
       continue;

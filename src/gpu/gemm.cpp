@@ -170,4 +170,16 @@ class GpuProvider final : public GemmProvider {
 
 std::unique_ptr<GemmProvider> make_provider(Gpu& gpu) { return std::make_unique<GpuProvider>(gpu); }
 
+std::vector<KernelSource> sources_for(const Request& request, const Target& target) {
+  const GpuChoice choice = plan_gpu(request, target, 1).front();
+  std::vector sources{
+      std::visit([&](const auto& it) { return gemm_source(it.config, request.problem); }, choice)};
+  if (const auto* hopper = std::get_if<HopperChoice>(&choice)) {
+    for (const Route& route : {hopper->routes.a, hopper->routes.b}) {
+      if (route.scratch_offset) sources.push_back(repack_source(route.source));
+    }
+  }
+  return sources;
+}
+
 }  // namespace heddle::detail::gpu

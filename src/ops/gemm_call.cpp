@@ -68,6 +68,21 @@ void check_c(const ConstView& c, const View& d) {
   }
 }
 
+void check_options(const GemmOptions& options) {
+  if (options.provider != Provider::heddle && options.provider != Provider::vendor) {
+    refuse("provider is {}, which is not a heddle::Provider", static_cast<int>(options.provider));
+  }
+  if (options.max_sms < 0)
+    refuse("max_sms is {}, but must be 0, for all, or more", options.max_sms);
+  if (options.provider == Provider::vendor && (options.batch_invariant || options.max_sms != 0)) {
+    fail(ErrorCode::unsupported, "{} needs Heddle's own kernels, and the provider is the vendor",
+         options.batch_invariant ? "batch_invariant" : "max_sms");
+  }
+  if (const int grid = knobs_of(options.config).grid;
+      options.max_sms != 0 && grid > options.max_sms)
+    refuse("config: grid is {}, but max_sms is {}", grid, options.max_sms);
+}
+
 /// As the kernel will see it, so that host and device agree on whether it is 0.
 double factor_in(Type type, double factor, std::string_view what) {
   if (type == Type::i32 &&
@@ -128,12 +143,12 @@ GemmCall::GemmCall(const ConstView& a, const ConstView& b, const View& d,
   arguments.scalars[Expr::kBeta] = factor_in(problem.epilogue_type(), options.beta, "beta");
   arguments.multiplies = problem.k() > 0 && arguments.scalars[Expr::kAlpha] != 0;
 
-  if (options.provider != Provider::heddle && options.provider != Provider::vendor) {
-    refuse("provider is {}, which is not a heddle::Provider", static_cast<int>(options.provider));
-  }
+  check_options(options);
   request.scratch_limit = scratch_limit(options.scratch);
   request.pins = knobs_of(options.config);
-  request.use_vendor = static_cast<std::int64_t>(options.provider == Provider::vendor);
+  request.use_vendor = static_cast<std::int32_t>(options.provider == Provider::vendor);
+  request.batch_invariant = static_cast<std::int32_t>(options.batch_invariant);
+  request.max_sms = options.max_sms;
   if (request.use_vendor != 0 && !arguments.multiplies) {
     // A vendor may read A and B even with alpha 0, so it gets a k of 0, and pointers that are
     // valid.

@@ -43,7 +43,8 @@ double badness(const abi::TileOrder& order, double ideal, u32 clusters) {
 }  // namespace
 
 void choose_order(HopperChoice& choice, const Request& request, const Target& target) {
-  const auto& [problem, limit, pins, use_vendor] = request;
+  const Problem& problem = request.problem;
+  const Knobs& pins = request.pins;
   const abi::TileShape tile = choice.config.tile();
   abi::TileOrder order{
       static_cast<u32>(ceil_div(problem.m(), tile.m * tile.cluster_m)),

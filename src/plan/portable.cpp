@@ -128,7 +128,8 @@ std::string_view why_not(const KernelConfig& config, const Problem& problem,
 
 /// All that agree with the pins, whether they can run or not.
 std::vector<KernelConfig> configs_for(const Request& request, Maker maker) {
-  const auto& [problem, limit, pins, use_vendor] = request;
+  const Problem& problem = request.problem;
+  const Knobs& pins = request.pins;
   KernelConfig config{.instruction = instruction_for(problem.a.type, maker)};
   // Lanes hold neighbours along the instruction's rows, which should be D's lines.
   config.swap = pins.swap == Answer::open ? !problem.d.rows_are_lines() : pins.swap == Answer::yes;
@@ -156,7 +157,8 @@ std::vector<KernelConfig> configs_for(const Request& request, Maker maker) {
 }
 
 PortableChoice complete(const KernelConfig& config, const Request& request, const Target& target) {
-  const auto& [problem, limit, pins, use_vendor] = request;
+  const Problem& problem = request.problem;
+  const Knobs& pins = request.pins;
   PortableChoice choice{config};
   abi::TileOrder& order = choice.order;
   order.rows = abi::ceil_div(problem.m(), config.a.extent);
