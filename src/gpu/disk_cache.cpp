@@ -9,14 +9,12 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <boost/uuid/name_generator_sha1.hpp>
-#include <boost/uuid/uuid_io.hpp>
-#include <cstdlib>
 #include <fstream>
 #include <functional>
 #include <sstream>
 #include <vector>
 
+#include "core/files.hpp"
 #include "core/log.hpp"
 
 namespace heddle::detail::gpu {
@@ -25,11 +23,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kFormatVersion = 1;
-
-std::string digest(std::string_view bytes) {
-  return to_string(
-      boost::uuids::name_generator_sha1{boost::uuids::ns::oid()}(bytes.data(), bytes.size()));
-}
 
 std::string header(const std::string& name, std::string_view binary) {
   return fmt::format("heddle-kernel {} {} {}", kFormatVersion, name, digest(binary));
@@ -48,21 +41,7 @@ bool is_ours(const fs::path& path) {
   return fnmatch("*-*-*-*-????????????.kernel*", path.filename().c_str(), 0) == 0;
 }
 
-fs::path from_environment(const char* variable, const char* below) {
-  const char* value = std::getenv(variable);
-  return value == nullptr || *value == '\0' ? fs::path{} : fs::path{value} / below;
-}
-
 }  // namespace
-
-fs::path DiskCache::default_folder() {
-  for (const fs::path& folder :
-       {from_environment("HEDDLE_CACHE_DIR", ""), from_environment("XDG_CACHE_HOME", "heddle"),
-        from_environment("HOME", ".cache/heddle")}) {
-    if (!folder.empty()) return folder;
-  }
-  return {};
-}
 
 std::optional<std::string> DiskCache::find(std::string_view key) const {
   const std::string name = digest(key);
@@ -85,23 +64,13 @@ std::optional<std::string> DiskCache::find(std::string_view key) const {
 
 void DiskCache::store(std::string_view key, std::string_view binary) const {
   if (folder_.empty()) return;
-  std::error_code error;
-  if (fs::create_directories(folder_, error)) fs::permissions(folder_, fs::perms::owner_all, error);
-
   const std::string name = digest(key);
-  const fs::path path = folder_ / (name + ".kernel");
   const std::string entry = fmt::format("{}\n{}", header(name, binary), binary);
-  std::string temporary = path.string() + ".XXXXXX";
-  const int file = mkstemp(temporary.data());
-  if (file >= 0) {
-    const bool whole = write(file, entry.data(), entry.size()) == std::ssize(entry);
-    if (close(file) == 0 && whole && std::rename(temporary.c_str(), path.c_str()) == 0) {
-      trim();
-      return;
-    }
-    fs::remove(temporary, error);
+  if (const std::error_code error = write_atomically(folder_ / (name + ".kernel"), entry)) {
+    log("the cache in {} cannot be written: {}", folder_.string(), error.message());
+    return;
   }
-  log("the cache in {} cannot be written", folder_.string());
+  trim();
 }
 
 void DiskCache::trim() const {

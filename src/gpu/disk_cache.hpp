@@ -14,9 +14,6 @@ class DiskCache {
  public:
   static constexpr std::uintmax_t kDefaultLimit = std::uintmax_t{512} << 20;
 
-  /// HEDDLE_CACHE_DIR, or else heddle/ in the user's cache folder. Empty if there is no home.
-  static std::filesystem::path default_folder();
-
   explicit DiskCache(std::filesystem::path folder, std::uintmax_t limit = kDefaultLimit)
       : folder_(std::move(folder)), limit_(limit) {}
 

@@ -2,15 +2,22 @@
 
 #include <chrono>
 
+#include "core/files.hpp"
 #include "core/log.hpp"
 
 namespace heddle::detail::gpu {
 
-std::string binary_of(const KernelSource& source, const Compiler& compiler,
-                      const std::string& architecture, const DiskCache& cache) {
+std::string cache_key(const KernelSource& source, const Compiler& compiler,
+                      const std::string& architecture) {
   std::string key = compiler.identity(architecture) + '\0' + source.text;
   for (const auto [path, text] : kernel_files())
     key += fmt::format("{0}{1}{0}{2}", '\0', path, text);
+  return key;
+}
+
+std::string binary_of(const KernelSource& source, const Compiler& compiler,
+                      const std::string& architecture, const DiskCache& cache) {
+  const std::string key = cache_key(source, compiler, architecture);
   if (auto binary = cache.find(key)) {
     log("read {} from the cache", source.entry);
     return std::move(*binary);
@@ -32,7 +39,7 @@ FunctionHandle Modules::get(const KernelSource& source, KernelNeeds needs) {
   const std::scoped_lock one{slot.mutex};
   if (slot.function == nullptr) {
     const std::string binary = binary_of(source, driver_.compiler(), driver_.target().architecture,
-                                         DiskCache{DiskCache::default_folder()});
+                                         DiskCache{cache_folder()});
     slot.function = driver_.load(binary, source.entry, needs);
   }
   return slot.function;

@@ -9,6 +9,10 @@
 
 namespace heddle::detail::gpu {
 
+/// All that decides a kernel's binary.
+std::string cache_key(const KernelSource& source, const Compiler& compiler,
+                      const std::string& architecture);
+
 /// A kernel's binary: from the cache, or else compiled and stored there.
 std::string binary_of(const KernelSource& source, const Compiler& compiler,
                       const std::string& architecture, const DiskCache& cache);
