@@ -63,6 +63,8 @@ struct Plan {
   /// Blocks on a GPU, threads on the CPU; 0 where the vendor decides or there is nothing to do.
   std::int64_t grid = 0;
   std::size_t scratch_bytes = 0;
+  /// Whether the configuration is the one that `heddle tune` stored for this problem.
+  bool tuned = false;
 };
 
 /// Checks, plans, compiles and loads a call for D's device, so that `gemm` need not. The views'

@@ -61,4 +61,8 @@ std::size_t hash(const Request& request);
 /// For logs: "4096x4096x1024 bf16 -> f32 rcr".
 std::string text(const Problem& problem);
 
+/// One line that is the same for the requests that may share a tuned configuration. It has each
+/// matrix's alignment but not its strides, and neither the pins nor the scratch limit.
+std::string tuning_key(const Request& request);
+
 }  // namespace heddle::detail

@@ -9,6 +9,7 @@
 #include "gpu/cuda/cuda.hpp"
 #include "gpu/gemm.hpp"
 #include "gpu/hip/hip.hpp"
+#include "runtime/tuning_store.hpp"
 #include "vendor/vendor.hpp"
 
 namespace heddle::detail {
@@ -22,6 +23,38 @@ DeviceEntry* open_cpu() {
   auto own = cpu::make_provider(processor->target());
   return new DeviceEntry{"cpu", std::move(processor), std::move(own),
                          vendor::make_cblas_provider()};
+}
+
+/// An executable whose plan says that its configuration came from the store.
+class Tuned final : public Executable {
+ public:
+  explicit Tuned(std::unique_ptr<Executable> pinned)
+      : Executable(marked(pinned->plan())), pinned_(std::move(pinned)) {}
+
+  void run(const Arguments& arguments, Queue& queue, std::byte* scratch) const override {
+    pinned_->run(arguments, queue, scratch);
+  }
+
+ private:
+  static Plan marked(Plan plan) {
+    plan.tuned = true;
+    return plan;
+  }
+
+  std::unique_ptr<Executable> pinned_;
+};
+
+/// The stored winner or, if there is none that can run this request, the planner's choice.
+std::unique_ptr<Executable> prepare_best(GemmProvider& provider, const Request& request,
+                                         const Target& target) {
+  if (const std::optional<Request> tuned = TuningStore{target}.tuned(request)) {
+    try {
+      return std::make_unique<Tuned>(provider.prepare(*tuned));
+    } catch (const Error& error) {
+      log("the tuned configuration is not used: {}", error.what());
+    }
+  }
+  return provider.prepare(request);
 }
 
 }  // namespace
@@ -38,10 +71,11 @@ std::shared_ptr<const Executable> DeviceEntry::executable(const Request& request
     const std::shared_lock lock{mutex_};
     if (const auto found = plans_.find(request); found != plans_.end()) return found->second;
   }
-  std::shared_ptr<const Executable> fresh = provider(request).prepare(request);
+  std::shared_ptr<const Executable> fresh =
+      prepare_best(provider(request), request, processor_->target());
   const Plan& plan = fresh->plan();
-  log("{} on {}: {} {}, {} bytes of scratch", text(request.problem), name_, plan.provider,
-      plan.config.text(), plan.scratch_bytes);
+  log("{} on {}: {} {}, {} bytes of scratch{}", text(request.problem), name_, plan.provider,
+      plan.config.text(), plan.scratch_bytes, plan.tuned ? ", tuned" : "");
 
   const std::scoped_lock lock{mutex_};
   if (plans_.size() >= kMaxPlans) plans_.clear();
