@@ -8,12 +8,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <atomic>
-#include <future>
 #include <numeric>
-#include <thread>
 
 #include "harness/check.hpp"
+#include "harness/compile.hpp"
 #include "harness/shape_file.hpp"
 #include "heddle/heddle.hpp"
 
@@ -40,22 +38,11 @@ Entry entry_for(const Row& row, const std::vector<Config>& pins, std::size_t cou
 }
 
 void compile_in_parallel(const std::vector<Entry>& entries, Device device) {
-  std::vector<std::pair<Case, Config>> jobs;
+  std::vector<Call> calls;
   for (const auto& [row, configs] : entries) {
-    for (const Config& config : configs) jobs.emplace_back(row.to_case(), config);
+    for (const Config& config : configs) calls.push_back({row.to_case(), {.config = config}});
   }
-  std::atomic<std::size_t> next = 0;
-  std::vector<std::future<void>> threads(std::thread::hardware_concurrency());
-  for (std::future<void>& thread : threads) {
-    thread = std::async(std::launch::async, [&] {
-      for (std::size_t i = next++; i < jobs.size(); i = next++) {
-        const auto& [problem, config] = jobs[i];
-        prepare(problem.a.view(nullptr, device), problem.b.view(nullptr, device),
-                problem.d.view(nullptr, device), {.config = config});
-      }
-    });
-  }
-  for (std::future<void>& thread : threads) thread.get();
+  prepare_in_parallel(calls, device);
 }
 
 /// The card's clock hops between levels, which upsets a median of few rounds more than a mean.

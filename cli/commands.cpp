@@ -2,11 +2,17 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <functional>
 
 #include "cli/report.hpp"
 #include "core/error.hpp"
+#include "core/log.hpp"
+#include "harness/absent_gpu.hpp"
+#include "harness/compile.hpp"
 #include "harness/operands.hpp"
+#include "harness/row_list.hpp"
 #include "harness/shape_file.hpp"
+#include "harness/tuner.hpp"
 #include "runtime/registry.hpp"
 
 namespace heddle::cli {
@@ -14,9 +20,17 @@ namespace {
 
 using harness::RaceResult;
 using harness::Row;
+using Results = std::vector<RaceResult>;
 
 Device device_of(const Settings& settings) {
   return settings.device ? Device::named(*settings.device) : Device::best();
+}
+
+harness::Track track_for(const Settings& settings) {
+  // OpenBLAS reads this when it is loaded.
+  setenv("OPENBLAS_NUM_THREADS",
+         std::to_string(detail::processor_of(Device::cpu()).target().processors).c_str(), 1);
+  return {device_of(settings), settings.race};
 }
 
 std::vector<Row> default_suite(Device device) {
@@ -27,15 +41,64 @@ std::vector<Row> default_suite(Device device) {
       .rows;
 }
 
-/// Calls `function`, and names the row in its error, if there are several.
-template <class Function>
-void on_row(const Row& row, bool several, Function function) {
-  try {
-    function();
-  } catch (const Error& error) {
-    if (!several) throw;
-    detail::fail(error.code(), "{}: {}", printable(row.title()), error.what());
+std::vector<Row> rows_in(const Paths& paths) {
+  harness::RowList list;
+  for (const std::string& path : paths) {
+    const harness::ShapeFile file = harness::read_shapes(path);
+    for (const Row& row : file.rows) list.add(row);
+    for (const std::string& notice : file.notices) detail::warn("{}", printable(notice));
   }
+  return list.rows();
+}
+
+/// One result for each row. Where `admit` throws, the row is skipped for that reason.
+Results admit_each(const std::vector<Row>& rows, const std::function<void(RaceResult&)>& admit) {
+  Results results;
+  results.reserve(rows.size());
+  for (const Row& row : rows) {
+    RaceResult& result = results.emplace_back(RaceResult{.row = row});
+    result.skipped = detail::why_fails([&] { admit(result); });
+  }
+  return results;
+}
+
+bool any_runs(const Results& results) {
+  return std::ranges::any_of(results, &std::string::empty, &RaceResult::skipped);
+}
+
+/// Runs the rows that are admitted, and names each in its progress and its error.
+void run_each(Results& results, Device device, const std::function<RaceResult(const Row&)>& run) {
+  const auto count = std::ranges::count(results, "", &RaceResult::skipped);
+  int number = 0;
+  for (RaceResult& result : results) {
+    if (!result.skipped.empty()) continue;
+    const std::string title = printable(result.row.title());
+    fmt::print(stderr, "[{}/{}] {} on {}\n", ++number, count, title, device.name());
+    try {
+      result = run(result.row);
+    } catch (const Error& error) {
+      // Other processes may hold memory, which admission cannot know.
+      if (error.code() != ErrorCode::out_of_memory)
+        detail::fail(error.code(), "{}: {}", title, error.what());
+      result.skipped = error.what();
+    }
+  }
+}
+
+ExitStatus status_of(const Results& results) {
+  if (!any_runs(results)) {
+    detail::warn("no row can run. {}: {}", printable(results[0].row.title()),
+                 printable(results[0].skipped));
+    return kBadInput;
+  }
+  const auto right = [](const RaceResult& it) { return it.fault.empty() && it.rejected.empty(); };
+  return std::ranges::all_of(results, right) ? kSuccess : kFailure;
+}
+
+ExitStatus report(Device device, const Results& results, const Settings& settings) {
+  fmt::print("{}",
+             settings.json ? results_json(device, results, true) : results_table(device, results));
+  return status_of(results);
 }
 
 }  // namespace
@@ -58,9 +121,8 @@ ExitStatus list_devices(const Settings& settings) {
 
 ExitStatus list_configs(const Row& row, const Settings& settings) {
   const Device device = device_of(settings);
-  std::vector<RaceResult> results;
-  for (const Config& config :
-       harness::candidates_for(row.to_case(), device, {.config = settings.race.config})) {
+  Results results;
+  for (const Config& config : harness::candidates_for(row.to_case(), device, settings.race.call)) {
     results.push_back({.row = row, .config = config});
     if (!settings.json) fmt::print("{}\n", config.text());
   }
@@ -68,46 +130,54 @@ ExitStatus list_configs(const Row& row, const Settings& settings) {
   return kSuccess;
 }
 
-ExitStatus run_rows(const std::vector<Row>& rows, const Settings& settings) {
-  const Device device = device_of(settings);
-  const bool several = rows.size() > 1;
-  // OpenBLAS reads this when it is loaded.
-  setenv("OPENBLAS_NUM_THREADS",
-         std::to_string(detail::processor_of(Device::cpu()).target().processors).c_str(), 1);
-
-  harness::Track track{device, settings.race};
-  for (const Row& row : rows) on_row(row, several, [&] { track.admit(row); });
-  std::vector<RaceResult> results;
-  for (const Row& row : rows) {
-    fmt::print(stderr, "[{}/{}] {} on {}\n", results.size() + 1, rows.size(),
-               printable(row.title()), device.name());
-    on_row(row, several, [&] { results.push_back(track.race(row)); });
-  }
-  fmt::print("{}",
-             settings.json ? results_json(device, results, true) : results_table(device, results));
-  return std::ranges::all_of(results, &std::string::empty, &RaceResult::fault) ? kSuccess
-                                                                               : kFailure;
+ExitStatus run_one(const Row& row, const Settings& settings) {
+  harness::Track track = track_for(settings);
+  track.admit(row);
+  return report(track.stream().device(), {track.race(row)}, settings);
 }
 
-ExitStatus bench(const std::vector<std::string>& paths, bool dry_run, const Settings& settings) {
-  std::vector<Row> rows = paths.empty() ? default_suite(device_of(settings)) : std::vector<Row>{};
-  for (const std::string& path : paths) {
-    const harness::ShapeFile file = harness::read_shapes(path);
-    rows.insert(rows.end(), file.rows.begin(), file.rows.end());
-    for (const std::string& column : file.ignored_columns) {
-      fmt::print(stderr, "heddle: {}: ignoring the column '{}'\n", path, printable(column));
-    }
-  }
-  if (!dry_run) return run_rows(rows, settings);
-
-  std::vector<RaceResult> results;
-  for (const Row& row : rows) {
-    on_row(row, true, [&] { harness::candidates_for(row.to_case(), Device::cpu(), {}); });
-    results.push_back({.row = row});
-  }
+ExitStatus list_problems(const Paths& paths, const Settings& settings) {
+  const Results results =
+      admit_each(paths.empty() ? default_suite(device_of(settings)) : rows_in(paths),
+                 [](RaceResult& it) { harness::request_for(it.row.to_case()); });
   fmt::print("{}", settings.json ? results_json(device_of(settings), results, false)
-                                 : problems_table(rows));
+                                 : problems_table(results));
   return kSuccess;
+}
+
+ExitStatus bench(const Paths& paths, const Settings& settings) {
+  harness::Track track = track_for(settings);
+  const Device device = track.stream().device();
+  Results results = admit_each(paths.empty() ? default_suite(device) : rows_in(paths),
+                               [&](RaceResult& it) { track.admit(it.row); });
+  run_each(results, device, [&](const Row& row) { return track.race(row); });
+  return report(device, results, settings);
+}
+
+ExitStatus tune(const Paths& paths, std::size_t candidates, const Settings& settings) {
+  harness::Track track = track_for(settings);
+  const Device device = track.stream().device();
+  Results results = admit_each(rows_in(paths), [&](RaceResult& it) { track.admit(it.row); });
+  if (any_runs(results)) {
+    harness::Tuner tuner{track, candidates};
+    run_each(results, device, [&](const Row& row) { return tuner.tune(row); });
+  }
+  return report(device, results, settings);
+}
+
+ExitStatus precompile(const Paths& paths, const detail::Target& target, const Settings& settings) {
+  harness::Precompiler precompiler{target};
+  const Results results = admit_each(rows_in(paths), [&](RaceResult& it) {
+    it.config = precompiler.add({it.row.to_case(), settings.race.call});
+  });
+  Kernels kernels;
+  if (any_runs(results)) {
+    fmt::print(stderr, "Compiling for {}\n", target.architecture);
+    kernels = precompiler.fill_cache();
+  }
+  fmt::print("{}", settings.json ? kernels_json(target, results, kernels)
+                                 : kernels_table(target, results, kernels));
+  return status_of(results);
 }
 
 }  // namespace heddle::cli

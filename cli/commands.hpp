@@ -6,11 +6,14 @@
 #include <vector>
 
 #include "core/embedded.hpp"
+#include "core/target.hpp"
 #include "harness/race.hpp"
 
 namespace heddle::cli {
 
 enum ExitStatus { kSuccess = 0, kFailure = 1, kBadInput = 2 };
+
+using Paths = std::vector<std::string>;
 
 struct Settings {
   std::optional<std::string> device;
@@ -23,7 +26,10 @@ std::span<const detail::EmbeddedFile> suite_files();
 
 ExitStatus list_devices(const Settings& settings);
 ExitStatus list_configs(const harness::Row& row, const Settings& settings);
-ExitStatus run_rows(const std::vector<harness::Row>& rows, const Settings& settings);
-ExitStatus bench(const std::vector<std::string>& paths, bool dry_run, const Settings& settings);
+ExitStatus run_one(const harness::Row& row, const Settings& settings);
+ExitStatus list_problems(const Paths& paths, const Settings& settings);
+ExitStatus bench(const Paths& paths, const Settings& settings);
+ExitStatus tune(const Paths& paths, std::size_t candidates, const Settings& settings);
+ExitStatus precompile(const Paths& paths, const detail::Target& target, const Settings& settings);
 
 }  // namespace heddle::cli

@@ -1,6 +1,8 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/report.hpp"
+#include "cli/summary.hpp"
+#include "core/files.hpp"
 
 namespace heddle::cli {
 namespace {
@@ -14,6 +16,11 @@ Json or_null(const std::optional<T>& value) {
 
 Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
+template <class Whole, class Part>
+Json part_of(const std::optional<Whole>& whole, Part Whole::* part) {
+  return whole ? Json((*whole).*part) : Json();
+}
+
 std::string dump(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
@@ -21,22 +28,30 @@ std::string dump(const Json& json) {
 Json result_json(const harness::RaceResult& result, bool ran) {
   const harness::Row& row = result.row;
   const auto timed = [&](double value) { return result.microseconds ? Json(value) : Json(); };
-  const auto of_peer = [&](auto member) {
-    return result.peer ? Json((*result.peer).*member) : Json();
-  };
+  const auto of_peer = [&](auto member) { return part_of(result.peer, member); };
   const double time = result.microseconds.value_or(1);
   using Peer = harness::PeerResult;
+  using Untuned = harness::UntunedResult;
   return {{"name", row.title()},
           {"m", row.m},
           {"n", row.n},
           {"k", row.k},
           {"batch", row.batch},
-          {"input", name(row.input)},
-          {"output", name(row.output_type())},
+          {"input", row.input_name()},
+          {"output", row.output_name()},
           {"layout", row.layout},
-          {"epilogue", row.epilogue},
+          {"epilogue", row.epilogue()},
+          {"lda", or_null(row.lda)},
+          {"ldb", or_null(row.ldb)},
+          {"ldd", or_null(row.ldd)},
+          {"stride_a", or_null(row.stride_a)},
+          {"stride_b", or_null(row.stride_b)},
+          {"stride_d", or_null(row.stride_d)},
+          {"alpha", row.alpha},
+          {"beta", row.beta},
           {"count", or_null(row.count)},
           {"config", or_null(result.config.text())},
+          {"tuned", result.microseconds ? Json(result.tuned) : Json()},
           {"time_us", timed(time)},
           {"tflops", timed(row.flops() / time / 1e6)},
           {"gbs", timed(row.bytes() / time / 1e3)},
@@ -46,8 +61,32 @@ Json result_json(const harness::RaceResult& result, bool ran) {
           {"peer_first_us", of_peer(&Peer::first_microseconds)},
           {"control", of_peer(&Peer::control)},
           {"speedup", of_peer(&Peer::speedup)},
-          {"verified", ran ? Json(result.fault.empty()) : Json()},
-          {"fault", or_null(result.fault)}};
+          {"untuned_config", result.untuned ? Json(result.untuned->config.text()) : Json()},
+          {"untuned_us", part_of(result.untuned, &Untuned::microseconds)},
+          {"gain", part_of(result.untuned, &Untuned::gain)},
+          {"rejected", result.untuned ? Json(result.rejected) : Json()},
+          {"verified", ran && result.skipped.empty() ? Json(result.fault.empty()) : Json()},
+          {"fault", or_null(result.fault)},
+          {"skipped", or_null(result.skipped)}};
+}
+
+/// Adds the summary and the results to what says where they are from.
+std::string report(Json json, std::span<const harness::RaceResult> results, bool ran) {
+  const Summary summary{results};
+  json.update(
+      {{"geomean_speedup", or_null(summary.speedup)},
+       {"geomean_gain", or_null(summary.gain)},
+       {"calls", or_null(summary.calls)},
+       {"skipped_calls", summary.calls ? Json(summary.skipped_calls) : Json()},
+       {"total_us", or_null(summary.own)},
+       {"total_untuned_us", or_null(summary.untuned)},
+       {"total_peer_us", or_null(summary.peer)},
+       {"total_peer_first_us", or_null(summary.peer_first)},
+       {"saved_us", summary.own && summary.peer ? Json(*summary.peer - *summary.own) : Json()},
+       {"results", Json::array()}});
+  for (const harness::RaceResult& result : results)
+    json["results"].push_back(result_json(result, ran));
+  return dump(json);
 }
 
 }  // namespace
@@ -66,13 +105,19 @@ std::string devices_json(std::span<const DeviceInfo> devices, const Missing& mis
 }
 
 std::string results_json(Device device, std::span<const harness::RaceResult> results, bool ran) {
-  Json json{{"device", device.name()},
-            {"model", device.model()},
-            {"geomean_speedup", or_null(geomean_speedup(results))},
-            {"results", Json::array()}};
-  for (const harness::RaceResult& result : results)
-    json["results"].push_back(result_json(result, ran));
-  return dump(json);
+  return report({{"device", device.name()}, {"model", device.model()}}, results, ran);
+}
+
+std::string kernels_json(const detail::Target& target, std::span<const harness::RaceResult> results,
+                         const Kernels& kernels) {
+  Json json{{"device", nullptr},
+            {"architecture", target.architecture},
+            {"processors", target.processors},
+            {"cache", detail::cache_folder().string()},
+            {"kernels", Json::array()}};
+  for (const auto& [name, bytes, compiled] : kernels)
+    json["kernels"].push_back({{"name", name}, {"bytes", bytes}, {"compiled", compiled}});
+  return report(std::move(json), results, false);
 }
 
 }  // namespace heddle::cli

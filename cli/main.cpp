@@ -2,11 +2,16 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <climits>
 #include <cstdlib>
+#include <sstream>
 
 #include "cli/commands.hpp"
 #include "cli/report.hpp"
-#include "heddle/error.hpp"
+#include "core/error.hpp"
+#include "core/knobs.hpp"
+#include "harness/absent_gpu.hpp"
+#include "harness/field.hpp"
 
 namespace heddle::cli {
 namespace {
@@ -20,10 +25,48 @@ void stop_idle_threads_spinning(char** argv) {
   execv(std::filesystem::read_symlink("/proc/self/exe").c_str(), argv);
 }
 
+void add_json_flag(CLI::App& command, Settings& settings) {
+  command.add_flag("--json", settings.json, "Print one JSON object");
+}
+
 void add_common_flags(CLI::App& command, Settings& settings) {
   command.add_option("--device", settings.device,
                      "cpu, cuda:N or hip:N (default: the first usable GPU, or else the CPU)");
-  command.add_flag("--json", settings.json, "Print one JSON object");
+  add_json_flag(command, settings);
+}
+
+/// CLI11 would read 010 as 8, and let a negative number wrap.
+void add_count(CLI::App& command, const std::string& flag, int least, int most,
+               const std::function<void(int)>& set, const char* help) {
+  const auto read = [=](const std::string& text) {
+    const auto count = static_cast<int>(harness::Field{flag, text}.whole(most));
+    if (count < least) detail::refuse("{} is {}, but must be at least {}", flag, count, least);
+    set(count);
+  };
+  command.add_option_function<std::string>(flag, read, help)->type_name("INT");
+}
+
+void pin_split(Config& config, int split) {
+  detail::Knobs pins = detail::knobs_of(config);
+  if (pins.split != 0 && pins.split != split)
+    detail::refuse("--split-k is {}, but --config has split={}", split, pins.split);
+  pins.split = split;
+  config = detail::config_of(pins);
+}
+
+/// Options are applied in the order of their definition, so --split-k finds --config there.
+void add_call_flags(CLI::App& command, GemmOptions& call) {
+  command.add_option_function<std::string>(
+      "--config", [&](const std::string& text) { call.config = Config{text}; },
+      "Pin choices, such as tile=128x256x64,schedule=cooperative");
+  add_count(
+      command, "--split-k", 1, INT_MAX, [&](int split) { pin_split(call.config, split); },
+      "Split k into this many parts, as --config split=N does");
+  add_count(
+      command, "--max-sms", 0, INT_MAX, [&](int count) { call.max_sms = count; },
+      "Run at most this many blocks, or threads on the CPU (default: 0, for all)");
+  command.add_flag("--batch-invariant", call.batch_invariant,
+                   "Make a row's bits independent of m and of its position");
 }
 
 void add_race_flags(CLI::App& command, Settings& settings) {
@@ -47,15 +90,14 @@ void add_race_flags(CLI::App& command, Settings& settings) {
   command.add_flag_callback(
       "--warm", [&] { settings.race.rotate = false; },
       "Use one set of operands, which may stay in the cache");
-  command.add_option_function<std::string>(
-      "--config", [&](const std::string& text) { settings.race.config = Config{text}; },
-      "Pin choices, such as tile=128x256x64,schedule=cooperative");
+  add_call_flags(command, settings.race.call);
 }
 
 /// Each flag is a column of a shape file, and is read like one.
 void add_problem_flags(CLI::App& command, harness::Row& row) {
   const auto add = [&](const std::string& flag, const char* kind, const char* help) {
-    const std::string column = flag.substr(flag.find_first_not_of('-'));
+    std::string column = flag.substr(flag.find_first_not_of('-'));
+    std::ranges::replace(column, '-', '_');
     return command
         .add_option_function<std::string>(
             flag, [&row, column](const std::string& text) { row.set(column, text); }, help)
@@ -72,6 +114,9 @@ void add_problem_flags(CLI::App& command, harness::Row& row) {
   add("--lda", "INT", "Leading dimension of A (default: packed)");
   add("--ldb", "INT", "Leading dimension of B (default: packed)");
   add("--ldd", "INT", "Leading dimension of D (default: packed)");
+  add("--stride-a", "INT", "Batch stride of A; 0 broadcasts it (default: end to end)");
+  add("--stride-b", "INT", "Batch stride of B; 0 broadcasts it (default: end to end)");
+  add("--stride-d", "INT", "Batch stride of D (default: end to end)");
   add("--alpha", "FLOAT", "Factor of the product (default: 1)");
   add("--beta", "FLOAT", "Factor of C, a further matrix laid out like D (default: 0)");
 }
@@ -94,15 +139,38 @@ int run(int argc, char** argv) {
   gemm->add_flag("--list", list, "List the configurations, the planner's first, and run nothing");
   add_race_flags(*gemm, settings);
 
-  std::vector<std::string> paths;
+  Paths paths;
   bool dry_run = false;
   CLI::App* suites =
-      app.add_subcommand("bench", "Run, verify and time the problems in shape files");
-  suites->add_option(
-      "FILE", paths,
-      "CSV with the columns m, n and k (default: model shapes that suit the device)");
+      app.add_subcommand("bench", "Run, verify and time the problems in shape files or logs");
+  suites->add_option("FILE", paths,
+                     "Shape files or logs of calls (default: model shapes that suit the device)");
   suites->add_flag("--dry-run", dry_run, "List the problems, and run nothing");
   add_race_flags(*suites, settings);
+
+  int candidates = 32;
+  CLI::App* tuning = app.add_subcommand(
+      "tune", "Race each problem's configurations, and store the winners for the library to use");
+  tuning->add_option("FILE", paths, "Shape files or logs of calls")->required();
+  add_count(
+      *tuning, "--candidates", 1, INT_MAX, [&](int count) { candidates = count; },
+      "Try this many of the planner's best (default: 32)");
+  add_race_flags(*tuning, settings);
+
+  detail::Target target;
+  CLI::App* compiling =
+      app.add_subcommand("precompile", "Compile the problems' kernels into the cache, with no GPU");
+  compiling->add_option("FILE", paths, "Shape files or logs of calls")->required();
+  compiling
+      ->add_option_function<std::string>(
+          "--arch", [&](const std::string& text) { target = harness::known_gpu(text); },
+          "The GPU's architecture, such as sm_90a or gfx942")
+      ->required();
+  add_count(
+      *compiling, "--sms", 1, 4096, [&](int count) { target.processors = count; },
+      "The GPU's SMs or compute units (default: the architecture's usual count)");
+  add_json_flag(*compiling, settings);
+  add_call_flags(*compiling, settings.race.call);
 
   try {
     app.parse(argc, argv);
@@ -110,8 +178,10 @@ int run(int argc, char** argv) {
     return app.exit(error) == 0 ? kSuccess : kBadInput;
   }
   if (devices->parsed()) return list_devices(settings);
-  if (gemm->parsed()) return list ? list_configs(row, settings) : run_rows({row}, settings);
-  if (suites->parsed()) return bench(paths, dry_run, settings);
+  if (gemm->parsed()) return list ? list_configs(row, settings) : run_one(row, settings);
+  if (suites->parsed()) return dry_run ? list_problems(paths, settings) : bench(paths, settings);
+  if (tuning->parsed()) return tune(paths, candidates, settings);
+  if (compiling->parsed()) return precompile(paths, target, settings);
   fmt::print(stderr, "{}", app.help());
   return kBadInput;
 }
@@ -128,7 +198,11 @@ int main(int argc, char** argv) {
       throw std::system_error{errno, std::generic_category(), "cannot write the results"};
     return status;
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "heddle: %s\n", error.what());
+    // It may quote a user's file, and a compiler's report has several lines.
+    std::istringstream lines{error.what()};
+    std::fputs("heddle: ", stderr);
+    for (std::string line; std::getline(lines, line);)
+      std::fprintf(stderr, "%s\n", printable(line).c_str());
     const auto* own = dynamic_cast<const heddle::Error*>(&error);
     return own != nullptr && own->code() != heddle::ErrorCode::device_failure ? kBadInput
                                                                               : kFailure;

@@ -1,11 +1,16 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <set>
 #include <vector>
 
 #include "cli/report.hpp"
+#include "cli/summary.hpp"
+#include "core/files.hpp"
+#include "runtime/registry.hpp"
 
 namespace heddle::cli {
 namespace {
@@ -13,50 +18,76 @@ namespace {
 using harness::RaceResult;
 using harness::Row;
 using Cells = std::vector<std::string>;
+using Results = std::span<const RaceResult>;
 
-/// The first `text_columns` go to the left, and the rest to the right.
+/// The first `text_columns` go to the left, and the rest to the right. A cell past the header's
+/// last is a remark, which has no column.
 std::string aligned(const std::vector<Cells>& rows, std::size_t text_columns) {
   std::vector<std::size_t> widths(rows.front().size());
   for (const Cells& cells : rows) {
-    for (std::size_t i = 0; i < cells.size(); ++i) widths[i] = std::max(widths[i], cells[i].size());
+    for (std::size_t i = 0; i < widths.size(); ++i)
+      widths[i] = std::max(widths[i], cells[i].size());
   }
   std::string text;
   for (const Cells& cells : rows) {
     for (std::size_t i = 0; i < cells.size(); ++i) {
-      text += i < text_columns ? fmt::format("{:<{}}", cells[i], widths[i])
-                               : fmt::format("{:>{}}", cells[i], widths[i]);
+      text += i >= widths.size() ? cells[i]
+              : i < text_columns ? fmt::format("{:<{}}", cells[i], widths[i])
+                                 : fmt::format("{:>{}}", cells[i], widths[i]);
       text += i + 1 < cells.size() ? "  " : "\n";
     }
   }
   return text;
 }
 
-Cells problem_header() { return {"name", "type", "layout", "m", "n", "k", "batch"}; }
-
-Cells problem_cells(const Row& row) {
-  std::string types{name(row.input)};
-  if (row.output_type() != row.input) types += fmt::format(">{}", name(row.output_type()));
-  return {printable(row.title()),
-          types,
-          row.layout,
-          fmt::to_string(row.m),
-          fmt::to_string(row.n),
-          fmt::to_string(row.k),
-          fmt::to_string(row.batch)};
+/// The problems that are skipped, or the others, each followed by the cells that `more` gives it.
+/// Empty if there is none.
+std::string table_of(Results results, bool skipped, const Cells& headings,
+                     const std::function<Cells(const RaceResult&)>& more) {
+  const bool counted =
+      std::ranges::any_of(results, [](const RaceResult& it) { return it.row.count.has_value(); });
+  std::vector<Cells> table{{"name", "type", "layout", "m", "n", "k", "batch"}};
+  if (counted) table[0].emplace_back("calls");
+  std::ranges::copy(headings, std::back_inserter(table[0]));
+  for (const RaceResult& result : results) {
+    if (result.skipped.empty() == skipped) continue;
+    const Row& row = result.row;
+    std::string types = row.input_name();
+    if (row.output_name() != types) types += ">" + row.output_name();
+    Cells& cells = table.emplace_back(Cells{printable(row.title()), printable(types), row.layout});
+    for (const std::int64_t size : {row.m, row.n, row.k, row.batch})
+      cells.push_back(fmt::to_string(size));
+    if (counted) cells.push_back(row.count ? fmt::to_string(*row.count) : "-");
+    std::ranges::copy(more(result), std::back_inserter(cells));
+  }
+  return table.size() == 1 ? "" : aligned(table, 3) + "\n";
 }
 
-Cells result_cells(const RaceResult& result) {
-  Cells cells = problem_cells(result.row);
+std::string skipped_table(Results results) {
+  const std::string table = table_of(
+      results, true, {}, [](const RaceResult& it) { return Cells{printable(it.skipped)}; });
+  return table.empty() ? "" : "Cannot run:\n" + table;
+}
+
+Cells result_cells(const RaceResult& result, bool tuning) {
+  Cells cells;
   const auto add = [&](bool known, double value, int decimals) {
     cells.push_back(known ? fmt::format("{:.{}f}", value, decimals) : "-");
   };
   const bool timed = result.microseconds.has_value();
   const double time = result.microseconds.value_or(1);
   const double tflops = result.row.flops() / time / 1e6;
-  add(timed, time, 1);
-  add(timed, tflops, tflops < 10 ? 3 : 0);
-  add(timed, result.row.bytes() / time / 1e3, 0);
-  add(timed, result.floor_microseconds, 1);
+  if (tuning) {
+    const harness::UntunedResult untuned = result.untuned.value_or(harness::UntunedResult{});
+    add(timed, untuned.microseconds, 1);
+    add(timed, time, 1);
+    add(timed, untuned.gain, 3);
+  } else {
+    add(timed, time, 1);
+    add(timed, tflops, tflops < 10 ? 3 : 0);
+    add(timed, result.row.bytes() / time / 1e3, 0);
+    add(timed, result.floor_microseconds, 1);
+  }
 
   const bool raced = result.peer.has_value();
   const harness::PeerResult peer = result.peer.value_or(harness::PeerResult{});
@@ -68,22 +99,54 @@ Cells result_cells(const RaceResult& result) {
   return cells;
 }
 
-std::string notes(Device device, std::span<const RaceResult> results) {
+std::string notes(Device device, Results results) {
   std::string text;
   std::set<std::string> general;
+  std::vector<std::string> tuned;
   for (const RaceResult& result : results) {
     const std::string title = printable(result.row.title());
     if (!result.fault.empty()) text += fmt::format("{} is WRONG: {}\n", title, result.fault);
+    for (const std::string& candidate : result.rejected)
+      text += fmt::format("{} has a WRONG candidate, {}\n", title, candidate);
     if (result.microseconds.value_or(HUGE_VAL) < result.floor_microseconds) {
       text += fmt::format(
           "{} ran under its floor: it read from a cache, or faster than a copy does\n", title);
     }
+    if (result.tuned) tuned.push_back(title);
     if (!result.why_no_peer.empty()) general.insert("No peer: " + result.why_no_peer);
     if (!result.peer) continue;
     const bool widened = device == Device::cpu() && bits(result.row.input) == 16;
     general.insert("Peer: " + result.peer->provider + (widened ? ", in f32 for 16-bit rows" : ""));
   }
+  if (!tuned.empty()) {
+    const detail::TuningStore store{detail::processor_of(device).target()};
+    text += fmt::format("Tuned, in {}: {}\n", printable(store.folder()), fmt::join(tuned, ", "));
+  }
   for (const std::string& line : general) text += line + "\n";
+  return text;
+}
+
+std::string duration(double microseconds) {
+  if (std::abs(microseconds) < 1e3) return fmt::format("{:.1f} us", microseconds);
+  if (std::abs(microseconds) < 1e6) return fmt::format("{:.2f} ms", microseconds / 1e3);
+  return fmt::format("{:.2f} s", microseconds / 1e6);
+}
+
+std::string totals(const Summary& summary) {
+  if (!summary.calls) return {};
+  std::string text = fmt::format("Calls: {}", *summary.calls);
+  if (summary.skipped_calls > 0)
+    text += fmt::format(", of which {} cannot run", summary.skipped_calls);
+  text += "\n";
+  if (!summary.own) return text;
+  text += fmt::format("Total time: {}\n", duration(*summary.own));
+  for (const auto& [other, time] : {std::pair{"the untuned choice", summary.untuned},
+                                    {"the peer", summary.peer},
+                                    {"the peer's first choice", summary.peer_first}}) {
+    if (!time) continue;
+    text += fmt::format("Time saved over {}: {} of {}\n", other, duration(*time - *summary.own),
+                        duration(*time));
+  }
   return text;
 }
 
@@ -92,18 +155,6 @@ std::string notes(Device device, std::span<const RaceResult> results) {
 std::string printable(std::string text) {
   std::ranges::replace_if(text, [](unsigned char c) { return std::iscntrl(c) != 0; }, '?');
   return text;
-}
-
-std::optional<double> geomean_speedup(std::span<const RaceResult> results) {
-  double logarithms = 0;
-  int count = 0;
-  for (const RaceResult& result : results) {
-    if (!result.peer) continue;
-    logarithms += std::log(result.peer->speedup);
-    ++count;
-  }
-  if (count == 0) return {};
-  return std::exp(logarithms / count);
 }
 
 std::string devices_table(std::span<const DeviceInfo> devices, const Missing& missing) {
@@ -118,24 +169,37 @@ std::string devices_table(std::span<const DeviceInfo> devices, const Missing& mi
   return text;
 }
 
-std::string problems_table(std::span<const Row> rows) {
-  std::vector<Cells> table{problem_header()};
-  for (const Row& row : rows) table.push_back(problem_cells(row));
-  return aligned(table, 3);
+std::string problems_table(Results results) {
+  return table_of(results, false, {}, [](const RaceResult&) { return Cells{}; }) +
+         skipped_table(results) + totals(Summary{results});
 }
 
-std::string results_table(Device device, std::span<const RaceResult> results) {
-  std::vector<Cells> table{problem_header()};
-  table[0].insert(table[0].end(), {"time us", "TFLOP/s", "GB/s", "floor us", "peer us", "first us",
-                                   "control", "speed-up", "check"});
-  for (const RaceResult& result : results) table.push_back(result_cells(result));
+std::string results_table(Device device, Results results) {
+  const Summary summary{results};
+  const bool tuning = summary.gain.has_value();
+  Cells headings = tuning ? Cells{"untuned us", "tuned us", "gain"}
+                          : Cells{"time us", "TFLOP/s", "GB/s", "floor us"};
+  headings.insert(headings.end(), {"peer us", "first us", "control", "speed-up", "check"});
+  const auto cells = [&](const RaceResult& result) { return result_cells(result, tuning); };
 
-  std::string text = fmt::format("{}: {}\n\n{}\n{}", device.name(), device.model(),
-                                 aligned(table, 3), notes(device, results));
-  if (results.size() == 1) return text + fmt::format("Config: {}\n", results[0].config.text());
-  if (const auto mean = geomean_speedup(results))
-    text += fmt::format("Geometric mean speed-up: {:.3f}\n", *mean);
+  std::string text = fmt::format("{}: {}\n\n{}{}{}{}", device.name(), device.model(),
+                                 table_of(results, false, headings, cells), skipped_table(results),
+                                 notes(device, results), totals(summary));
+  if (results.size() == 1 && results[0].skipped.empty())
+    return text + fmt::format("Config: {}\n", results[0].config.text());
+  if (summary.gain) text += fmt::format("Geometric mean gain from tuning: {:.3f}\n", *summary.gain);
+  if (summary.speedup) text += fmt::format("Geometric mean speed-up: {:.3f}\n", *summary.speedup);
   return text;
+}
+
+std::string kernels_table(const detail::Target& target, Results results, const Kernels& kernels) {
+  if (kernels.empty()) return skipped_table(results);
+  std::vector<Cells> table{{"kernel", "bytes", "state"}};
+  for (const auto& [name, bytes, compiled] : kernels)
+    table.push_back({name, fmt::to_string(bytes), compiled ? "compiled" : "cached"});
+  return fmt::format("{}\n{}Kernels for {} with {} SMs are in {}\n", aligned(table, 1),
+                     skipped_table(results), target.architecture, target.processors,
+                     printable(detail::cache_folder()));
 }
 
 }  // namespace heddle::cli

@@ -39,6 +39,36 @@ TEST_P(Program, BenchPrintsOneObject) {
     EXPECT_TRUE(results[2].at(key).is_null());
 }
 
+TEST_P(Program, BenchAddsUpTheCallsOfItsLogs) {
+  const TemporaryFolder folder;
+  const std::string log = folder.path / "calls.log";
+  const std::string broadcast =
+      "rocblas-bench -f gemm_strided_batched -m 40 -n 24 -k 16 --stride_a 0 --batch_count 2\n";
+  std::ofstream{log} << broadcast << "GemmAndBiasTunableOp_Half_TN,tn_8_8_8\n"
+                     << "GemmTunableOp_Half_TN,tn_2000000_2000000_8\n"
+                     << "GemmTunableOp_float_TN,tn_32_16_64\n"
+                     << broadcast;
+  const Outcome outcome = run_heddle(
+      fmt::format("bench {0} {0} --json --warm --repeat 2 --batch-invariant --device {1}", log,
+                  device().name()));
+  ASSERT_EQ(outcome.status, 0) << outcome.errors;
+
+  nlohmann::json json = json_of(outcome);
+  nlohmann::json& results = json["results"];
+  const auto total = [&](const char* key) {
+    return 4 * results[0][key].get<double>() + 2 * results[3][key].get<double>();
+  };
+  EXPECT_EQ(results[0]["verified"], true);
+  EXPECT_EQ(results[0]["stride_b"], 0);
+  EXPECT_EQ(results[1]["epilogue"], "bias");
+  EXPECT_TRUE(results[1].at("verified").is_null());
+  EXPECT_THAT(results[2]["skipped"], HasSubstr("do not fit in memory"));
+  EXPECT_EQ(json["calls"], 10);
+  EXPECT_EQ(json["skipped_calls"], 4);
+  EXPECT_NEAR(json["total_us"], total("time_us"), 1e-6);
+  EXPECT_NEAR(json["saved_us"], total("peer_us") - total("time_us"), 1e-6);
+}
+
 TEST_P(Program, GemmRunsAListedConfiguration) {
   const std::string problem =
       "gemm -m 130 -n 72 -k 100 --batch 2 --input F16 --output f32 --lda 104 --ldd 75 --device " +
@@ -54,12 +84,17 @@ TEST_P(Program, BadInputExitsWithTwo) {
   for (const auto& [arguments, cause] : std::vector<std::pair<std::string, std::string>>{
            {"gemm -m 8 -n 8", "-k is required"},
            {"gemm -m 8 -n 8 -k eight", "k is 'eight'"},
-           {"gemm -m 8 -n 8 -k 8 --input f8", "not one of f16, bf16"},
+           {"gemm -m 8 -n 8 -k 8 --input f17", "not one of f16, bf16"},
            {"gemm -m 8 -n 8 -k 8 --layout rc", "layout is 'rc'"},
            {"gemm -m 8 -n 8 -k 8 --epilogue magic", "epilogue is 'magic'"},
            {"gemm -m 8 -n 8 -k 8 --lda 7", "lda: the leading dimension is 7"},
            {"gemm -m 8 -n 8 -k 8 --ldd 9223372036854775807", "more than any memory"},
            {"gemm -m 8 -n 8 -k 8 --config tile=3x3x3", "config: "},
+           {"gemm -m 8 -n 8 -k 8 --input fp8", "lacks the input e4m3"},
+           {"gemm -m 8 -n 8 -k 8 --split-k 0", "--split-k is 0"},
+           {"gemm -m 8 -n 8 -k 8 --split-k 2 --config split=3", "--config has split=3"},
+           {"gemm -m 8 -n 8 -k 8 --max-sms -1", "--max-sms is '-1'"},
+           {"gemm -m 8 -n 8 -k 8 --max-sms 2 --config grid=4 --list", "max_sms is 2"},
            {"gemm -m 8 -n 8 -k 8 --repeat 0", "--repeat"},
            {"gemm -m 8 -n 8 -k 8 --fast", "--fast"},
            {"gemm -m 2000000 -n 2000000 -k 8", "do not fit in memory"},
@@ -83,11 +118,26 @@ TEST(Commands, ResultsThatCannotBeWrittenAreAFailure) {
   EXPECT_EQ(run_heddle("devices >/dev/full").status, 1);
 }
 
-TEST(Commands, ADryRunRefusesWhatNoDeviceRuns) {
-  const Outcome outcome =
-      run_heddle("bench --dry-run /dev/stdin", R"(printf 'm,n,k,input,output\n8,8,8,f32,bf16' |)");
-  EXPECT_EQ(outcome.status, 2);
-  EXPECT_THAT(outcome.errors, HasSubstr("D is bf16"));
+TEST(Commands, RowsThatCannotRunAreListed) {
+  for (const auto& [flag, status] : {std::pair{"--dry-run", 0}, {"--device cpu", 2}}) {
+    const Outcome outcome = run_heddle(fmt::format("bench /dev/stdin '{0}/bench/shapes/fp8.csv' "
+                                                   "'{0}/bench/shapes/fused.csv' {1}",
+                                                   HEDDLE_ROOT, flag),
+                                       R"(printf 'm,n,k,input,output\n8,8,8,f32,bf16' |)");
+    EXPECT_EQ(outcome.status, status);
+    EXPECT_THAT(outcome.out, testing::AllOf(HasSubstr("D is bf16"), HasSubstr("the input e4m3"),
+                                            HasSubstr("the epilogue swiglu")));
+  }
+}
+
+TEST(Commands, AFileCannotCommandTheTerminal) {
+  for (const char* file :
+       {R"(m,n,k\n1,2,\033[2J)", R"(hipblaslt-bench -m 1 -n 1 -k 1 -r \033[2J)"}) {
+    const Outcome outcome =
+        run_heddle("bench /dev/stdin --device cpu", fmt::format("printf '{}' |", file));
+    EXPECT_THAT(outcome.out + outcome.errors,
+                testing::AllOf(HasSubstr("?[2"), testing::Not(HasSubstr("\033"))));
+  }
 }
 
 TEST(Commands, ADryRunListsTheProblems) {

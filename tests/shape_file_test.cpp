@@ -40,9 +40,20 @@ TEST(ShapeFiles, AreReadAsPeopleSaveThem) {
   }
 }
 
+TEST(ShapeFiles, TypesHaveTheirUsualSpellings) {
+  EXPECT_EQ(
+      summary("m,n,k,input,output\n1,1,1,FP16,float32\n1,1,1,torch.bfloat16,half\n1,1,1,int8"),
+      "1x1x1 1 1 1 1 f16 f32 rcr;1x1x1 1 1 1 1 bf16 f16 rcr;1x1x1 1 1 1 1 i8 i32 rcr;");
+}
+
+TEST(ShapeFiles, ACellMayQuoteALog) {
+  EXPECT_EQ(summary("name,m,n,k\nGemmTunableOp_Half_TN,1,2,3"),
+            "GemmTunableOp_Half_TN 1 2 3 1 bf16 bf16 rcr;");
+}
+
 TEST(ShapeFiles, UnknownColumnsAreReported) {
-  EXPECT_THAT(harness::parse_shapes("m,n,k,ouput\n1,2,3,f32", "file").ignored_columns,
-              testing::ElementsAre("ouput"));
+  EXPECT_THAT(harness::parse_shapes("m,n,k,ouput\n1,2,3,f32", "file").notices,
+              testing::ElementsAre("file: ignoring the column 'ouput'"));
 }
 
 TEST(ShapeFiles, ErrorsNameTheLineAndTheCause) {
@@ -57,7 +68,9 @@ TEST(ShapeFiles, ErrorsNameTheLineAndTheCause) {
   EXPECT_THAT(reading("name,m,n,k\nx,1,2,3\nTotal,1,2,3"), refuses("line 3: it is called 'Total'"));
   EXPECT_THAT(reading("m,n,k,alpha\n1,2,3,1e-42"), refuses("alpha is '1e-42'"));
   EXPECT_THAT(reading("m,n,k,m\n1,2,3,4"), refuses("two columns called m"));
-  EXPECT_THAT(reading("m,n,k,input\n1,2,3,f8"), refuses("input is 'f8'"));
+  EXPECT_THAT(reading("m,n,k,input\n1,2,3,f17"), refuses("input is 'f17'"));
+  EXPECT_THAT(reading("m,n,k,epilogue\n1,2,3,bais"), refuses("line 2: epilogue is 'bais'"));
+  EXPECT_THAT(reading("m,n,k,ldb\n1,2,3,2"), refuses("line 2: ldb: the leading dimension is 2"));
   EXPECT_THAT(reading("m,n,k,layout\n1,2,3,nt"), refuses("layout is 'nt'"));
   EXPECT_THAT([] { harness::read_shapes("/"); }, refuses("Is a directory"));
 }

@@ -64,4 +64,10 @@ std::vector<Config> candidates_for(const Case& problem, Device device, GemmOptio
                     problem.d.view(nullptr, device), options);
 }
 
+Plan prepare_for(const Case& problem, Device device, GemmOptions options) {
+  if (problem.c) options.c = problem.c->view(nullptr, device);
+  return prepare(problem.a.view(nullptr, device), problem.b.view(nullptr, device),
+                 problem.d.view(nullptr, device), options);
+}
+
 }  // namespace heddle::harness

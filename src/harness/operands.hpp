@@ -36,5 +36,7 @@ class Operands {
 
 /// The configurations that can run a case, with no memory allocated for it.
 std::vector<Config> candidates_for(const Case& problem, Device device, GemmOptions options);
+/// Likewise, what `prepare` does.
+Plan prepare_for(const Case& problem, Device device, GemmOptions options);
 
 }  // namespace heddle::harness

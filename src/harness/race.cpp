@@ -48,21 +48,23 @@ struct Peer {
 };
 
 /// Heddle is the timer's contender 0. While the control shows that noise decided the race, it is
-/// run again, and the run with the best control counts.
-void race_against(Peer& peer, Timer& timer, const TimerOptions& options, RaceResult& result) {
+/// run again, and the run with the best control counts: those are the timings that it gives.
+std::vector<Timing> race_against(Peer& peer, Timer& timer, const TimerOptions& options,
+                                 RaceResult& result) {
   const std::size_t fastest = enter(timer, peer.operands, peer.fastest);
   const std::size_t again = enter(timer, peer.operands, peer.fastest);
   const std::size_t first =
       peer.first.config == peer.fastest.config ? fastest : enter(timer, peer.operands, peer.first);
   const int attempts = options.mode == TimerMode::sustained ? 1 : kMaxAttempts;
 
+  std::vector<Timing> fairest;
   double least_off = HUGE_VAL;
   for (int attempt = 0; attempt < attempts && least_off > kControlTolerance; ++attempt) {
     const std::vector<Timing> timings = timer.run();
     const double control = timings[again].speedup_over(timings[fastest]);
-    if (std::abs(control - 1) >= least_off) continue;
+    if (!fairest.empty() && std::abs(control - 1) >= least_off) continue;
     least_off = std::abs(control - 1);
-    result.microseconds = timings[0].microseconds();
+    fairest = timings;
     result.peer = {peer.operands.prepare(peer.fastest).provider,
                    peer.fastest.config,
                    timings[fastest].microseconds(),
@@ -70,6 +72,7 @@ void race_against(Peer& peer, Timer& timer, const TimerOptions& options, RaceRes
                    timings[0].speedup_over(timings[fastest]),
                    control};
   }
+  return fairest;
 }
 
 /// Of a large copy, whose bytes count twice: read and written.
@@ -88,8 +91,17 @@ double measure_bytes_per_microsecond(Stream& stream) {
 
 }  // namespace
 
-int Track::sets_for(const Case& problem) const {
-  return options_.rotate ? sets_to_rotate(stream_.device(), Operands::bytes_for(problem)) : 1;
+GemmOptions Track::options_with(const Config& config) const {
+  GemmOptions options = options_.call;
+  options.config = config;
+  return options;
+}
+
+TimerOptions Track::timing_for(const Case& problem) const {
+  TimerOptions timing = options_.timer;
+  timing.sets =
+      options_.rotate ? sets_to_rotate(stream_.device(), Operands::bytes_for(problem)) : 1;
+  return timing;
 }
 
 double Track::floor_microseconds(const Row& row) {
@@ -104,24 +116,28 @@ double Track::floor_microseconds(const Row& row) {
 
 void Track::admit(const Row& row) const {
   const Case problem = row.to_case();
-  Operands::check_fits(problem, stream_.device(), sets_for(problem));
-  candidates_for(problem, stream_.device(), {.config = options_.config});
+  Operands::check_fits(problem, stream_.device(), timing_for(problem).sets);
+  candidates_for(problem, stream_.device(), options_.call);
 }
 
-RaceResult Track::race(const Row& row) {
+RaceResult Track::race(const Row& row, const Config& config, const std::optional<Config>& untuned) {
   RaceResult result{.row = row};
   if (std::min({row.m, row.n, row.batch}) == 0) return result;
   result.floor_microseconds = floor_microseconds(row);
 
   const Case problem = row.to_case();
-  TimerOptions timing = options_.timer;
-  timing.sets = sets_for(problem);
+  const TimerOptions timing = timing_for(problem);
   Operands operands{problem, stream_, timing.sets};
-  const GemmOptions own{.config = options_.config};
-  result.config = operands.prepare(own).config;
+  const GemmOptions own = options_with(config);
+  const Plan plan = operands.prepare(own);
+  result.config = plan.config;
+  result.tuned = plan.tuned;
   Timer timer{stream_, timing};
   enter(timer, operands, own);
+  const std::size_t rival =
+      untuned && *untuned != config ? enter(timer, operands, options_with(*untuned)) : 0;
 
+  std::vector<Timing> timings;
   std::optional<Operands> widened;
   try {
     if (row.flops() == 0) throw Error{ErrorCode::unsupported, "there is nothing to multiply"};
@@ -131,11 +147,16 @@ RaceResult Track::race(const Row& row) {
       widened.emplace(*wide, stream_, timing.sets);
     }
     Peer peer{widened ? *widened : operands, timing};
-    race_against(peer, timer, timing, result);
+    timings = race_against(peer, timer, timing, result);
   } catch (const Error& error) {
     if (error.code() == ErrorCode::device_failure) throw;
     result.why_no_peer = error.what();
-    result.microseconds = timer.run().front().microseconds();
+    timings = timer.run();
+  }
+  result.microseconds = timings[0].microseconds();
+  if (untuned) {
+    result.untuned = {*untuned, timings[rival].microseconds(),
+                      timings[0].speedup_over(timings[rival])};
   }
 
   // The sets hold different numbers, so a right last set shows that the pointers rotate.

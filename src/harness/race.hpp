@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "harness/row.hpp"
 #include "heddle/gemm.hpp"
@@ -12,7 +13,7 @@ namespace heddle::harness {
 struct RaceOptions {
   TimerOptions timer;  // The race chooses its sets.
   bool rotate = true;
-  Config config;
+  GemmOptions call;  // Heddle's pins and limits. The peer runs without them.
 };
 
 struct PeerResult {
@@ -24,6 +25,13 @@ struct PeerResult {
   double control;             // The fastest's over itself, which a fair race makes 1.
 };
 
+/// The planner's own choice, in the same race as a tuned one.
+struct UntunedResult {
+  Config config;
+  double microseconds;
+  double gain;  // The tuned one's speed-up over it.
+};
+
 struct RaceResult {
   Row row;
   Config config;
@@ -32,19 +40,32 @@ struct RaceResult {
   std::string fault;  // Empty if the timed result was right.
   std::optional<PeerResult> peer;
   std::string why_no_peer;
+  bool tuned = false;  // Whether the configuration is in the tuning store.
+  std::optional<UntunedResult> untuned;
+  std::vector<std::string> rejected;  // Each candidate that tuning found wrong, and how.
+  std::string skipped;                // Why the row cannot run; empty if it can.
 };
 
 /// Races Heddle against the vendor's library on one device, and verifies what it timed.
 class Track {
  public:
-  Track(Device device, RaceOptions options) : stream_(device), options_(options) {}
+  Track(Device device, const RaceOptions& options) : stream_(device), options_(options) {}
 
   /// Throws, without allocating or running anything, if `race` cannot take this row.
   void admit(const Row& row) const;
-  RaceResult race(const Row& row);
+  /// Runs what the library runs for the track's options.
+  RaceResult race(const Row& row) { return race(row, options_.call.config, {}); }
+  /// Runs `config` instead of the track's pins, and `untuned` beside it.
+  RaceResult race(const Row& row, const Config& config, const std::optional<Config>& untuned);
+
+  Stream& stream() { return stream_; }
+  [[nodiscard]] const RaceOptions& options() const { return options_; }
+  /// Heddle's options, with `config` instead of the track's pins.
+  [[nodiscard]] GemmOptions options_with(const Config& config) const;
+  /// The timer's options, with the sets that a case needs.
+  [[nodiscard]] TimerOptions timing_for(const Case& problem) const;
 
  private:
-  [[nodiscard]] int sets_for(const Case& problem) const;
   double floor_microseconds(const Row& row);
 
   Stream stream_;

@@ -1,65 +1,22 @@
 #include "harness/row.hpp"
 
-#include <boost/algorithm/string/case_conv.hpp>
-#include <charconv>
-#include <cmath>
-#include <functional>
-#include <map>
+#include <algorithm>
+#include <vector>
 
 #include "core/error.hpp"
-#include "core/matrix.hpp"
 #include "core/types.hpp"
+#include "harness/field.hpp"
 
 namespace heddle::harness {
 namespace {
 
-using detail::refuse;
+void read_type(Row& row, const Field& field) {
+  row.set_type(std::string{field.name}, field.type());
+}
 
-/// A column's name and its text, which each member reads as one kind of value.
-struct Field {
-  std::string_view column;
-  std::string_view text;
-
-  [[nodiscard]] std::string word() const { return boost::to_lower_copy(std::string{text}); }
-  [[nodiscard]] Type type() const { return detail::parse_type(word(), column); }
-
-  [[nodiscard]] std::int64_t whole(std::int64_t most = INT64_MAX) const {
-    const char* end =
-        text.data() + text.size() - (text.ends_with(".0") ? 2 : 0);  // As data frames write.
-    std::int64_t value = -1;
-    if (std::from_chars(text.data(), end, value).ptr != end || value < 0 || value > most) {
-      refuse("{} is '{}', but must be a whole number from 0 to {}, in plain digits", column, text,
-             most);
-    }
-    return value;
-  }
-  [[nodiscard]] std::int64_t extent() const { return whole(detail::kMaxExtent); }
-
-  [[nodiscard]] double real() const {
-    const char* end = text.data() + text.size();
-    double value = NAN;
-    const bool parsed = std::from_chars(text.data(), end, value).ptr == end;
-    // The checker allows for no overflow or underflow in the sum's type.
-    const bool moderate = value == 0 || std::abs(std::log10(std::abs(value))) <= 20;
-    if (!parsed || !moderate) {
-      refuse("{} is '{}', but must be 0 or a number from 1e-20 to 1e20 in magnitude, such as 0.5",
-             column, text);
-    }
-    return value;
-  }
-
-  [[nodiscard]] std::string layout() const {
-    if (text.size() != 3 || word().find_first_not_of("rc") != std::string::npos) {
-      refuse("{} is '{}', but must be r or c for each of A, B and D, such as rcr", column, text);
-    }
-    return word();
-  }
-
-  [[nodiscard]] std::string none() const {
-    if (word() != "none") refuse("{} is '{}', but this version has only none", column, text);
-    return word();
-  }
-};
+void lack_unless_none(Row& row, const Field& field, const std::string& value) {
+  if (value != "none") row.lacking[std::string{field.name}] = value;
+}
 
 using Setter = void (*)(Row&, const Field&);
 
@@ -70,29 +27,47 @@ const std::map<std::string_view, Setter>& setters() {
       {"n", [](Row& row, const Field& field) { row.n = field.extent(); }},
       {"k", [](Row& row, const Field& field) { row.k = field.extent(); }},
       {"batch", [](Row& row, const Field& field) { row.batch = field.extent(); }},
-      {"input", [](Row& row, const Field& field) { row.input = field.type(); }},
-      {"input_b", [](Row& row, const Field& field) { row.input_b = field.type(); }},
-      {"output", [](Row& row, const Field& field) { row.output = field.type(); }},
+      {"input", read_type},
+      {"input_b", read_type},
+      {"output", read_type},
       {"layout", [](Row& row, const Field& field) { row.layout = field.layout(); }},
-      {"epilogue", [](Row& row, const Field& field) { row.epilogue = field.none(); }},
-      {"weights", [](Row&, const Field& field) { std::ignore = field.none(); }},
+      {"epilogue", [](Row& row, const Field& it) { lack_unless_none(row, it, it.epilogue()); }},
+      {"weights", [](Row& row, const Field& it) { lack_unless_none(row, it, it.weights()); }},
       {"lda", [](Row& row, const Field& field) { row.lda = field.whole(); }},
       {"ldb", [](Row& row, const Field& field) { row.ldb = field.whole(); }},
       {"ldd", [](Row& row, const Field& field) { row.ldd = field.whole(); }},
+      {"stride_a", [](Row& row, const Field& field) { row.stride_a = field.whole(); }},
+      {"stride_b", [](Row& row, const Field& field) { row.stride_b = field.whole(); }},
+      {"stride_d", [](Row& row, const Field& field) { row.stride_d = field.whole(); }},
       {"count", [](Row& row, const Field& field) { row.count = field.whole(); }},
-      {"alpha", [](Row& row, const Field& field) { row.alpha = field.real(); }},
-      {"beta", [](Row& row, const Field& field) { row.beta = field.real(); }},
+      {"alpha", [](Row& row, const Field& field) { row.alpha = field.factor(); }},
+      {"beta", [](Row& row, const Field& field) { row.beta = field.factor(); }},
   };
   return table;
 }
 
-Layout stacked(Type type, Shape shape, char order, std::optional<std::int64_t> leading,
-               std::string_view column) {
+Layout layout_of(Type type, Shape shape, char order, std::optional<std::int64_t> leading,
+                 std::optional<std::int64_t> stride, std::string_view column) {
   try {
-    return Layout::stacked(type, shape, order, leading);
+    Layout layout = Layout::stacked(type, shape, order, leading);
+    layout.strides.batch = stride.value_or(layout.strides.batch);
+    return layout;
   } catch (const Error& error) {
-    refuse("{}: {}", column, error.what());
+    detail::refuse("{}: {}", column, error.what());
   }
+}
+
+Case layouts_of(const Row& row) {
+  const auto& order = row.layout;
+  return {layout_of(row.input, {row.m, row.k, row.batch}, order[0], row.lda, row.stride_a, "lda"),
+          layout_of(row.input_b.value_or(row.input), {row.k, row.n, row.batch}, order[1], row.ldb,
+                    row.stride_b, "ldb"),
+          layout_of(row.output_type(), {row.m, row.n, row.batch}, order[2], row.ldd, row.stride_d,
+                    "ldd")};
+}
+
+std::string lacking_or(const Row& row, const std::string& column, std::string_view otherwise) {
+  return row.lacking.contains(column) ? row.lacking.at(column) : std::string{otherwise};
 }
 
 double real(std::int64_t value) { return static_cast<double>(value); }
@@ -106,18 +81,44 @@ bool Row::set(std::string_view column, std::string_view text) {
   return true;
 }
 
+void Row::set_type(const std::string& column, const std::string& type) {
+  const auto* known = std::ranges::find(detail::kTypes, type, &detail::TypeInfo::name);
+  if (known == detail::kTypes.end()) {
+    lacking[column] = type;
+  } else if (column == "input") {
+    input = known->type;
+  } else {
+    (column == "output" ? output : input_b) = known->type;
+  }
+}
+
 std::string Row::title() const { return name.empty() ? fmt::format("{}x{}x{}", m, n, k) : name; }
 
 Type Row::output_type() const {
   return output.value_or(detail::info(input).output ? input : detail::info(input).sum);
 }
 
+std::string Row::input_name() const { return lacking_or(*this, "input", heddle::name(input)); }
+
+std::string Row::output_name() const {
+  return lacking_or(*this, "output", heddle::name(output_type()));
+}
+
+std::string Row::epilogue() const { return lacking_or(*this, "epilogue", "none"); }
+
+void Row::check_layouts() const { layouts_of(*this); }
+
 Case Row::to_case() const {
-  Case problem{.a = stacked(input, {m, k, batch}, layout[0], lda, "lda"),
-               .b = stacked(input_b.value_or(input), {k, n, batch}, layout[1], ldb, "ldb"),
-               .d = stacked(output_type(), {m, n, batch}, layout[2], ldd, "ldd"),
-               .alpha = alpha,
-               .beta = beta};
+  if (!lacking.empty()) {
+    std::vector<std::string> parts;
+    parts.reserve(lacking.size());
+    for (const auto& [column, value] : lacking)
+      parts.push_back(fmt::format("the {} {}", column, value));
+    detail::fail(ErrorCode::unsupported, "this version lacks {}", fmt::join(parts, " and "));
+  }
+  Case problem = layouts_of(*this);
+  problem.alpha = alpha;
+  problem.beta = beta;
   if (beta != 0) problem.c = problem.d;
   return problem;
 }
@@ -125,9 +126,11 @@ Case Row::to_case() const {
 double Row::flops() const { return alpha == 0 ? 0 : 2 * real(m * n) * real(k * batch); }
 
 double Row::bytes() const {
-  const double inputs = alpha == 0 ? 0 : real((m + n) * k) * bits(input);
-  const double outputs = real(m * n) * bits(output_type()) * (beta == 0 ? 1 : 2);
-  return real(batch) * (inputs + outputs) / 8;
+  const double lines =
+      real(m * (stride_a == 0 ? 1 : batch)) + real(n * (stride_b == 0 ? 1 : batch));
+  const double inputs = alpha == 0 ? 0 : lines * real(k) * bits(input);
+  const double outputs = real(m * n) * real(batch) * bits(output_type()) * (beta == 0 ? 1 : 2);
+  return (inputs + outputs) / 8;
 }
 
 }  // namespace heddle::harness

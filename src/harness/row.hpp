@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,7 +10,7 @@
 
 namespace heddle::harness {
 
-/// A problem as a suite's row or the command line gives it.
+/// A problem as a suite's row, a log's line or the command line gives it.
 struct Row {
   std::string name;
   std::int64_t m = 0;
@@ -20,23 +21,39 @@ struct Row {
   std::optional<Type> input_b;
   std::optional<Type> output;  // By default the input's or, if D cannot have that, its sums'.
   std::string layout = "rcr";
-  std::string epilogue = "none";
   std::optional<std::int64_t> lda;
   std::optional<std::int64_t> ldb;
   std::optional<std::int64_t> ldd;
+  std::optional<std::int64_t> stride_a;  // From one matrix to the next; by default end to end.
+  std::optional<std::int64_t> stride_b;
+  std::optional<std::int64_t> stride_d;
   std::optional<std::int64_t> count;  // Of calls, in a log.
   double alpha = 1;
   double beta = 0;
+  /// What the row asks for and this version does not have, by column: such as an input of e4m3.
+  std::map<std::string, std::string> lacking;
 
   /// Sets the field of a column from text, in any letter case. False if there is no such column.
   bool set(std::string_view column, std::string_view text);
+  /// Sets input, input_b or output from Heddle's name for a type, which this version may lack.
+  void set_type(const std::string& column, const std::string& type);
 
   [[nodiscard]] std::string title() const;
   [[nodiscard]] Type output_type() const;
+  // As the row gives them, even where this version lacks them.
+  [[nodiscard]] std::string input_name() const;
+  [[nodiscard]] std::string output_name() const;
+  [[nodiscard]] std::string epilogue() const;
+
+  /// Refuses a leading dimension that the sizes do not allow.
+  void check_layouts() const;
+  /// Does that too, and fails as unsupported if anything is lacking.
   [[nodiscard]] Case to_case() const;
   [[nodiscard]] double flops() const;
   /// Each operand once.
   [[nodiscard]] double bytes() const;
+
+  auto operator<=>(const Row&) const = default;
 };
 
 }  // namespace heddle::harness

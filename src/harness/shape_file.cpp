@@ -1,135 +1,90 @@
 #include "harness/shape_file.hpp"
 
-#include <algorithm>
-#include <array>
-#include <boost/algorithm/string.hpp>
+#include <boost/algorithm/string/erase.hpp>
 #include <boost/locale/encoding_utf.hpp>
-#include <boost/tokenizer.hpp>
 #include <cerrno>
 #include <cstring>
 #include <fstream>
+#include <sstream>
 
 #include "core/error.hpp"
+#include "harness/call_log.hpp"
+#include "harness/shape_table.hpp"
 
 namespace heddle::harness {
 namespace {
 
 using detail::refuse;
-using Fields = std::vector<std::string>;
 
-constexpr std::size_t kMaxFileBytes = std::size_t{16} << 20;
-constexpr std::array<std::string_view, 3> kRequired{"m", "n", "k"};
+constexpr std::size_t kChunkBytes = 1 << 18;
+constexpr std::size_t kMaxHeaderBytes = 1 << 12;
+constexpr std::size_t kMaxTableBytes = std::size_t{16} << 20;
 
-std::vector<std::string> lines_of(std::string_view bytes) {
-  std::string text{bytes};
-  if (bytes.starts_with("\xff\xfe")) {  // A spreadsheet's "Unicode text".
-    std::u16string wide(text.size() / 2, u'\0');
-    std::memcpy(wide.data(), text.data(), 2 * wide.size());
-    text = boost::locale::conv::utf_to_utf<char>(wide);
+/// A stream's text, in UTF-8, a chunk at a time.
+class Chunks {
+ public:
+  Chunks(std::istream& in, std::string_view source) : in_(in), source_(source) {}
+
+  /// Empty at the end.
+  std::string next() {
+    std::string bytes(kChunkBytes, '\0');
+    bytes.resize(in_.read(bytes.data(), std::ssize(bytes)).gcount());
+    if (in_.fail() && !in_.eof()) refuse("{} cannot be read: {}", source_, std::strerror(errno));
+    if (first_) wide_ = bytes.starts_with("\xff\xfe");  // A spreadsheet's "Unicode text".
+    if (wide_) {
+      std::u16string wide(bytes.size() / 2, u'\0');
+      std::memcpy(wide.data(), bytes.data(), 2 * wide.size());
+      bytes = boost::locale::conv::utf_to_utf<char>(wide);
+    }
+    if (first_) boost::erase_all(bytes, "\xef\xbb\xbf");
+    first_ = false;
+    return bytes;
   }
-  boost::erase_all(text, "\xef\xbb\xbf");
-  boost::replace_all(text, "\xc2\xa0", " ");
-  boost::replace_all(text, "\r\n", "\n");
-  std::vector<std::string> lines;
-  boost::split(lines, text, [](char c) { return c == '\n' || c == '\r'; });
-  return lines;
-}
 
-Fields split(const std::string& line, char separator) {
-  Fields fields;
-  using Separator = boost::escaped_list_separator<char>;
-  for (const std::string& token :
-       boost::tokenizer<Separator>{line, Separator{"", {separator}, "\""}}) {
-    std::string field = boost::trim_copy(token);
-    if (separator != ' ' || !field.empty()) fields.push_back(std::move(field));
-  }
-  return fields;
-}
-
-struct Header {
-  char separator;
-  Fields columns;
+ private:
+  std::istream& in_;
+  std::string_view source_;
+  bool first_ = true;
+  bool wide_ = false;
 };
 
-std::optional<Header> as_header(const std::string& line) {
-  for (const char separator : {',', ';', '\t', '|', ' '}) {
-    const Fields columns = split(boost::to_lower_copy(line), separator);
-    // In a title such as "shapes as m n k", the letters are not columns.
-    if (separator == ' ' && !columns.empty() && columns[0] != "name" && columns[0].size() > 1)
-      break;
-    if (std::ranges::all_of(kRequired,
-                            [&](auto name) { return std::ranges::count(columns, name) > 0; })) {
-      return Header{separator, columns};
-    }
+/// What starts with a header is a table, whatever its cells quote. Anything else is a log if it has
+/// a call, even where a program printed a table into it.
+ShapeFile read(std::istream& in, std::string_view source) {
+  Chunks chunks{in, source};
+  std::string chunk = chunks.next();
+  const bool headed =
+      is_header(chunk.substr(0, std::min(chunk.find_first_of("\r\n"), kMaxHeaderBytes)));
+  CallLog log{source};
+  std::string table;
+  for (; !chunk.empty(); chunk = chunks.next()) {
+    if (!headed) log.read(chunk);
+    if (log.rows().empty() && table.size() <= kMaxTableBytes) table += chunk;
   }
-  return {};
-}
 
-void add_row(ShapeFile& file, const Header& header, Fields fields) {
-  const auto& [separator, columns] = header;
-  while (!fields.empty() && fields.back().empty()) fields.pop_back();
-  if (fields.size() > columns.size() || (separator == ' ' && fields.size() != columns.size())) {
-    refuse("it has {} fields, but the header has {}", fields.size(), columns.size());
-  }
-  fields.resize(columns.size());
-
-  Row& row = file.rows.emplace_back();
-  for (std::size_t i = 0; i < columns.size(); ++i) {
-    if (fields[i].empty()) {
-      if (std::ranges::count(kRequired, columns[i]) > 0) refuse("{} is missing", columns[i]);
-    } else if (!row.set(columns[i], fields[i])) {
-      file.ignored_columns.insert(columns[i]);
-    } else if (std::ranges::count(columns, columns[i]) > 1) {
-      refuse("the header has two columns called {}", columns[i]);
-    }
-  }
-  if (boost::iequals(row.name, "total"))
-    refuse("it is called '{}', like a sum of rows; remove it, or rename it", row.name);
-}
-
-/// Empty rows, rules, fences and comments.
-bool says_nothing(const std::string& line) {
-  return line.find_first_not_of(" \t,;|\"-:=") == std::string::npos || line.starts_with("```") ||
-         (line.starts_with('#') &&
-          line.find_first_of(",;\t") != 1);  // Unless # is a column's name.
+  const std::string notice = log.finish();
+  if (!log.rows().empty())
+    return {log.rows(), notice.empty() ? std::set<std::string>{} : std::set{notice}};
+  if (table.size() > kMaxTableBytes)
+    refuse("{} has no logged calls, and a table may have only {} bytes", source, kMaxTableBytes);
+  if (std::optional<ShapeFile> file = parse_table(std::move(table), source)) return *file;
+  refuse(
+      "{} has no header row with the columns m, n and k, and no GEMM call of cuBLASLt, TunableOp, "
+      "hipblaslt-bench or rocblas-bench; it must be text, in UTF-8 or UTF-16LE",
+      source);
 }
 
 }  // namespace
 
 ShapeFile parse_shapes(std::string_view bytes, std::string_view source) {
-  ShapeFile file;
-  std::optional<Header> header;
-  int number = 0;
-  for (const std::string& line : lines_of(bytes)) {
-    ++number;
-    if (says_nothing(line)) continue;
-    try {
-      if (auto found = as_header(line)) {
-        header = std::move(found);
-      } else if (header) {
-        add_row(file, *header, split(line, header->separator));
-      }
-    } catch (const Error& error) {
-      refuse("{}, line {}: {}", source, number, error.what());
-    }
-  }
-  if (!header)
-    refuse(
-        "{} has no header row with the columns m, n and k; it must be CSV text, in UTF-8 or "
-        "UTF-16LE",
-        source);
-  if (file.rows.empty()) refuse("{} has a header but no rows", source);
-  return file;
+  std::istringstream in{std::string{bytes}};
+  return read(in, source);
 }
 
 ShapeFile read_shapes(const std::string& path) {
-  std::ifstream file{path, std::ios::binary};
-  std::string bytes(kMaxFileBytes + 1, '\0');
-  file.read(bytes.data(), std::ssize(bytes));
-  if (file.good()) refuse("{} is larger than {} bytes", path, kMaxFileBytes);
-  if (!file.eof()) refuse("{} cannot be read: {}", path, std::strerror(errno));
-  bytes.resize(file.gcount());
-  return parse_shapes(bytes, path);
+  std::ifstream in{path, std::ios::binary};
+  if (!in) refuse("{} cannot be read: {}", path, std::strerror(errno));
+  return read(in, path);
 }
 
 }  // namespace heddle::harness

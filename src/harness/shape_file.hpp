@@ -10,12 +10,14 @@
 namespace heddle::harness {
 
 struct ShapeFile {
-  std::vector<Row> rows;  // Never empty.
-  std::set<std::string> ignored_columns;
+  std::vector<Row> rows;          // Never empty.
+  std::set<std::string> notices;  // Of what was ignored.
 };
 
-/// Reads a table as spreadsheets save it and people type it. Errors name `source` and the line.
+/// Reads a table as spreadsheets save it and people type it, or a log of calls. Errors name
+/// `source` and the line.
 ShapeFile parse_shapes(std::string_view bytes, std::string_view source);
+/// The same, in one pass, so the path may be a pipe's.
 ShapeFile read_shapes(const std::string& path);
 
 }  // namespace heddle::harness
