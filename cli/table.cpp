@@ -40,6 +40,8 @@ std::string aligned(const std::vector<Cells>& rows, std::size_t text_columns) {
   return text;
 }
 
+std::string calls_of(const Row& row) { return row.count ? fmt::to_string(*row.count) : "-"; }
+
 /// The problems that are skipped, or the others, each followed by the cells that `more` gives it.
 /// Empty if there is none.
 std::string table_of(Results results, bool skipped, const Cells& headings,
@@ -57,7 +59,7 @@ std::string table_of(Results results, bool skipped, const Cells& headings,
     Cells& cells = table.emplace_back(Cells{printable(row.title()), printable(types), row.layout});
     for (const std::int64_t size : {row.m, row.n, row.k, row.batch})
       cells.push_back(fmt::to_string(size));
-    if (counted) cells.push_back(row.count ? fmt::to_string(*row.count) : "-");
+    if (counted) cells.push_back(calls_of(row));
     std::ranges::copy(more(result), std::back_inserter(cells));
   }
   return table.size() == 1 ? "" : aligned(table, 3) + "\n";
@@ -114,9 +116,9 @@ std::string notes(Device device, Results results) {
     }
     if (result.tuned) tuned.push_back(title);
     if (!result.why_no_peer.empty()) general.insert("No peer: " + result.why_no_peer);
-    if (!result.peer) continue;
     const bool widened = device == Device::cpu() && bits(result.row.input) == 16;
-    general.insert("Peer: " + result.peer->provider + (widened ? ", in f32 for 16-bit rows" : ""));
+    if (const auto& peer = result.peer)
+      general.insert("Peer: " + peer->provider + (widened ? ", in f32 for 16-bit rows" : ""));
   }
   if (!tuned.empty()) {
     const detail::TuningStore store{detail::processor_of(device).target()};
