@@ -9,12 +9,8 @@ namespace heddle::abi::hopper {
 inline constexpr u32 kWarpGroupThreads = 128;
 inline constexpr u32 kConsumers = 2;  // Warp groups that multiply. One more loads.
 inline constexpr u32 kThreads = (kConsumers + 1) * kWarpGroupThreads;
-inline constexpr u32 kEntryRegisters = 168;  // Per thread, before the roles trade them.
-inline constexpr u32 kConsumerRegisters = 240;
-/// The rest of the block's registers. Asking for more would block for ever.
-inline constexpr u32 kProducerRegisters =
-    (kConsumers + 1) * kEntryRegisters - kConsumers * kConsumerRegisters;
-inline constexpr u32 kSharedBytes = 232448;  // All that a block can have.
+inline constexpr u32 kRegistersPerSm = 65536;
+inline constexpr u32 kSharedBytesPerSm = 228 << 10;  // Of which the driver keeps 1 KB a block.
 
 inline constexpr u32 kStageDepthBytes = 128;  // Along k.
 inline constexpr u32 kMmaDepthBytes = 32;
@@ -57,12 +53,15 @@ struct Operand {
     return along / line_length() * slab_bytes() + line * line_bytes() +
            along % line_length() * element_bytes;
   }
+  constexpr bool operator==(const Operand&) const = default;
 };
 
 struct Output {
   u32 element_bytes;
   bool row_major;
   bool by_tma;  // Or else by element, for strides and addresses that TMA cannot take.
+
+  constexpr bool operator==(const Output&) const = default;
 };
 
 /// Everything that a Hopper kernel is specialised on but its types and epilogue, and the layout of
@@ -75,6 +74,8 @@ struct Config {
   bool ping_pong;      // Consumers take whole tiles in turn, instead of half of every tile.
   bool swap;           // B is the instruction's left operand, so its rows are D's columns.
   bool defers_stores;  // A finished tile waits in registers, and leaves during the next main loop.
+  u32 blocks;  // That fit on an SM. With 2, the next launch can set up while this one runs.
+  Sharing sharing;
 
   static constexpr u32 kConsumerWarps = kConsumers * 4;
   static constexpr u32 kBarrierBytes = 1024;
@@ -82,25 +83,39 @@ struct Config {
   static constexpr u32 kMinStagingBytes = 2048;  // Per warp: two slots of 1 KB.
 
   [[nodiscard]] constexpr TileShape tile() const {
-    return {a.extent, b.extent, b.sharers, a.sharers};
+    return {a.extent, b.extent, b.sharers, a.sharers, a.depth(), sharing};
   }
   [[nodiscard]] constexpr Operand left() const { return swap ? b : a; }
   [[nodiscard]] constexpr Operand right() const { return swap ? a : b; }
 
   [[nodiscard]] constexpr u32 consumers_per_tile() const { return ping_pong ? 1 : kConsumers; }
+  [[nodiscard]] constexpr u32 warps_per_tile() const { return 4 * consumers_per_tile(); }
   [[nodiscard]] constexpr u32 consumer_rows() const { return left().extent / consumers_per_tile(); }
   [[nodiscard]] constexpr u32 sums_per_thread() const {
     return consumer_rows() * right().extent / kWarpGroupThreads;
   }
 
+  /// Per thread, before the roles trade them.
+  [[nodiscard]] constexpr u32 entry_registers() const {
+    return kRegistersPerSm / blocks / kThreads / 8 * 8;
+  }
+  [[nodiscard]] constexpr u32 producer_registers() const {
+    return blocks > 1 ? 32 : sharing.any() ? 40 : 24;
+  }
+  /// The rest of the block's registers. Asking for more would block for ever.
+  [[nodiscard]] constexpr u32 consumer_registers() const {
+    return ((kConsumers + 1) * entry_registers() - producer_registers()) / kConsumers;
+  }
+
+  [[nodiscard]] constexpr u32 shared_limit() const { return kSharedBytesPerSm / blocks - 1024; }
   [[nodiscard]] constexpr u32 stage_bytes() const { return a.bytes() + b.bytes(); }
   [[nodiscard]] constexpr u32 max_stages() const {
-    const u32 room = kSharedBytes - kBarrierBytes - kConsumerWarps * kMinStagingBytes;
+    const u32 room = shared_limit() - kBarrierBytes - kConsumerWarps * kMinStagingBytes;
     return min(room / stage_bytes(), kMaxStages);
   }
   [[nodiscard]] constexpr u32 staging_offset() const { return stages * stage_bytes(); }
   [[nodiscard]] constexpr u32 staging_room() const {
-    return (kSharedBytes - kBarrierBytes - staging_offset()) / kConsumerWarps;
+    return (shared_limit() - kBarrierBytes - staging_offset()) / kConsumerWarps;
   }
 
   /// A warp stores its 16 instruction rows in chunks of this many instruction columns.
@@ -122,6 +137,7 @@ struct Config {
     return staging_offset() + kConsumerWarps * slots() * slot_bytes();
   }
   [[nodiscard]] constexpr u32 shared_bytes() const { return barrier_offset() + kBarrierBytes; }
+  constexpr bool operator==(const Config&) const = default;
 };
 
 /// The driver's description of a tensor for TMA.
@@ -129,13 +145,19 @@ struct alignas(64) TensorMap {
   u8 bytes[128];
 };
 
+/// How soon L2 gives up what a load brings in. The values are the hardware's.
+enum class Eviction : u64 { normal = 0x1000'0000'0000'0000, first = 0x12f0'0000'0000'0000 };
+
 struct Arguments {
   TensorMap a_map;  // m x k
   TensorMap b_map;  // n x k: transposed, so that one loader serves both
   TensorMap d_map;
+  Eviction a_eviction;
+  Eviction b_eviction;
   bool a_broadcast;
   bool b_broadcast;
   Schedule schedule;
+  Partials partials;
   EpilogueArguments epilogue;
 };
 

@@ -42,6 +42,7 @@ struct Operand {
   bool stage_k_major;  // In shared memory.
   bool contiguous;     // Whether the elements of a line in global memory follow one another.
   u32 piece_bytes;     // What a thread loads at once.
+  bool ragged;         // Whether pieces, then of 16 bytes, may start anywhere and pass a line's end.
 
   [[nodiscard]] constexpr u32 bytes() const { return extent * depth * element_bytes; }
   [[nodiscard]] constexpr u32 pieces() const { return bytes() / piece_bytes; }
@@ -67,6 +68,7 @@ struct Operand {
     if (element_bytes == 8) line = line / 8 * 8 + line % 4 * 2 + line / 4 % 2;
     return swizzled((along / width * lines + line) * width + along % width, width);
   }
+  constexpr bool operator==(const Operand&) const = default;
 };
 
 /// Everything that a portable kernel is specialised on but its types and epilogue.
@@ -81,8 +83,9 @@ struct Config {
   u32 store_run;   // Sums that a lane stores at once.
   bool ping_pong;  // Two groups of warps take turns: one multiplies while the other loads.
   bool swap;       // B is the instruction's left operand, so its rows are D's columns.
+  Sharing sharing;
 
-  [[nodiscard]] constexpr TileShape tile() const { return {a.extent, b.extent, 1, 1}; }
+  [[nodiscard]] constexpr TileShape tile() const { return {a.extent, b.extent, 1, 1, a.depth, sharing}; }
   [[nodiscard]] constexpr u32 warps() const { return warps_m * warps_n; }
   [[nodiscard]] constexpr u32 threads() const { return warps() * instruction.lanes; }
 
@@ -104,13 +107,17 @@ struct Config {
 
   [[nodiscard]] constexpr u32 stage_bytes() const { return a.bytes() + b.bytes(); }
   [[nodiscard]] constexpr u32 shared_bytes() const { return stages * stage_bytes(); }
+  constexpr bool operator==(const Config&) const = default;
 };
 
 struct Arguments {
   Tensor a;  // m x k
   Tensor b;  // n x k: transposed, so that one loader serves both
+  const void* a_end;  // Of the memory that A spans.
+  const void* b_end;
   Schedule schedule;
   u32 dies;
+  Partials partials;
   EpilogueArguments epilogue;
 };
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include "kernels/abi/base.hpp"
+#include "kernels/abi/divisor.hpp"
+#include "kernels/abi/split.hpp"
 
 namespace heddle::abi {
 
@@ -22,27 +24,6 @@ struct TileOrder {
   [[nodiscard]] constexpr u32 breadth() const { return bands_of_rows ? rows : columns; }
   [[nodiscard]] constexpr u32 length() const { return bands_of_rows ? columns : rows; }
   [[nodiscard]] constexpr u32 last_band() const { return (breadth() - 1) % band + 1; }
-};
-
-/// Divides numbers below 2^31 with a multiplication. A division would cost a GPU hundreds of
-/// cycles between two tiles.
-class Divisor {
- public:
-  Divisor() = default;
-  explicit constexpr Divisor(u32 value) : value_(value), shift_(31) {
-    while (u64{value} << 31 > u64{1} << shift_) ++shift_;
-    factor_ = static_cast<u32>(ceil_div(u64{1} << shift_, value));
-  }
-
-  [[nodiscard]] constexpr u32 value() const { return value_; }
-  [[nodiscard]] constexpr u32 quotient(u32 number) const {
-    return static_cast<u32>(u64{number} * factor_ >> shift_);
-  }
-
- private:
-  u32 value_;
-  u32 shift_;
-  u32 factor_;
 };
 
 /// An order, made ready to be followed.
@@ -82,14 +63,19 @@ struct Schedule {
   u32 k;  // 0 when A and B must not be read.
   u32 batch;
   TileWalk walk;  // Over the tiles of whole clusters.
+  Split split;
+  bool lets_next_start;  // Before this launch has ended.
 };
 
-/// A block's tile, and how many of them make up its cluster's.
+/// A block's tile, and how many of them make up its cluster's. A cluster that splits k has that
+/// many blocks for each way.
 struct TileShape {
   u32 m;
   u32 n;
   u32 cluster_m;
   u32 cluster_n;
+  u32 k = 1;  // Of one step.
+  Sharing sharing{};
 
   [[nodiscard]] constexpr u32 cluster_size() const { return cluster_m * cluster_n; }
 };

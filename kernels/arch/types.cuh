@@ -27,6 +27,17 @@ inline constexpr bool kSame = false;
 template <class T>
 inline constexpr bool kSame<T, T> = true;
 
+template <bool First, class T, class U>
+struct EitherOf {
+  using Type = T;
+};
+template <class T, class U>
+struct EitherOf<false, T, U> {
+  using Type = U;
+};
+template <bool First, class T, class U>
+using Either = typename EitherOf<First, T, U>::Type;
+
 /// Values that one instruction loads or stores.
 template <class T, u32 Count>
 struct alignas(min<u32>(sizeof(T) * Count, 16)) Pack {

@@ -12,13 +12,24 @@ struct Range {
   u32 size;
 };
 
-/// One block's next tile of D, clipped to the matrix. It is empty for a block whose cluster hangs
-/// over the edge: such a block still loads its share for its peers.
+/// One of the parts of a sum, which are added in the order of their indices.
+struct Part {
+  u32 index = 0;
+  u32 count = 1;
+
+  [[nodiscard]] constexpr bool last() const { return index + 1 == count; }
+};
+
+/// One block's next tile of D and range of k, clipped to the matrix. It is empty for a block whose
+/// cluster hangs over the edge: such a block still loads its share for its peers.
 struct Work {
   u32 batch;
   Range rows;
   Range columns;
   Range k;
+  Part way;  // Among the cluster's blocks, or this block's turns.
+  Part run;  // Among the grid's clusters, whose sums go to the slots from `first_slot` on.
+  u32 first_slot;
 };
 
 /// The hardware deals blocks to its dies in turn, and each die has its own L2. This renumbers them
@@ -29,32 +40,87 @@ constexpr u32 place_by_die(u32 block, u32 blocks, u32 dies) {
   return die * (blocks / dies) + min(die, blocks % dies) + block / dies;
 }
 
-/// Deals tiles to the clusters of a persistent grid, in turn. Each role of a block runs its own
-/// copy and sees the same sequence, so no index passes between warps.
+/// Deals runs, and then whole tiles, to the clusters of a grid in turn. Each role of a block runs
+/// its own copy and sees the same sequence, so no index passes between warps.
 class Scheduler {
  public:
   constexpr Scheduler(const Schedule& schedule, TileShape tile, u32 block, u32 blocks)
-      : schedule_(schedule),
-        tile_(tile),
-        rank_(block % tile.cluster_size()),
-        clusters_(blocks / tile.cluster_size()) {
-    skip(block / tile.cluster_size());
+      : schedule_(schedule), tile_(tile), rank_(block % tile.cluster_size()) {
+    const u32 ways = tile.sharing.in_cluster ? split().ways : 1;
+    way_ = block / tile.cluster_size() % ways;
+    clusters_ = blocks / tile.cluster_size() / ways;
+    enter(block / tile.cluster_size() / ways);
   }
 
   [[nodiscard]] constexpr bool done() const { return batch_ >= schedule_.batch; }
-  constexpr void next() { skip(clusters_); }
+
+  constexpr void next() {
+    if (tile_.sharing.serial) {
+      if (++way_ < split().ways) return;
+      way_ = 0;
+    }
+    if (!in_run()) {
+      skip(clusters_);
+    } else if (step_ = piece_end(); step_ < run_end()) {
+      skip(1);
+    } else {
+      enter(turn_ + clusters_);
+    }
+  }
 
   [[nodiscard]] constexpr Work work() const {
     const TileIndex cluster = schedule_.walk.at(index_);
     const u32 row = cluster.row * tile_.cluster_m + rank_ % tile_.cluster_m;
     const u32 column = cluster.column * tile_.cluster_n + rank_ / tile_.cluster_m;
-    return {batch_,
-            clip(row, tile_.m, schedule_.m),
-            clip(column, tile_.n, schedule_.n),
-            {0, schedule_.k}};
+    Work work{batch_,
+              clip(row * tile_.m, tile_.m, schedule_.m),
+              clip(column * tile_.n, tile_.n, schedule_.n),
+              {0, schedule_.k}};
+    if (in_run()) narrow_to_run(work);
+    if (tile_.sharing.in_cluster || tile_.sharing.serial) {
+      const u32 length = split().way_steps * tile_.k;
+      work.k = clip(work.k.begin + way_ * length, length, schedule_.k);
+      work.way = {way_, split().ways};
+    }
+    return work;
   }
 
  private:
+  [[nodiscard]] constexpr const Split& split() const { return schedule_.split; }
+  [[nodiscard]] constexpr bool in_run() const {
+    return tile_.sharing.in_grid && turn_ < split().runs;
+  }
+  [[nodiscard]] constexpr u32 run() const { return split().run_dealt(turn_); }
+  [[nodiscard]] constexpr u32 run_tile() const { return split().tile_steps.quotient(step_); }
+  [[nodiscard]] constexpr u32 run_end() const {
+    return min((run() + 1) * split().run_steps.value(), split().tiles * split().tile_steps.value());
+  }
+  /// A piece is as much of a run as lies in one tile.
+  [[nodiscard]] constexpr u32 piece_end() const {
+    return min(run_end(), (run_tile() + 1) * split().tile_steps.value());
+  }
+
+  constexpr void narrow_to_run(Work& work) const {
+    const u32 tile_begin = run_tile() * split().tile_steps.value();
+    const u32 first = split().run_steps.quotient(tile_begin);
+    const u32 last = split().run_steps.quotient(tile_begin + split().tile_steps.value() - 1);
+    work.k = clip((step_ - tile_begin) * tile_.k, (piece_end() - step_) * tile_.k, schedule_.k);
+    work.run = {run() - first, last - first + 1};
+    work.first_slot = (run_tile() + first) * tile_.cluster_size() + rank_ * work.run.count;
+  }
+
+  /// Past the last run, the turns go on with the whole tiles.
+  constexpr void enter(u32 turn) {
+    turn_ = turn;
+    batch_ = index_ = 0;
+    if (in_run()) {
+      step_ = run() * split().run_steps.value();
+      skip(run_tile());
+    } else {
+      skip(tile_.sharing.in_grid ? split().tiles + turn - split().runs : turn);
+    }
+  }
+
   // The batch is counted apart from the tile, so that 32 bits hold each and divisions stay cheap.
   constexpr void skip(u32 tiles) {
     index_ += tiles;
@@ -64,15 +130,17 @@ class Scheduler {
   }
 
   // Even an empty range begins on a tile's edge: TMA faults on an unaligned coordinate.
-  static constexpr Range clip(u32 index, u32 extent, u32 limit) {
-    const u32 begin = index * extent;
-    return {begin, min(extent, limit - min(begin, limit))};
+  static constexpr Range clip(u32 begin, u32 size, u32 limit) {
+    return {begin, min(size, limit - min(begin, limit))};
   }
 
   const Schedule& schedule_;
   TileShape tile_;
   u32 rank_;
-  u32 clusters_;
+  u32 clusters_ = 0;
+  u32 way_ = 0;
+  u32 turn_ = 0;
+  u32 step_ = 0;  // Among the steps that are cut into runs.
   u32 batch_ = 0;
   u32 index_ = 0;
 };

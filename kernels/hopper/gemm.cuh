@@ -3,14 +3,16 @@
 // The Hopper GEMM: persistent, and specialised by warp group.
 //
 //   producer      takes each tile's k steps in turn, and loads them into a ring of stages
-//   2 consumers   multiply the stages into registers, then run the epilogue and store
+//   2 consumers   multiply the stages into registers, combine a split k, run the epilogue, store
 //
 // Cooperative consumers share each tile, for the most reuse. Ping-pong consumers take whole tiles
 // in turn, so that one's epilogue hides behind the other's main loop.
 
 #include "kernels/abi/hopper.hpp"
+#include "kernels/common/combiner.cuh"
 #include "kernels/common/scheduler.cuh"
 #include "kernels/hopper/loader.cuh"
+#include "kernels/hopper/meeting.cuh"
 #include "kernels/hopper/pipeline.cuh"
 #include "kernels/hopper/step.cuh"
 #include "kernels/hopper/writer.cuh"
@@ -32,19 +34,20 @@ u32 step_count(const Work& work) {
 template <Config C>
 void produce(const Arguments& arguments) {
   constexpr u32 kDepth = C.a.depth();
+  const u32 sharer = first_sharer<C>();
   Ring<C> ring;
   for (Scheduler tiles = block_scheduler<C>(arguments); !tiles.done(); tiles.next()) {
     const Work work = tiles.work();
-    const Panel a{arguments.a_map, arguments.a_broadcast ? 0 : work.batch, work.rows.begin};
-    const Panel b{arguments.b_map, arguments.b_broadcast ? 0 : work.batch, work.columns.begin};
+    const Panel a{arguments.a_map, arguments.a_eviction, arguments.a_broadcast ? 0 : work.batch, work.rows.begin};
+    const Panel b{arguments.b_map, arguments.b_eviction, arguments.b_broadcast ? 0 : work.batch, work.columns.begin};
     wait_for_previous_kernel();  // As late as possible: the first tile's indices are ready.
 #pragma unroll 1
     for (u32 k = work.k.begin; k < work.k.begin + work.k.size; k += kDepth, ring.advance()) {
       ring.acquire();
       // A multicast goes first, since the peer waits for it too.
-      if (C.b.sharers > 1) load<C.b>(b, k, ring.b(), ring.full());
-      load<C.a>(a, k, ring.a(), ring.full());
-      if (C.b.sharers == 1) load<C.b>(b, k, ring.b(), ring.full());
+      if (C.b.sharers > 1) load<C.b>(b, k, ring.b(), ring.full(), sharer);
+      load<C.a>(a, k, ring.a(), ring.full(), sharer);
+      if (C.b.sharers == 1) load<C.b>(b, k, ring.b(), ring.full(), sharer);
       ring.commit();
     }
   }
@@ -82,9 +85,12 @@ void consume(const Arguments& arguments, u32 consumer_warp) {
   Ring<C> ring;
   Baton<C> baton{consumer};
   Writer<C, Epilogue> writer{arguments, consumer_warp, first_row + consumer_warp % 4 * kWarpRows};
+  constexpr u32 kWarps = C.warps_per_tile();
+  constexpr u32 kSpare = C.consumer_registers() - min(C.sums_per_thread() + 40, C.consumer_registers());
+  Combiner<C.sharing, Sums<C, Mma>, kWarps, kSpare> combiner{arguments.partials, consumer_warp % kWarps};
 
   wait_for_previous_kernel();
-  let_next_kernel_start();
+  if (arguments.schedule.lets_next_start) let_next_kernel_start();
   u32 turn = 0;
   for (Scheduler tiles = block_scheduler<C>(arguments); !tiles.done(); tiles.next(), turn ^= 1) {
     const Work work = tiles.work();
@@ -94,7 +100,9 @@ void consume(const Arguments& arguments, u32 consumer_warp) {
     }
     Sums<C, Mma> sums{};
     main_loop(sums, ring, baton, writer, step_count<C>(work), first_row);
-    writer.write(sums, work);
+    if (C.sharing.in_cluster && !Meeting<C>::attend(sums, work.way, consumer_warp)) break;
+    if (combiner.combine(sums, work)) writer.write(sums, work);
+    if (C.sharing.in_cluster) break;
   }
   writer.finish();
 }
@@ -105,6 +113,7 @@ void set_up(const Arguments& arguments, u32 warp) {
   if (warp == 0 && elect_one()) {
     Ring<C>::init();
     Baton<C>::init();
+    if constexpr (C.sharing.in_cluster) Meeting<C>::init(arguments.schedule.split.ways);
     fence_barrier_init();
   } else if (warp == 1 && arguments.schedule.k > 0 && elect_one()) {
     prefetch_map(arguments.a_map);
@@ -112,7 +121,7 @@ void set_up(const Arguments& arguments, u32 warp) {
     if (C.d.by_tma) prefetch_map(arguments.d_map);
   }
   sync_block();
-  if constexpr (C.tile().cluster_size() > 1) {
+  if constexpr (C.tile().cluster_size() > 1 || C.sharing.in_cluster) {
     arrive_at_cluster();
     wait_for_cluster();
   }
@@ -120,17 +129,18 @@ void set_up(const Arguments& arguments, u32 warp) {
 
 template <Config C, class Mma, class Epilogue>
 void gemm(const Arguments& arguments) {
-  static_assert(C.shared_bytes() <= kSharedBytes);
+  static_assert(C.shared_bytes() <= C.shared_limit());
+  static_assert(!C.ping_pong || !C.sharing.serial, "one consumer must take all of a tile's parts");
   static_assert(C.stages >= 2, "a stage is released only once the next one is issued");
-  static_assert(C.a.sharers == 1 || C.b.sharers == 1, "a multicast goes to the whole cluster");
+  static_assert(C.a.sharers == 1 || C.b.sharers == 1, "a multicast goes to all of a way's blocks");
 
   const u32 warp = warp_index();
   set_up<C>(arguments, warp);
   if (warp < 4) {
-    shrink_registers<kProducerRegisters>();
+    shrink_registers<C.producer_registers()>();
     if (warp == 0 && elect_one()) produce<C>(arguments);
   } else {
-    grow_registers<kConsumerRegisters>();
+    grow_registers<C.consumer_registers()>();
     consume<C, Mma, Epilogue>(arguments, warp - 4);
   }
 }

@@ -11,12 +11,18 @@ namespace heddle::kernel::hopper {
 
 using namespace abi::hopper;
 
-/// Barriers 0 to kConsumers - 1 are the baton's; then each stage has two.
+/// Barriers 0 to kConsumers - 1 are the baton's; then each stage has two; the rest are a meeting's.
 template <Config C>
 Barrier barrier(u32 index) {
-  static_assert((kConsumers + 2 * C.stages) * Barrier::kBytes <= Config::kBarrierBytes);
   constexpr u32 kOffset = C.barrier_offset();
   return {shared_base() + kOffset + index * Barrier::kBytes};
+}
+
+/// The first of the cluster's blocks that load the same steps of k as this one.
+template <Config C>
+u32 first_sharer() {
+  constexpr u32 kSharers = C.tile().cluster_size();
+  return C.sharing.in_cluster ? rank_in_cluster() / kSharers * kSharers : 0;
 }
 
 /// A position in the ring of stages. Each role keeps its own, and carries it from tile to tile.
@@ -64,7 +70,7 @@ class Ring {
   /// Consumer: tells every producer that writes this stage that this warp is done with it.
   void release() const {
     if constexpr (kClusterSize > 1) {
-      if (lane_index() < kClusterSize) empty().arrive_in(lane_index());
+      if (lane_index() < kClusterSize) empty().arrive_in(first_sharer<C>() + lane_index());
     } else if (lane_index() == 0) {
       empty().arrive();
     }
@@ -75,7 +81,7 @@ class Ring {
   static constexpr u32 kStageBytes = C.stage_bytes();
   static constexpr u32 kABytes = C.a.bytes();
   static constexpr u32 kClusterSize = C.tile().cluster_size();
-  static constexpr u32 kReaderWarps = 4 * C.consumers_per_tile();
+  static constexpr u32 kReaderWarps = C.warps_per_tile();
 
   [[nodiscard]] Barrier empty() const { return barrier<C>(kConsumers + 2 * stage_ + 1); }
 

@@ -6,7 +6,7 @@
 #include "kernels/arch/nvidia/hopper.cuh"
 #include "kernels/arch/nvidia/wgmma.cuh"
 #include "kernels/common/epilogue.cuh"
-#include "kernels/common/scheduler.cuh"
+#include "kernels/common/sums.cuh"
 
 namespace heddle::kernel::hopper {
 
@@ -14,17 +14,12 @@ using namespace abi::hopper;
 
 /// One thread's share of a tile: for each block of 64 instruction rows, one wgmma's result.
 template <Config C, class Mma>
-struct Sums {
+struct Sums : ThreadSums<typename Mma::Sum, C.consumer_rows() / kMmaRows, C.right().extent / 2> {
   static constexpr u32 kBlocks = C.consumer_rows() / kMmaRows;
-  static constexpr u32 kPerBlock = C.right().extent / 2;
-  typename Mma::Sum blocks[kBlocks][kPerBlock];
 
   void pin() {
 #pragma unroll
-    for (auto& block : blocks) {
-#pragma unroll
-      for (auto& sum : block) pin_register(sum);
-    }
+    for (u32 i = 0; i < Sums::kCount; ++i) pin_register((*this)[i]);
   }
 };
 

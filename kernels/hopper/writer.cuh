@@ -14,7 +14,7 @@ class Writer {
   /// The warp's first strip is at `first_row` of the tile, along the instruction's rows.
   Writer(const Arguments& arguments, u32 consumer_warp, u32 first_row)
       : arguments_(arguments.epilogue),
-        staging_(arguments.d_map, consumer_warp),
+        staging_(arguments, consumer_warp),
         first_row_(first_row) {}
 
   template <class Mma>
@@ -27,12 +27,8 @@ class Writer {
       const u32 first = chunk % kPerStrip * kValues;
       Pack<typename Epilogue::Value, kValues> finished;
       evaluate<Epilogue>(finished.values, arguments_, fragment, first);
-      if constexpr (C.d.by_tma) {
-        narrowed_[chunk] = narrow<Output>(finished);
-        if constexpr (!kDefers) staging_.store(narrowed_[chunk], corner_of(chunk));
-      } else {
-        store_runs<Output, 1>(finished.values, arguments_.d, fragment, first);
-      }
+      narrowed_[chunk] = narrow<Output>(finished);
+      if constexpr (!kDefers) staging_.store(narrowed_[chunk], corner_of(chunk));
     }
   }
 
@@ -66,7 +62,7 @@ class Writer {
   static constexpr u32 kPerStrip = C.right().extent / C.chunk_columns();
   static constexpr u32 kChunks = C.sums_per_thread() / kValues;
   static_assert(sizeof(Output) == C.d.element_bytes);
-  static_assert(!kDefers || (C.d.by_tma && sizeof(Output) == 2));
+  static_assert(!kDefers || sizeof(Output) == 2);
 
   [[nodiscard]] Strip<C> strip_of(u32 chunk) const {
     return {work_, first_row_ + chunk / kPerStrip * kMmaRows};

@@ -6,6 +6,7 @@
 // Cooperative warps move in step, and each hides its reads behind its own instructions. Ping-pong
 // warps form two groups, half a step apart: one multiplies while the other loads.
 
+#include "kernels/common/combiner.cuh"
 #include "kernels/portable/loader.cuh"
 #include "kernels/portable/step.cuh"
 #include "kernels/portable/writer.cuh"
@@ -101,11 +102,12 @@ void gemm(const Arguments& arguments) {
   constexpr TileShape kShape = C.tile();
   const u32 warp = warp_index();
   const Tile tile{warp};
+  Combiner<C.sharing, typename Tile::Sums, C.warps(), 32> combiner{arguments.partials, warp};
   Scheduler tiles{arguments.schedule, kShape,
                   place_by_die(block_index(), block_count(), arguments.dies), block_count()};
 
   wait_for_previous_kernel();
-  let_next_kernel_start();
+  if (arguments.schedule.lets_next_start) let_next_kernel_start();
   Loader<C> loader{arguments, tiles};
 #pragma unroll 1
   for (u32 i = 0; i < C.stages - 1; ++i) loader.load();
@@ -116,7 +118,9 @@ void gemm(const Arguments& arguments) {
     const Work work = tiles.work();
     typename Tile::Sums sums{};
     Loop::multiply(sums, tile, loader, stage, step_count<C>(work));
-    write<C, Mma, Epilogue>(sums, tile.corner(), work, arguments.epilogue);
+    if (combiner.combine(sums, work)) {
+ write<C, Mma, Epilogue>(sums, tile.corner(), work, arguments.epilogue);
+}
   }
   Loop::end(warp);
   Loader<C>::drain();

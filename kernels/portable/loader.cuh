@@ -3,8 +3,8 @@
 // The main loop's first seam: how the stages of a tile get into shared memory.
 
 #include "kernels/abi/portable.hpp"
-#include "kernels/arch/arch.cuh"
 #include "kernels/common/scheduler.cuh"
+#include "kernels/common/straddle.cuh"
 
 namespace heddle::kernel::portable {
 
@@ -22,8 +22,8 @@ inline Shared join(u32 stage, u32 first, u32 second) {
 template <Operand O, Transfer How, u32 Threads>
 class Copier {
  public:
-  explicit Copier(const Tensor& tensor)
-      : tensor_(tensor),
+  Copier(const Tensor& tensor, const void* end)
+      : tensor_(tensor), end_(end),
         i_stride_(O.contiguous && !O.k_major ? kBytes : tensor.row_stride * kBytes),
         k_stride_(O.contiguous && O.k_major ? kBytes : tensor.column_stride * kBytes),
         to_(offset(place(thread_index()))) {}
@@ -63,6 +63,7 @@ class Copier {
   static constexpr i64 kBytes = O.element_bytes;
   static constexpr u32 kElements = O.piece_bytes / O.element_bytes;
   static constexpr u32 kPieces = O.pieces() / Threads;
+  using Element = Bits<O.element_bytes>;
   using Piece = Bits<O.piece_bytes>;
 
   static constexpr Place place(u32 piece) {
@@ -80,29 +81,38 @@ class Copier {
     return from_ + step(piece).i * i_stride_ + step(piece).k * k_stride_;
   }
 
-  /// The planner lets no piece straddle the matrix's edge.
+  /// Unless they are ragged, the planner lets no piece straddle the matrix's edge.
   [[nodiscard]] bool inside(u32 piece) const {
     return static_cast<int>(step(piece).i) < i_left_ && static_cast<int>(step(piece).k) < k_left_;
   }
 
   void fetch(u32 piece) {
-    Piece fetched{};
-    if (inside(piece)) fetched = *reinterpret_cast<const Piece*>(source(piece));
-    held_[piece] = fetched;
+    if constexpr (O.ragged) {
+      const u32 along = O.k_major ? step(piece).k : step(piece).i;
+      const int left = inside(piece) ? (O.k_major ? k_left_ : i_left_) - static_cast<int>(along) : 0;
+      held_[piece].load(reinterpret_cast<const Element*>(source(piece)), left, end_);
+    } else {
+      Piece fetched{};
+      if (inside(piece)) fetched = *reinterpret_cast<const Piece*>(source(piece));
+      held_[piece] = fetched;
+    }
   }
+
+  static Piece bytes_of(const Piece& held) { return held; }
+  /// What follows a line's end matters only along k. Elsewhere it goes into sums outside D.
+  static Piece bytes_of(const Straddle& held) { return held.bytes<O.k_major>(); }
 
   void store(u32 piece, u32 stage) const {
     const Place at = step(piece);
     if constexpr (O.transposes()) {
-      using Element = Bits<O.element_bytes>;
-      const auto elements = bit_cast<Pack<Element, kElements>>(held_[piece]);
+      const auto elements = bit_cast<Pack<Element, kElements>>(bytes_of(held_[piece]));
 #pragma unroll
       for (u32 j = 0; j < kElements; ++j) {
         const Place next = O.k_major ? Place{at.i, at.k + j} : Place{at.i + j, at.k};
         join(stage, to_, offset(next)).template as<Element>() = elements.values[j];
       }
     } else {
-      join(stage, to_, offset(at)).template as<Piece>() = held_[piece];
+      join(stage, to_, offset(at)).template as<Piece>() = bytes_of(held_[piece]);
     }
   }
 
@@ -112,13 +122,14 @@ class Copier {
   }
 
   const Tensor& tensor_;
+  const void* end_;
   i64 i_stride_;  // In bytes.
   i64 k_stride_;
   u32 to_;
   const u8* from_;
   int i_left_;  // From the thread's first piece to the edge.
   int k_left_;
-  Piece held_[How == Transfer::registers ? kPieces : 1];
+  Either<O.ragged, Straddle, Piece> held_[How == Transfer::registers ? kPieces : 1];
 };
 
 /// A position in the ring of stages.
@@ -147,7 +158,7 @@ template <Config C>
 class Loader {
  public:
   Loader(const Arguments& arguments, const Scheduler& tiles)
-      : tiles_(tiles), a_(arguments.a), b_(arguments.b) {
+      : tiles_(tiles), a_(arguments.a, arguments.a_end), b_(arguments.b, arguments.b_end) {
     aim();
     if constexpr (C.transfer == Transfer::registers) {
       a_.fill_registers();

@@ -3,6 +3,7 @@
 // The main loop's second seam: what a warp does with a stage, and the sums that it keeps.
 
 #include "kernels/arch/instruction.cuh"
+#include "kernels/common/sums.cuh"
 #include "kernels/portable/loader.cuh"
 
 namespace heddle::kernel::portable {
@@ -14,7 +15,7 @@ class WarpTile {
   static constexpr u32 kDown = C.blocks_down();
   static constexpr u32 kAcross = C.blocks_across();
   static constexpr u32 kPerBlock = C.instruction.sums_per_lane();
-  using Sums = typename Mma::Sum[kDown][kAcross][kPerBlock];
+  using Sums = ThreadSums<typename Mma::Sum, kDown * kAcross, kPerBlock>;
 
   /// A lane's operands for one instruction's depth of k.
   struct Slice {
@@ -38,7 +39,7 @@ class WarpTile {
   static void multiply(Sums& sums, const Slice& operands, u32 down) {
 #pragma unroll
     for (u32 across = 0; across < kAcross; ++across) {
-      Mma::multiply(sums[down][across], operands.left[down], operands.right[across]);
+      Mma::multiply(sums.blocks[down * kAcross + across], operands.left[down], operands.right[across]);
     }
   }
 

@@ -41,7 +41,8 @@ struct Fragment {
   const Anchor<C>& anchor;
   u32 down;
 
-  [[nodiscard]] auto sum(u32 i) const { return sums[down][i / kPerBlock][i % kPerBlock]; }
+  [[nodiscard]] auto sum(u32 i) const {
+ return sums.blocks[down * WarpTile<C, Mma>::kAcross + i / kPerBlock][i % kPerBlock]; }
   [[nodiscard]] Position position(u32 i) const {
     return anchor.step(down, i / kPerBlock, Mma::cell_of(0, i % kPerBlock));
   }

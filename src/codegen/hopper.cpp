@@ -28,11 +28,12 @@ constexpr std::string_view kKernel = R"(#include "kernels/hopper/gemm.cuh"
 
 namespace heddle::kernel::hopper {{
 
-constexpr Config kConfig{{{a}, {b}, {d}, {stages}, {ping_pong}, {swap}, {defers}}};
+constexpr Config kConfig{{{a}, {b}, {d}, {stages}, {ping_pong}, {swap}, {defers}, {blocks},
+                         {sharing}}};
 
 {mma}
 {epilogue}
-extern "C" __global__ void __launch_bounds__(kThreads, 1)
+extern "C" __global__ void __launch_bounds__(kThreads, {blocks})
     {entry}(const __grid_constant__ Arguments arguments) {{
   gemm<kConfig, Mma, Epilogue>(arguments);
 }}
@@ -82,7 +83,7 @@ KernelSource gemm_source(const abi::hopper::Config& config, const Problem& probl
           fmt::format(fmt::runtime(kKernel), "a"_a = code(config.a), "b"_a = code(config.b),
                       "d"_a = code(config.d), "stages"_a = config.stages,
                       "ping_pong"_a = config.ping_pong, "swap"_a = config.swap,
-                      "defers"_a = config.defers_stores, "mma"_a = mma_code(config, problem.a.type),
+                      "blocks"_a = config.blocks, "sharing"_a = sharing_code(config.sharing), "defers"_a = config.defers_stores, "mma"_a = mma_code(config, problem.a.type),
                       "epilogue"_a = epilogue_code(problem), "entry"_a = entry)};
 }
 

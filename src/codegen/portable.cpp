@@ -18,7 +18,7 @@ namespace heddle::kernel::portable {{
 using Mma = {instruction}<{input}, {sum}>;
 constexpr Config kConfig{{
     Mma::kShape, {a}, {b}, Transfer::{transfer},
-    {warps_m}, {warps_n}, {stages}, {store_run}, {ping_pong}, {swap}}};
+    {warps_m}, {warps_n}, {stages}, {store_run}, {ping_pong}, {swap}, {sharing}}};
 
 {epilogue}
 extern "C" __global__ void __launch_bounds__({threads}, 1) {entry}(const Arguments arguments) {{
@@ -29,9 +29,9 @@ extern "C" __global__ void __launch_bounds__({threads}, 1) {entry}(const Argumen
 )";
 
 std::string code(const Operand& operand) {
-  return fmt::format("{{{}, {}, {}, {}, {}, {}, {}}}", operand.extent, operand.depth,
+  return fmt::format("{{{}, {}, {}, {}, {}, {}, {}, {}}}", operand.extent, operand.depth,
                      operand.element_bytes, operand.k_major, operand.stage_k_major,
-                     operand.contiguous, operand.piece_bytes);
+                     operand.contiguous, operand.piece_bytes, operand.ragged);
 }
 
 /// The instruction's header and class.
@@ -56,7 +56,7 @@ KernelSource gemm_source(const abi::portable::Config& config, const Problem& pro
                       "store_run"_a = config.store_run, "ping_pong"_a = config.ping_pong,
                       "transfer"_a = config.transfer == Transfer::async ? "async" : "registers",
                       "scheme"_a = config.ping_pong ? "PingPong" : "Cooperative",
-                      "swap"_a = config.swap, "epilogue"_a = epilogue_code(problem),
+                      "sharing"_a = sharing_code(config.sharing), "swap"_a = config.swap, "epilogue"_a = epilogue_code(problem),
                       "threads"_a = config.threads(), "entry"_a = entry)};
 }
 

@@ -10,6 +10,7 @@
 #include "core/problem.hpp"
 #include "kernels/abi/hopper.hpp"
 #include "kernels/abi/portable.hpp"
+#include "kernels/abi/repack.hpp"
 
 namespace heddle::detail {
 
@@ -22,9 +23,11 @@ struct KernelSource {
   std::string text;
 };
 
+std::string sharing_code(const abi::Sharing& sharing);
+
 KernelSource gemm_source(const abi::hopper::Config& config, const Problem& problem);
 KernelSource gemm_source(const abi::portable::Config& config, const Problem& problem);
-KernelSource repack_source(const Matrix& from);
+KernelSource repack_source(const abi::RepackConfig& config);
 /// An ordinary kernel that does nothing. The timer puts it between calls to keep them apart.
 KernelSource idle_source();
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/error.hpp"
+
 namespace heddle::detail::gpu {
 
 Arenas::Shard& Arenas::shard_of(StreamHandle stream) {
@@ -37,7 +39,9 @@ void* Arenas::eager_memory(Shard& shard, StreamHandle stream, std::size_t bytes)
   Block& arena = shard.eager[driver_.id_of(stream)];
   if (arena.bytes < bytes) {
     if (void* old = std::exchange(arena, {}).memory) driver_.free_in_order(old, stream);
-    arena = {driver_.allocate_in_order(bytes, stream), bytes};
+    void* memory = driver_.allocate_in_order(bytes, stream);
+    if (zeroed_) driver_.fill(memory, {}, bytes, stream);
+    arena = {memory, bytes};
   }
   return arena.memory;
 }
@@ -72,7 +76,16 @@ Arenas::Block Arenas::spare_or_new(std::size_t bytes) {
   }
   lock.unlock();
   free_spares();
-  return {driver_.allocate(bytes), bytes};
+  const Block block{driver_.allocate(bytes), bytes};
+  if (zeroed_) clear_outside_capture(block);
+  return block;
+}
+
+void Arenas::clear_outside_capture(Block block) {
+  const auto destroy = [&](StreamHandle it) { quietly([&] { driver_.destroy(it); }); };
+  const std::unique_ptr<NativeStream, decltype(destroy)> stream{driver_.create_stream(), destroy};
+  driver_.fill(block.memory, {}, block.bytes, stream.get());
+  driver_.synchronize(stream.get());
 }
 
 }  // namespace heddle::detail::gpu

@@ -16,7 +16,8 @@ namespace heddle::detail::gpu {
 /// One device's scratch memory: an arena for each stream, and one for each capture on a stream.
 class Arenas {
  public:
-  explicit Arenas(Driver& driver) : driver_(driver) {}
+  /// New memory is `zeroed` for counters, which every launch leaves as it found them.
+  Arenas(Driver& driver, bool zeroed) : driver_(driver), zeroed_(zeroed) {}
 
   Lease lease(StreamHandle stream, std::size_t bytes);
   /// Frees a stream's arena, in its order. During a capture it stays, for the stream's next user.
@@ -41,8 +42,10 @@ class Arenas {
   void* eager_memory(Shard& shard, StreamHandle stream, std::size_t bytes);
   void* captured_memory(Shard& shard, StreamHandle stream, Capture capture, std::size_t bytes);
   Block spare_or_new(std::size_t bytes);
+  void clear_outside_capture(Block block);
 
   Driver& driver_;
+  bool zeroed_;
   std::array<Shard, 61> shards_;
   std::mutex
       spares_mutex_;  // The driver's own thread takes it, so no driver call is made under it.

@@ -11,36 +11,28 @@ namespace {
 
 using abi::u32;
 
-abi::Schedule schedule_of(const Problem& problem, const Arguments& arguments,
-                          const abi::TileWalk& walk) {
-  return {static_cast<u32>(problem.m()), static_cast<u32>(problem.n()),
-          arguments.multiplies ? static_cast<u32>(problem.k()) : 0,
-          static_cast<u32>(problem.batch()), walk};
-}
-
-abi::EpilogueArguments epilogue_of(const Problem& problem, const Arguments& arguments) {
-  abi::EpilogueArguments epilogue{problem.d.tensor(arguments.d)};
-  std::ranges::transform(problem.tensors, arguments.tensors, epilogue.tensors, &Matrix::tensor);
-  std::ranges::transform(arguments.scalars, epilogue.scalars,
-                         [&](double value) { return scalar_in(problem.epilogue_type(), value); });
-  return epilogue;
+const void* end_of(const Matrix& matrix, const void* data) {
+  return static_cast<const std::byte*>(data) + span_of(matrix).end;
 }
 
 /// Makes A or B ready for the Hopper kernel's loader, with a launch of its own if need be.
 class Supply {
  public:
-  Supply(Gpu& gpu, const Route& route, const abi::hopper::Operand& operand)
-      : driver_(gpu.driver()), route_(route), box_(operand.box()) {
+  Supply(Gpu& gpu, const Request& request, const Route& route, abi::hopper::Box box)
+      : driver_(gpu.driver()), route_(route), box_(box) {
     if (!route.scratch_offset) return;
-    constexpr std::int64_t kMaxBlocks = 1 << 20;
     const auto [rows, columns, batch] = route.loaded.shape;
-    const abi::TileShape tile = abi::repack_tile(operand.element_bytes);
+    const abi::TileShape tile = route.repack().tile();
     const abi::TileOrder order{static_cast<u32>(abi::ceil_div(rows, tile.m)),
                                static_cast<u32>(abi::ceil_div(columns, tile.n)), 1, true};
-    schedule_ = {static_cast<u32>(rows), static_cast<u32>(columns), 0, static_cast<u32>(batch),
-                 abi::TileWalk{order}};
-    repack_ = {.function = gpu.modules().get(repack_source(route.source)),
-               .blocks = static_cast<u32>(std::min(batch * order.size(), kMaxBlocks)),
+    schedule_ = {.m = static_cast<u32>(rows),
+                 .n = static_cast<u32>(columns),
+                 .batch = static_cast<u32>(batch),
+                 .walk = abi::TileWalk{order},
+                 .lets_next_start = request.max_sms == 0};
+    const std::int64_t most = request.max_sms != 0 ? std::min(request.max_sms, kMaxGrid) : kMaxGrid;
+    repack_ = {.function = gpu.modules().get(repack_source(route.repack())),
+               .blocks = static_cast<u32>(std::min(batch * order.size(), most)),
                .threads = abi::kRepackThreads,
                .dependent = true};
   }
@@ -51,7 +43,7 @@ class Supply {
            StreamHandle stream) const {
     if (route_.scratch_offset) {
       std::byte* copy = scratch + *route_.scratch_offset;
-      const abi::RepackArguments arguments{route_.source.tensor(data), route_.loaded.tensor(copy),
+      const abi::RepackArguments arguments{route_.source.tensor(data), end_of(route_.source, data), route_.loaded.tensor(copy),
                                            schedule_};
       driver_.launch(repack_, &arguments, stream);
       data = copy;
@@ -67,80 +59,120 @@ class Supply {
   Launch repack_;
 };
 
-class HopperGemm final : public Executable {
- public:
-  HopperGemm(Gpu& gpu, const Problem& problem, const HopperChoice& choice)
-      : Executable({"heddle", config_of(choice.knobs()), choice.grid, choice.routes.scratch_bytes}),
+/// What launching either kernel takes. The partial sums are the last part of the scratch.
+class GpuGemm : public Executable {
+ protected:
+  GpuGemm(Gpu& gpu, const Request& request, const GpuChoice& choice, std::size_t repacked_bytes,
+          const Launch& launch)
+      : Executable({"heddle", config_of(knobs_of(choice)), common(choice).grid,
+                    repacked_bytes + common(choice).deal.partial_bytes}),
         driver_(gpu.driver()),
-        problem_(problem),
-        config_(choice.config),
-        walk_(choice.order),
-        a_(gpu, choice.routes.a, config_.a),
-        b_(gpu, choice.routes.b, config_.b),
-        launch_{
-            .function = gpu.modules().get(gemm_source(config_, problem),
-                                          {config_.shared_bytes(), abi::hopper::kEntryRegisters}),
-            .blocks = static_cast<u32>(choice.grid),
-            .threads = abi::hopper::kThreads,
-            .cluster = config_.tile().cluster_size(),
-            .shared_bytes = config_.shared_bytes(),
-            .dependent = true} {}
+        problem_(request.problem),
+        schedule_{static_cast<u32>(problem_.m()),       static_cast<u32>(problem_.n()),
+                  static_cast<u32>(problem_.k()),       static_cast<u32>(problem_.batch()),
+                  abi::TileWalk{common(choice).order}, common(choice).deal.split,
+                  request.max_sms == 0},
+        partials_offset_(repacked_bytes),
+        counter_bytes_(common(choice).deal.counter_bytes),
+        launch_(launch) {}
 
-  void run(const Arguments& arguments, Queue& queue, std::byte* scratch) const override {
-    StreamHandle stream = handle_of(queue);
-    abi::hopper::Arguments kernel{.a_broadcast = a_.broadcast(),
-                                  .b_broadcast = b_.broadcast(),
-                                  .schedule = schedule_of(problem_, arguments, walk_),
-                                  .epilogue = epilogue_of(problem_, arguments)};
-    if (arguments.multiplies) {
-      a_.run(kernel.a_map, arguments.a, scratch, stream);
-      b_.run(kernel.b_map, arguments.b, scratch, stream);
+  [[nodiscard]] Driver& driver() const { return driver_; }
+  [[nodiscard]] const Problem& problem() const { return problem_; }
+
+  /// Completes a kernel's arguments, and launches it.
+  template <class KernelArguments>
+  void launch(KernelArguments& kernel, const Arguments& arguments, Queue& queue,
+              std::byte* scratch) const {
+    kernel.schedule = schedule_;
+    if (!arguments.multiplies) kernel.schedule.k = 0;
+    kernel.epilogue.d = problem_.d.tensor(arguments.d);
+    std::ranges::transform(problem_.tensors, arguments.tensors, kernel.epilogue.tensors,
+                           &Matrix::tensor);
+    std::ranges::transform(arguments.scalars, kernel.epilogue.scalars, [&](double value) {
+      return scalar_in(problem_.epilogue_type(), value);
+    });
+    const Lease counters = counter_bytes_ > 0 ? lease_counters(queue, counter_bytes_) : Lease{};
+    if (counter_bytes_ > 0) {
+      kernel.partials = {scratch + partials_offset_, reinterpret_cast<u32*>(counters.memory)};
     }
-    if (config_.d.by_tma) {
-      driver_.encode(kernel.d_map, problem_.d.transposed_if(!config_.d.row_major), arguments.d,
-                     config_.store_box());
-    }
-    driver_.launch(launch_, &kernel, stream);
-  }
-
- private:
-  Driver& driver_;
-  Problem problem_;
-  abi::hopper::Config config_;
-  abi::TileWalk walk_;
-  Supply a_;
-  Supply b_;
-  Launch launch_;
-};
-
-class PortableGemm final : public Executable {
- public:
-  PortableGemm(Gpu& gpu, const Problem& problem, const PortableChoice& choice)
-      : Executable({"heddle", config_of(choice.knobs()), choice.grid}),
-        driver_(gpu.driver()),
-        problem_(problem),
-        walk_(choice.order),
-        dies_(choice.dies),
-        launch_{.function = gpu.modules().get(gemm_source(choice.config, problem),
-                                              {choice.config.shared_bytes()}),
-                .blocks = static_cast<u32>(choice.grid),
-                .threads = choice.config.threads(),
-                .shared_bytes = choice.config.shared_bytes(),
-                .dependent = choice.starts_early} {}
-
-  void run(const Arguments& arguments, Queue& queue, std::byte* /*scratch*/) const override {
-    const abi::portable::Arguments kernel{
-        problem_.a.tensor(arguments.a), problem_.b.tensor(arguments.b).transposed(),
-        schedule_of(problem_, arguments, walk_), dies_, epilogue_of(problem_, arguments)};
     driver_.launch(launch_, &kernel, handle_of(queue));
   }
 
  private:
   Driver& driver_;
   Problem problem_;
-  abi::TileWalk walk_;
-  u32 dies_;
+  abi::Schedule schedule_;
+  std::size_t partials_offset_;
+  std::size_t counter_bytes_;
   Launch launch_;
+};
+
+class HopperGemm final : public GpuGemm {
+ public:
+  HopperGemm(Gpu& gpu, const Request& request, const HopperChoice& choice, const Routes& routes)
+      : GpuGemm(gpu, request, choice, routes.scratch_bytes,
+                {.function = gpu.modules().get(gemm_source(choice.config, request.problem),
+                                               {choice.config.shared_bytes(),
+                                                static_cast<int>(choice.config.entry_registers())}),
+                 .blocks = static_cast<u32>(choice.grid),
+                 .threads = abi::hopper::kThreads,
+                 .cluster = choice.cluster_blocks(),
+                 .shared_bytes = choice.config.shared_bytes(),
+                 .dependent = true}),
+        config_(choice.config),
+        a_eviction_(eviction_for(choice.config.a, choice.order.columns, request.problem.n(), request.problem)),
+ b_eviction_(eviction_for(choice.config.b, choice.order.rows, request.problem.m(), request.problem)),
+        a_(gpu, request, routes.a, config_.a.box()),
+        b_(gpu, request, routes.b, config_.b.box()) {}
+
+  void run(const Arguments& arguments, Queue& queue, std::byte* scratch) const override {
+    abi::hopper::Arguments kernel{.a_eviction = a_eviction_, .b_eviction = b_eviction_, .a_broadcast = a_.broadcast(), .b_broadcast = b_.broadcast()};
+    if (arguments.multiplies) {
+      a_.run(kernel.a_map, arguments.a, scratch, handle_of(queue));
+      b_.run(kernel.b_map, arguments.b, scratch, handle_of(queue));
+    }
+    if (config_.d.by_tma) {
+      driver().encode(kernel.d_map, problem().d.transposed_if(!config_.d.row_major), arguments.d,
+                      config_.store_box());
+    }
+    launch(kernel, arguments, queue, scratch);
+  }
+
+ private:
+  abi::hopper::Config config_;
+  abi::hopper::Eviction a_eviction_;
+  abi::hopper::Eviction b_eviction_;
+  Supply a_;
+  Supply b_;
+};
+
+class PortableGemm final : public GpuGemm {
+ public:
+  // Started early, blocks that can share a processor would crowd together.
+  PortableGemm(Gpu& gpu, const Request& request, const PortableChoice& choice)
+      : GpuGemm(gpu, request, choice, 0,
+                {.function = gpu.modules().get(
+                     gemm_source(choice.config, request.problem),
+                     {static_cast<u32>(architecture_of(gpu.target()).shared_bytes)}),
+                 .blocks = static_cast<u32>(choice.grid),
+                 .threads = choice.config.threads(),
+                 .shared_bytes = choice.shared_bytes,
+                 .dependent = choice.blocks == 1}),
+        dies_(choice.dies) {}
+
+  void run(const Arguments& arguments, Queue& queue, std::byte* scratch) const override {
+    abi::portable::Arguments kernel{.a = problem().a.tensor(arguments.a),
+                                    .b = problem().b.tensor(arguments.b).transposed(),
+                                    .dies = dies_};
+    if (arguments.multiplies) {
+      kernel.a_end = end_of(problem().a, arguments.a);
+      kernel.b_end = end_of(problem().b, arguments.b);
+    }
+    launch(kernel, arguments, queue, scratch);
+  }
+
+ private:
+  u32 dies_;
 };
 
 class GpuProvider final : public GemmProvider {
@@ -157,9 +189,9 @@ class GpuProvider final : public GemmProvider {
   std::unique_ptr<Executable> prepare(const Request& request) override {
     const GpuChoice choice = plan_gpu(request, gpu_.target(), 1).front();
     if (const auto* hopper = std::get_if<HopperChoice>(&choice)) {
-      return std::make_unique<HopperGemm>(gpu_, request.problem, *hopper);
+      return std::make_unique<HopperGemm>(gpu_, request, *hopper, *route(request.problem, request.scratch_limit));
     }
-    return std::make_unique<PortableGemm>(gpu_, request.problem, std::get<PortableChoice>(choice));
+    return std::make_unique<PortableGemm>(gpu_, request, std::get<PortableChoice>(choice));
   }
 
  private:
@@ -174,9 +206,10 @@ std::vector<KernelSource> sources_for(const Request& request, const Target& targ
   const GpuChoice choice = plan_gpu(request, target, 1).front();
   std::vector sources{
       std::visit([&](const auto& it) { return gemm_source(it.config, request.problem); }, choice)};
-  if (const auto* hopper = std::get_if<HopperChoice>(&choice)) {
-    for (const Route& route : {hopper->routes.a, hopper->routes.b}) {
-      if (route.scratch_offset) sources.push_back(repack_source(route.source));
+  if (std::holds_alternative<HopperChoice>(choice)) {
+    const Routes routes = *route(request.problem, request.scratch_limit);
+    for (const Route& it : {routes.a, routes.b}) {
+      if (it.scratch_offset) sources.push_back(repack_source(it.repack()));
     }
   }
   return sources;

@@ -47,6 +47,7 @@ class GpuQueue final : public Queue {
       : gpu_(gpu), driver_(gpu.driver()), stream_(stream), owned_(owned) {}
   ~GpuQueue() override {
     if (leased_) quietly([&] { gpu_.arenas().retire(stream_); });
+    if (counted_) quietly([&] { gpu_.counters().retire(stream_); });
     if (owned_) quietly([&] { driver_.destroy(stream_); });
   }
 
@@ -71,6 +72,12 @@ class GpuQueue final : public Queue {
     return gpu_.arenas().lease(stream_, bytes);
   }
 
+  Lease lease_counters(std::size_t bytes) {
+    constexpr std::size_t kUnit = 64 << 10;  // So that they seldom grow.
+    counted_ = true;
+    return gpu_.counters().lease(stream_, abi::round_up(bytes, kUnit));
+  }
+
   std::unique_ptr<Recording> capture(const std::function<void()>& work) override {
     driver_.begin_capture(stream_);
     try {
@@ -91,9 +98,14 @@ class GpuQueue final : public Queue {
   StreamHandle stream_;
   bool owned_;
   std::atomic<bool> leased_ = false;
+  std::atomic<bool> counted_ = false;
 };
 
 }  // namespace
+
+Lease lease_counters(Queue& queue, std::size_t bytes) {
+  return static_cast<GpuQueue&>(queue).lease_counters(bytes);
+}
 
 std::unique_ptr<Queue> Gpu::create_queue() {
   return std::make_unique<GpuQueue>(*this, driver_->create_stream(), true);
@@ -113,6 +125,7 @@ void Gpu::require_kernels() const {
 
 void* Gpu::allocate(std::size_t bytes) {
   arenas_.free_spares();
+  counters_.free_spares();
   return driver_->allocate(bytes);
 }
 

@@ -17,6 +17,7 @@ class Gpu final : public Processor {
   Driver& driver() { return *driver_; }
   Modules& modules() { return modules_; }
   Arenas& arenas() { return arenas_; }
+  Arenas& counters() { return counters_; }
 
   [[nodiscard]] const Target& target() const override { return driver_->target(); }
   void require_kernels() const override;
@@ -31,8 +32,12 @@ class Gpu final : public Processor {
  private:
   std::unique_ptr<Driver> driver_;
   Modules modules_{*driver_};
-  Arenas arenas_{*driver_};
+  Arenas arenas_{*driver_, false};
+  Arenas counters_{*driver_, true};
 };
+
+/// Zeros that belong to a GPU's queue, or to its capture, whoever supplies the scratch.
+Lease lease_counters(Queue& queue, std::size_t bytes);
 
 inline StreamHandle handle_of(const Queue& queue) {
   return static_cast<StreamHandle>(queue.native());

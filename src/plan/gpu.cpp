@@ -1,37 +1,112 @@
 #include "plan/gpu.hpp"
 
+#include <algorithm>
+#include <array>
+#include <span>
+
 #include "core/architecture.hpp"
 #include "core/error.hpp"
+#include "plan/hopper_order.hpp"
 
 namespace heddle::detail {
+namespace {
+
+constexpr std::size_t kShortlist = 22;  // With two that repack, 24 kernels.
+constexpr std::int64_t kMaxShortlistedRows = 16384;
+
+/// The values of m whose best kernels make up the shortlist, the most wanted first.
+constexpr auto kAnchors = std::to_array<std::int64_t>(
+    {1,   16,   32,    64,  128,  256,  512,   1024, 2048, 4096, 8192, 16384, 96,  192,
+     384, 768,  1536,  3072, 6144, 12288, 48,   160,  320,  640,  1280, 2560,  5120, 10240,
+     448, 896,  1792, 3584, 7168, 14336, 576,  1152, 2304, 4608});
+
+double microseconds_of(const GpuChoice& choice) { return common(choice).microseconds; }
+
+struct Offers {
+  std::vector<GpuChoice> choices;
+  std::vector<std::string> reasons;
+};
+
+/// The portable kernel stands in where the Hopper kernel cannot run, and reads in place an operand
+/// that would take too long to repack. Unless `all` are wanted, it is not planned otherwise.
+Offers offers_for(const Request& request, const Target& target, bool all) {
+  Offers offers;
+  const auto ask = [&](Kernel kernel, auto plan) {
+    if (request.pins.kernel != Kernel::open && request.pins.kernel != kernel) return;
+    const auto [choices, reasons] = plan(request, target);
+    offers.choices.insert(offers.choices.end(), choices.begin(), choices.end());
+    if (!choices.empty()) return;
+    offers.reasons.push_back(
+        fmt::format("With {}, {}", text(Knobs{.kernel = kernel}), fmt::join(reasons, "; ")));
+  };
+  if (architecture_of(target).is_hopper()) ask(Kernel::hopper, plan_hopper);
+
+  const std::size_t hopper = offers.choices.size();
+  const bool competes = hopper == 0 || route(request.problem, SIZE_MAX)->scratch_bytes > 0;
+  if (competes || all) ask(Kernel::portable, plan_portable);
+  for (std::size_t i = hopper; !competes && i < offers.choices.size(); ++i) {
+    std::get<PortableChoice>(offers.choices[i]).microseconds *= 1e6;
+  }
+  return offers;
+}
+
+bool same_kernel(const GpuChoice& x, const GpuChoice& y) {
+  return x.index() == y.index() &&
+         std::visit([&]<class It>(const It& it) { return it.config == std::get<It>(y).config; }, x);
+}
+
+/// A server meets every m, and must not compile for each. So the kernels for one n and k are those
+/// that are best at a few values of m.
+std::vector<GpuChoice> shortlist_for(Request request, const Target& target) {
+  std::vector<GpuChoice> shortlist;
+  for (const std::int64_t m : kAnchors) {
+    request.problem.a.shape.rows = request.problem.d.shape.rows = m;
+    const std::vector<GpuChoice> choices = offers_for(request, target, false).choices;
+    if (choices.empty()) continue;
+    const GpuChoice& best = *std::ranges::min_element(choices, {}, microseconds_of);
+    if (std::ranges::none_of(shortlist, [&](const auto& it) { return same_kernel(it, best); }))
+      shortlist.push_back(best);
+    if (shortlist.size() == kShortlist) break;
+  }
+  return shortlist;
+}
+
+void put_shortlisted_first(std::vector<GpuChoice>& choices, const Request& request,
+                           const Target& target) {
+  const std::int64_t m = request.problem.m();
+  if (request.pins != Knobs{} || m > kMaxShortlistedRows) return;
+  // So early an anchor always has its own best on the list.
+  if (std::ranges::count(std::span{kAnchors}.first(kShortlist), m) > 0) return;
+  const std::vector<GpuChoice> shortlist = shortlist_for(request, target);
+  const auto first = std::ranges::find_first_of(choices, shortlist, same_kernel);
+  if (first != choices.end()) std::rotate(choices.begin(), first, first + 1);
+}
+
+}  // namespace
 
 std::vector<GpuChoice> plan_gpu(const Request& request, const Target& target, std::size_t enough) {
   const Knobs& pins = request.pins;
-  const bool has_hopper = architecture_of(target).is_hopper();
   allow_only(pins,
-             {"kernel", "tile", "warps", "stages", "schedule", "cluster", "swap", "band", "bands",
-              "dies", "grid"},
+             {"kernel", "tile", "instruction", "warps", "stages", "schedule", "cluster", "swap",
+              "split", "parts", "cluster_k", "band", "bands", "dies", "blocks", "persistent",
+              "grid"},
              "a GPU");
-
-  std::vector<GpuChoice> choices;
-  std::vector<std::string> reasons;
-  const auto ask = [&](Kernel kernel, auto plan) {
-    if (pins.kernel != Kernel::open && pins.kernel != kernel) return;
-    const auto offer = plan(request, target);
-    choices.insert(choices.end(), offer.choices.begin(), offer.choices.end());
-    reasons.push_back(
-        fmt::format("With {}, {}", text(Knobs{.kernel = kernel}), fmt::join(offer.reasons, "; ")));
-  };
-  if (has_hopper) ask(Kernel::hopper, plan_hopper);
-  if (choices.size() < enough) ask(Kernel::portable, plan_portable);
-
-  if (reasons.empty()) {
+  auto [choices, reasons] = offers_for(request, target, enough > 1);
+  if (choices.empty() && reasons.empty()) {
     fail(ErrorCode::unsupported, "config: with Heddle as the provider, {} has only kernel={}",
-         target.model, has_hopper ? "hopper and kernel=portable" : "portable");
+         target.model,
+         architecture_of(target).is_hopper() ? "hopper and kernel=portable" : "portable");
   }
   if (choices.empty()) {
     fail(ErrorCode::unsupported, "config: '{}' cannot run {}. {}", text(pins),
          text(request.problem), fmt::join(reasons, ". "));
+  }
+
+  std::ranges::stable_sort(choices, {}, microseconds_of);
+  put_shortlisted_first(choices, request, target);
+  choices.resize(std::min(choices.size(), enough));
+  for (GpuChoice& choice : choices) {
+    if (auto* hopper = std::get_if<HopperChoice>(&choice)) choose_order(*hopper, request, target);
   }
   return choices;
 }

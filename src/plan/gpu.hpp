@@ -10,11 +10,14 @@ namespace heddle::detail {
 
 using GpuChoice = std::variant<HopperChoice, PortableChoice>;
 
-/// A pure function. The best choice is first: the Hopper kernel's come before the portable one's.
-/// If none runs the problem and agrees with the pins, the error says why. Once there are
-/// `enough` choices, no further kernel is planned.
+/// A pure function. The best choice is first, and there are at most `enough`. If none runs the
+/// problem and agrees with the pins, the error says why.
 std::vector<GpuChoice> plan_gpu(const Request& request, const Target& target,
                                 std::size_t enough = SIZE_MAX);
+
+inline const Choice& common(const GpuChoice& choice) {
+  return std::visit([](const Choice& it) -> const Choice& { return it; }, choice);
+}
 
 inline Knobs knobs_of(const GpuChoice& choice) {
   return std::visit([](const auto& it) { return it.knobs(); }, choice);

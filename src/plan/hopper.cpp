@@ -3,15 +3,18 @@
 #include <algorithm>
 #include <array>
 #include <string_view>
+#include <tuple>
 #include <utility>
 
 #include "core/types.hpp"
 #include "plan/hopper_cost.hpp"
-#include "plan/hopper_order.hpp"
+#include "plan/pins.hpp"
 
 namespace heddle::detail {
 namespace {
 
+using namespace abi::hopper;
+using abi::ceil_div;
 using abi::u32;
 using KernelConfig = abi::hopper::Config;
 
@@ -22,12 +25,15 @@ struct Form {
   u32 right;
 };
 
-constexpr std::array<Form, 20> kMenu{{
-    {true, 64, 16},    {true, 64, 32},    {true, 64, 64},    {true, 64, 96},    {true, 64, 128},
-    {true, 64, 256},   {true, 128, 64},   {true, 128, 96},   {true, 128, 128},  {true, 128, 144},
-    {true, 128, 160},  {true, 128, 176},  {true, 128, 192},  {true, 128, 208},  {true, 192, 128},
-    {false, 128, 128}, {false, 128, 192}, {false, 128, 256}, {false, 256, 128}, {false, 256, 160},
-}};
+constexpr auto kMenu = std::to_array<Form>({
+    {true, 64, 16},    {true, 64, 32},    {true, 64, 48},    {true, 64, 64},    {true, 64, 96},
+    {true, 64, 128},   {true, 64, 256},   {true, 128, 64},   {true, 128, 96},   {true, 128, 112},
+    {true, 128, 128},  {true, 128, 144},  {true, 128, 160},  {true, 128, 176},  {true, 128, 192},
+    {true, 128, 208},  {true, 192, 128},  {false, 128, 16},  {false, 128, 32},  {false, 128, 64},
+    {false, 128, 80},  {false, 128, 96},  {false, 128, 128}, {false, 128, 192}, {false, 128, 256},
+    {false, 256, 64},  {false, 256, 96},  {false, 256, 112}, {false, 256, 128}, {false, 256, 144},
+    {false, 256, 160},
+});
 
 struct Cluster {
   u32 m;
@@ -35,10 +41,15 @@ struct Cluster {
 };
 
 std::vector<Form> forms_for(const Knobs& pins, bool swap) {
-  if (pins.tile_m == 0) return {kMenu.begin(), kMenu.end()};
-  const auto left = static_cast<u32>(swap ? pins.tile_n : pins.tile_m);
-  const auto right = static_cast<u32>(swap ? pins.tile_m : pins.tile_n);
-  return {{true, left, right}, {false, left, right}};
+  if (pins.tile_m != 0) {
+    const auto left = static_cast<u32>(swap ? pins.tile_n : pins.tile_m);
+    const auto right = static_cast<u32>(swap ? pins.tile_m : pins.tile_n);
+    return {{true, left, right}, {false, left, right}};
+  }
+  if (const auto right = static_cast<u32>(pins.instruction_n); right != 0) {
+    return {{true, 64, right}, {true, 128, right}, {false, 128, right}, {false, 256, right}};
+  }
+  return {kMenu.begin(), kMenu.end()};
 }
 
 std::vector<Cluster> clusters_for(const Knobs& pins) {
@@ -46,25 +57,24 @@ std::vector<Cluster> clusters_for(const Knobs& pins) {
   return {{static_cast<u32>(pins.cluster_m), static_cast<u32>(pins.cluster_n)}};
 }
 
-KernelConfig config_for(Form form, bool swap, Cluster cluster, const Routes& routes) {
-  const auto& [a, b, d, scratch_bytes] = routes;
-  const auto element_bytes = static_cast<u32>(bytes_of(a.source.type));
-  return {.a = {swap ? form.right : form.left, element_bytes, a.k_major, cluster.n},
-          .b = {swap ? form.left : form.right, element_bytes, b.k_major, cluster.m},
-          .d = d,
-          .ping_pong = form.ping_pong,
-          .swap = swap};
-}
-
-/// All that agree with the pins, whether they can run or not.
+/// All that agree with the pins, whether they can run or not. They do not split k yet.
 std::vector<KernelConfig> configs_for(const Knobs& pins, const Routes& routes) {
+  const auto element_bytes = static_cast<u32>(bytes_of(routes.a.source.type));
   std::vector<KernelConfig> configs;
   for (const bool swap : {false, true}) {
     if (pins.swap == (swap ? Answer::no : Answer::yes)) continue;
-    for (const Form form : forms_for(pins, swap)) {
-      if (pins.schedule == (form.ping_pong ? Scheme::cooperative : Scheme::ping_pong)) continue;
-      for (const Cluster cluster : clusters_for(pins))
-        configs.push_back(config_for(form, swap, cluster, routes));
+    for (const auto [ping_pong, left, right] : forms_for(pins, swap)) {
+      if (pins.schedule == (ping_pong ? Scheme::cooperative : Scheme::ping_pong)) continue;
+      for (const Cluster cluster : clusters_for(pins)) {
+        for (const u32 blocks : pinned_or(pins.blocks, {1, 2})) {
+          configs.push_back({.a = {swap ? right : left, element_bytes, routes.a.k_major, cluster.n},
+                             .b = {swap ? left : right, element_bytes, routes.b.k_major, cluster.m},
+                             .d = routes.d,
+                             .ping_pong = ping_pong,
+                             .swap = swap,
+                             .blocks = blocks});
+        }
+      }
     }
   }
   return configs;
@@ -72,93 +82,148 @@ std::vector<KernelConfig> configs_for(const Knobs& pins, const Routes& routes) {
 
 /// Epilogues that compute an address for each element need the registers for it.
 u32 most_sums(const KernelConfig& config, const Problem& problem) {
-  const bool stores = !config.d.by_tma;
   const bool reads = problem.epilogue.reads_tensors();
-  if (stores && reads) return 64;
-  return stores || reads ? 128 : 208;
+  const bool more = config.sharing.any() || !config.d.by_tma;
+  const u32 most = config.blocks > 1 ? (reads ? 16 : more ? 48 : 64)
+                   : reads           ? (more ? 96 : 128)
+                                     : (more ? 192 : 208);
+  return config.sharing.serial ? most / 2 : most;
 }
 
-/// Empty if the kernel can be built and can run the problem.
+Extents instruction_of(const KernelConfig& config) {
+  return {kMmaRows, config.right().extent, kMmaDepthBytes / config.a.element_bytes};
+}
+
+/// Empty if the tile can be built and can cover the problem.
 std::string_view why_not(const KernelConfig& config, const Request& request) {
-  const auto [tile_m, tile_n, cluster_m, cluster_n] = config.tile();
-  if (request.pins.tile_k != 0 && std::cmp_not_equal(request.pins.tile_k, config.a.depth())) {
+  const Knobs& pins = request.pins;
+  const abi::TileShape tile = config.tile();
+  if (pins.tile_k != 0 && std::cmp_not_equal(pins.tile_k, tile.k)) {
     return "a tile's k is 128 bytes: 64 of f16 or bf16, 32 of tf32, or 128 of i8";
   }
-  if (request.pins.warps_m != 0 || request.pins.dies != 0) return "warps and dies are fixed";
-  if (tile_m > 256 || tile_n > 256) return "a tile's sides are at most 256";
-  if (config.left().extent % (abi::hopper::kMmaRows * config.consumers_per_tile()) != 0) {
+  if (pins.warps_m != 0 || pins.dies != 0) return "warps and dies are fixed";
+  if (tile.m > 256 || tile.n > 256) return "a tile's sides are at most 256";
+  if (config.left().extent % (kMmaRows * config.consumers_per_tile()) != 0) {
     return "a tile's m (its n, if swapped) is a multiple of 64 for pingpong, 128 for cooperative";
   }
   if (config.right().extent % 16 != 0) return "a tile's n (its m, if swapped) is a multiple of 16";
-  if (config.sums_per_thread() > most_sums(config, request.problem)) {
+  if (!allows_instruction(pins, instruction_of(config))) {
+    return "the instruction is 64, by the tile's n (its m, if swapped), by 32 bytes of k";
+  }
+  if (config.blocks > 2) return "1 or 2 blocks fit on an SM";
+  // One instruction must fit in the registers that a thread starts with.
+  if (config.sums_per_thread() > most_sums(config, request.problem) ||
+      config.right().extent / 2 + 32 > config.entry_registers()) {
     return "the tile's sums do not fit in registers";
   }
-  if (cluster_m + cluster_n > 3) return "a cluster is 1x1, 2x1 or 1x2";
-  if (request.pins.grid % (cluster_m * cluster_n) != 0) return "the grid is not whole clusters";
-  if (request.pins.stages == 1) return "there are at least 2 stages";
-  if (std::cmp_greater(request.pins.stages, config.max_stages())) {
+  if (tile.cluster_m + tile.cluster_n > 3) return "a cluster is 1x1, 2x1 or 1x2";
+  if (pins.grid % tile.cluster_size() != 0) return "the grid is not whole clusters";
+  if (request.max_sms == 1 && tile.cluster_size() > 1) return "a cluster would pass max_sms";
+  if (pins.stages == 1) return "there are at least 2 stages";
+  if (std::cmp_greater(pins.stages, config.max_stages())) {
     return "that many stages do not fit in shared memory";
   }
   const Problem& problem = request.problem;
-  if (abi::ceil_div(problem.m(), tile_m) * abi::ceil_div(problem.n(), tile_n) > kMaxExtent) {
+  if (ceil_div(problem.m(), tile.m) * ceil_div(problem.n(), tile.n) > kMaxExtent) {
     return "a matrix has more than 2147483647 tiles";
   }
   return {};
 }
 
+/// Empty if the kernel can also split k in this way, and have such a grid.
+std::string_view why_not(const HopperChoice& choice, const Request& request) {
+  const KernelConfig& config = choice.config;
+  if (config.sharing.serial && config.ping_pong) return "parts=serial is cooperative";
+  if (config.sums_per_thread() > most_sums(config, request.problem)) {
+    return "the sums of a split tile do not fit in registers";
+  }
+  if (config.sharing.in_cluster) {
+    if (choice.persistent) return "with cluster_k, the grid is not persistent";
+    const u32 parts = abi::round_up(config.warps_per_tile(), choice.deal.cut.cluster_k);
+    if (parts * 32 * config.sums_per_thread() * 4 > config.staging_offset()) {
+      return "a cluster's partial sums do not fit in the stages";
+    }
+  }
+  if (choice.persistent) return {};
+  return why_not_one_each(choice.deal.items() * choice.cluster_blocks(), request);
+}
+
 /// Cooperative consumers would leave the tensor cores idle while they store. Deferring that takes
 /// half as many registers again as the sums.
 bool can_defer_stores(const KernelConfig& config, const Problem& problem) {
-  return !config.ping_pong && config.d.by_tma && config.d.element_bytes == 2 &&
-         config.sums_per_thread() <= 128 && !problem.epilogue.reads_tensors();
+  return !config.ping_pong && config.d.element_bytes == 2 && config.sums_per_thread() <= 128 &&
+         config.blocks == 1 && !config.sharing.any() && !problem.epilogue.reads_tensors();
 }
 
-HopperChoice complete(KernelConfig config, const Routes& routes, const Request& request,
-                      const Target& target) {
+/// A persistent grid is the smallest that needs no more waves than the largest would.
+std::int64_t clusters_for(const HopperChoice& choice, const Request& request, std::int64_t room) {
+  const std::int64_t items = choice.deal.items();
+  if (!choice.persistent) return items;
+  if (request.pins.grid != 0) return room;
+  if (choice.deal.cut.parts == Parts::stream) return std::min(room, items);
+  return ceil_div(items, ceil_div(items, room));
+}
+
+/// Adds the tile with each way to split k.
+void offer_tile(Offer<HopperChoice>& offer, KernelConfig config, const Routes& routes,
+                const Request& request, const Target& target) {
+  const Problem& problem = request.problem;
+  const abi::TileShape tile = config.tile();
   config.stages = request.pins.stages != 0 ? request.pins.stages : config.max_stages();
-  config.defers_stores = can_defer_stores(config, request.problem);
-  HopperChoice choice{routes, config};
-  choose_order(choice, request, target);
-  choice.microseconds = estimate_microseconds(choice, request.problem, target);
-  return choice;
+  const abi::TileOrder order{static_cast<u32>(ceil_div(problem.m(), tile.m * tile.cluster_m)),
+                             static_cast<u32>(ceil_div(problem.n(), tile.n * tile.cluster_n))};
+  const std::int64_t room = room_for(request, std::int64_t{target.processors} * config.blocks);
+  const Tiling tiling{.tiles = problem.batch() * order.size(),
+                      .room = std::max<std::int64_t>(room / tile.cluster_size(), 1),
+.room_in_large_clusters = sms_for_clusters(4, target) * config.blocks / tile.cluster_size(),
+ .depth = tile.k,
+                      .blocks = tile.cluster_size(),
+                      .warps = config.warps_per_tile(),
+                      .sums_bytes = tile.m * tile.n * 4};
+
+  for (const Cut cut : cuts_for(request, tiling)) {
+    if (!offer.allows(why_not(cut, request, tiling, request.scratch_limit - routes.scratch_bytes)))
+      continue;
+    config.sharing = cut.sharing();
+    config.defers_stores = can_defer_stores(config, problem);
+    const bool persistent = request.pins.persistent == Answer::open
+                                ? cut.cluster_k == 1
+                                : request.pins.persistent == Answer::yes;
+    HopperChoice choice{{deal_for(cut, request, tiling), order, persistent}, config};
+    if (!offer.allows(why_not(choice, request))) continue;
+    choice.grid = static_cast<std::int32_t>(clusters_for(choice, request, tiling.room) *
+                                            choice.cluster_blocks());
+    choice.microseconds = estimate_microseconds(choice, routes, problem, target);
+    offer.choices.push_back(choice);
+  }
 }
 
 }  // namespace
 
 Knobs HopperChoice::knobs() const {
-  const auto number = [](u32 value) { return static_cast<std::int32_t>(value); };
   const abi::TileShape tile = config.tile();
-  return {.kernel = Kernel::hopper,
-          .tile_m = number(tile.m),
-          .tile_n = number(tile.n),
-          .tile_k = number(config.a.depth()),
-          .stages = number(config.stages),
-          .schedule = config.ping_pong ? Scheme::ping_pong : Scheme::cooperative,
-          .cluster_m = number(tile.cluster_m),
-          .cluster_n = number(tile.cluster_n),
-          .swap = config.swap ? Answer::yes : Answer::no,
-          .band = number(order.band),
-          .bands_of = order.bands_of_rows ? Axis::rows : Axis::columns,
-          .grid = grid};
+  Knobs knobs = common_knobs();
+  knobs.kernel = Kernel::hopper;
+  std::tie(knobs.tile_m, knobs.tile_n, knobs.tile_k) = Extents{tile.m, tile.n, tile.k};
+  std::tie(knobs.instruction_m, knobs.instruction_n, knobs.instruction_k) = instruction_of(config);
+  std::tie(knobs.cluster_m, knobs.cluster_n, knobs.cluster_k) =
+      Extents{tile.cluster_m, tile.cluster_n, deal.cut.cluster_k};
+  std::tie(knobs.stages, knobs.blocks) = std::pair{config.stages, config.blocks};
+  knobs.schedule = config.ping_pong ? Scheme::ping_pong : Scheme::cooperative;
+  knobs.swap = config.swap ? Answer::yes : Answer::no;
+  return knobs;
 }
 
 Offer<HopperChoice> plan_hopper(const Request& request, const Target& target) {
   const Type input = request.problem.a.type;
-  if (input == Type::f32 || input == Type::f64) {
-    return Offer<HopperChoice>::none("A and B are f16, bf16, tf32 or i8");
-  }
+  if (input == Type::f32 || input == Type::f64) return {{}, {"A and B are f16, bf16, tf32 or i8"}};
   const std::optional<Routes> routes = route(request.problem, request.scratch_limit);
-  if (!routes) return Offer<HopperChoice>::none("repacking A or B would pass the scratch limit");
+  if (!routes) return {{}, {"repacking A or B would pass the scratch limit"}};
 
   Offer<HopperChoice> offer;
   for (const KernelConfig& config : configs_for(request.pins, *routes)) {
-    if (const std::string_view reason = why_not(config, request); reason.empty()) {
-      offer.choices.push_back(complete(config, *routes, request, target));
-    } else {
-      offer.reasons.emplace(reason);
-    }
+    if (offer.allows(why_not(config, request))) offer_tile(offer, config, *routes, request, target);
   }
-  std::ranges::stable_sort(offer.choices, {}, &HopperChoice::microseconds);
   return offer;
 }
 

@@ -3,22 +3,23 @@
 #include "core/problem.hpp"
 #include "core/target.hpp"
 #include "kernels/abi/hopper.hpp"
+#include "plan/deal.hpp"
 #include "plan/hopper_route.hpp"
 #include "plan/offer.hpp"
 
 namespace heddle::detail {
 
 /// One way to run a problem on the Hopper kernel.
-struct HopperChoice {
-  Routes routes;
+struct HopperChoice : Choice {
   abi::hopper::Config config{};
-  abi::TileOrder order{};
-  std::int32_t grid = 0;
-  double microseconds = 0;  // By the cost model.
 
+  [[nodiscard]] abi::u32 cluster_blocks() const {
+    return config.tile().cluster_size() * deal.cut.cluster_k;
+  }
   [[nodiscard]] Knobs knobs() const;
 };
 
+/// The choices have no tile order yet.
 Offer<HopperChoice> plan_hopper(const Request& request, const Target& target);
 
 }  // namespace heddle::detail

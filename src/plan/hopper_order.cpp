@@ -9,7 +9,6 @@
 namespace heddle::detail {
 namespace {
 
-using abi::ceil_div;
 using abi::u32;
 
 // The best width of a band, in rows or columns of D.
@@ -43,25 +42,23 @@ double badness(const abi::TileOrder& order, double ideal, u32 clusters) {
 }  // namespace
 
 void choose_order(HopperChoice& choice, const Request& request, const Target& target) {
-  const Problem& problem = request.problem;
   const Knobs& pins = request.pins;
   const abi::TileShape tile = choice.config.tile();
-  abi::TileOrder order{
-      static_cast<u32>(ceil_div(problem.m(), tile.m * tile.cluster_m)),
-      static_cast<u32>(ceil_div(problem.n(), tile.n * tile.cluster_n)), 1,
-      pins.bands_of == Axis::open ? prefers_bands_of_rows(tile) : pins.bands_of == Axis::rows};
+  abi::TileOrder order = choice.order;
+  order.bands_of_rows =
+      pins.bands_of == Axis::open ? prefers_bands_of_rows(tile) : pins.bands_of == Axis::rows;
   const double ideal = ideal_band(tile, order.bands_of_rows);
   const auto band_of = [&](double factor) {
     return std::min(order.breadth(), pins.band != 0 ? pins.band : static_cast<u32>(factor * ideal));
   };
 
-  // Any grid will do that needs no more waves than the whole device does.
-  const std::int64_t tiles = problem.batch() * order.size();
-  const u32 room = std::max(target.processors / tile.cluster_size(), 1U);
-  const u32 most = pins.grid != 0 ? pins.grid / tile.cluster_size()
-                                  : static_cast<u32>(std::min<std::int64_t>(tiles, room));
-  const u32 fewest =
-      pins.grid != 0 ? most : static_cast<u32>(ceil_div(tiles, ceil_div(tiles, room)));
+  // The grid is the smallest that needs no further wave, and may grow to fill a band's lines.
+  const u32 fewest = choice.grid / choice.cluster_blocks();
+  const std::int64_t room =
+      room_for(request, std::int64_t{target.processors} * choice.config.blocks);
+  const bool may_grow = choice.persistent && !choice.config.sharing.in_grid;
+  const u32 most = std::max<std::int64_t>(
+      fewest, may_grow ? std::min(choice.deal.items(), room / tile.cluster_size()) : 0);
 
   double least = HUGE_VAL;
   for (order.band = band_of(0.6); order.band <= band_of(1.7); ++order.band) {
@@ -71,7 +68,7 @@ void choose_order(HopperChoice& choice, const Request& request, const Target& ta
       if (score >= least) continue;
       least = score;
       choice.order = order;
-      choice.grid = static_cast<std::int32_t>(clusters * tile.cluster_size());
+      choice.grid = static_cast<std::int32_t>(clusters * choice.cluster_blocks());
     }
   }
 }

@@ -4,7 +4,7 @@
 
 namespace heddle::detail {
 
-/// Chooses the tile order and the grid for `choice.config`, as far as the pins leave them open.
+/// Chooses the bands, and adjusts the grid to them, as far as the pins leave those open.
 void choose_order(HopperChoice& choice, const Request& request, const Target& target);
 
 }  // namespace heddle::detail

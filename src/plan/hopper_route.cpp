@@ -1,11 +1,15 @@
 #include "plan/hopper_route.hpp"
 
+#include <algorithm>
+#include <bit>
+
 #include "core/types.hpp"
 
 namespace heddle::detail {
 namespace {
 
 constexpr std::int64_t kTmaAlignment = 16;
+constexpr std::int64_t kMaxPaddingBytes = 3 << 20;
 constexpr std::int64_t kTmaStrideLimit = std::int64_t{1} << 40;
 
 bool tma_addresses(const Matrix& lines) {
@@ -24,9 +28,12 @@ std::optional<Route> route_operand(const Matrix& source, std::size_t limit, std:
   const Matrix lines = source.transposed_if(!k_major);
   if (source.empty() || tma_addresses(lines)) return Route{lines, lines, {}, k_major};
 
-  // Long lines start on cache lines. Short ones would waste too much on that.
+  // Lines start on cache lines, unless they are so short or so many that it would waste much.
   const auto [rows, columns, batch] = lines.shape;
-  const std::int64_t unit = bytes_of(lines.type, columns) < 1024 ? kTmaAlignment : 128;
+  const std::int64_t waste = -bytes_of(lines.type, columns) & 127;
+  const bool padded = bytes_of(lines.type, columns) >= 8 * waste &&
+                      (waste == 0 || rows * batch <= kMaxPaddingBytes / waste);
+  const std::int64_t unit = padded ? 128 : kTmaAlignment;
   const std::int64_t pitch = abi::round_up(columns, unit / bytes_of(lines.type));
   const Matrix packed{
       lines.shape, {pitch, 1, batch > 1 ? rows * pitch : 0}, lines.type, kMaxAlignment};
@@ -50,6 +57,21 @@ abi::hopper::Output route_output(const Matrix& d) {
 }
 
 }  // namespace
+
+abi::RepackConfig Route::repack() const {
+  const auto element_bytes = static_cast<abi::u32>(bytes_of(source.type));
+  if (!source.rows_are_lines()) return {element_bytes, element_bytes == 4 ? 8U : 16U, 16};
+  const auto vectors = static_cast<abi::u32>(abi::ceil_div(source.shape.columns, 16 / element_bytes));
+  return {element_bytes, 1, std::min(std::bit_ceil(vectors), 32U)};
+}
+
+// Weights that stream past a few rows should not push those out of L2, which gains 2%. With larger
+// steps, what TMA fetches ahead would be gone again before it is used, which loses 15%.
+abi::hopper::Eviction eviction_for(const abi::hopper::Operand& operand, abi::u32 readers,
+                                   std::int64_t others, const Problem& problem) {
+  const bool streams = readers == 1 && others <= 128 && operand.extent <= 128 && problem.batch() == 1;
+  return streams ? abi::hopper::Eviction::first : abi::hopper::Eviction::normal;
+}
 
 std::optional<Routes> route(const Problem& problem, std::size_t scratch_limit) {
   std::size_t used = 0;

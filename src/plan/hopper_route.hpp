@@ -5,6 +5,7 @@
 
 #include "core/problem.hpp"
 #include "kernels/abi/hopper.hpp"
+#include "kernels/abi/repack.hpp"
 
 namespace heddle::detail {
 
@@ -15,6 +16,8 @@ struct Route {
   Matrix loaded;  // What the kernel reads: the source, or its copy in scratch.
   std::optional<std::size_t> scratch_offset;
   bool k_major;
+
+  [[nodiscard]] abi::RepackConfig repack() const;
 };
 
 /// How all of a problem's data moves, whatever the tile.
@@ -28,5 +31,9 @@ struct Routes {
 /// An operand is repacked if TMA cannot address it, or wgmma cannot take its layout. Empty if the
 /// limit does not allow that.
 std::optional<Routes> route(const Problem& problem, std::size_t scratch_limit);
+
+/// For an operand that `readers` clusters load, to multiply it by `others` rows or columns.
+abi::hopper::Eviction eviction_for(const abi::hopper::Operand& operand, abi::u32 readers,
+                                   std::int64_t others, const Problem& problem);
 
 }  // namespace heddle::detail

@@ -9,6 +9,7 @@
 
 #include "core/architecture.hpp"
 #include "core/types.hpp"
+#include "plan/pins.hpp"
 #include "plan/portable_cost.hpp"
 #include "plan/portable_route.hpp"
 
@@ -21,7 +22,6 @@ using KernelConfig = abi::portable::Config;
 
 constexpr u32 kMaxSide = 256;
 constexpr u32 kMaxStages = 8;
-constexpr std::int64_t kMaxGrid = 1 << 22;  // HIP counts a grid's threads in 32 bits.
 constexpr u32 kBandWidth = 1024;            // In rows or columns of D.
 
 /// A tile and its warps.
@@ -50,10 +50,6 @@ constexpr std::array<Form, 14> kMenu{{
     {64, 16, 2, 1},
 }};
 
-std::vector<u32> pinned_or(std::int32_t pin, std::vector<u32> choices) {
-  return pin != 0 ? std::vector{static_cast<u32>(pin)} : std::move(choices);
-}
-
 /// The menu, with what is pinned in place of its own.
 std::set<Form> forms_for(const Knobs& pins) {
   std::set<Form> forms;
@@ -79,6 +75,11 @@ Instruction instruction_for(Type input, Maker maker) {
   return maker == Maker::amd ? kMfma : input == Type::f32 ? kFma : kMmaSync;
 }
 
+Extents instruction_of(const KernelConfig& config) {
+  const Instruction& it = config.instruction;
+  return {it.rows, it.columns, it.depth_bytes / config.a.element_bytes};
+}
+
 /// Empty if the pins make sense at all. The rest of the planner counts on these ranges.
 std::string_view why_not(const Knobs& pins) {
   const auto allowed = [](std::int32_t pin, u32 least, u32 most) {
@@ -95,14 +96,20 @@ std::string_view why_not(const Knobs& pins) {
   }
   if (pins.stages == 1 || std::cmp_greater(pins.stages, kMaxStages))
     return "there are 2 to 8 stages";
-  if (pins.cluster_m > 1 || pins.cluster_n > 1) return "there are no clusters";
+  if (pins.cluster_m > 1 || pins.cluster_n > 1 || pins.cluster_k > 1) return "there are no clusters";
   if (pins.grid > kMaxGrid) return "the grid is at most 4194304";
   return {};
 }
 
 /// Empty if the kernel can be built and can run the problem.
-std::string_view why_not(const KernelConfig& config, const Problem& problem,
+std::string_view why_not(const KernelConfig& config, const Request& request,
                          const Architecture& architecture) {
+  const Problem& problem = request.problem;
+  if (!allows_instruction(request.pins, instruction_of(config))) {
+    return config.instruction == kFma    ? "the instruction is 16x32x1"
+           : config.instruction == kMfma ? "the instruction is 16x16 by 64 bytes of k"
+                                         : "the instruction is 16x16 by 32 bytes of k";
+  }
   if (config.blocks_down() == 0 || config.blocks_across() == 0) {
     return "a warp's part of the tile is less than one instruction";
   }
@@ -156,64 +163,97 @@ std::vector<KernelConfig> configs_for(const Request& request, Maker maker) {
   return configs;
 }
 
-PortableChoice complete(const KernelConfig& config, const Request& request, const Target& target) {
-  const Problem& problem = request.problem;
+abi::TileOrder order_for(const KernelConfig& config, const Request& request) {
   const Knobs& pins = request.pins;
-  PortableChoice choice{config};
-  abi::TileOrder& order = choice.order;
-  order.rows = abi::ceil_div(problem.m(), config.a.extent);
-  order.columns = abi::ceil_div(problem.n(), config.b.extent);
-  order.bands_of_rows = pins.bands_of != Axis::columns;
+  abi::TileOrder order{static_cast<u32>(abi::ceil_div(request.problem.m(), config.a.extent)),
+                       static_cast<u32>(abi::ceil_div(request.problem.n(), config.b.extent)), 1,
+                       pins.bands_of != Axis::columns};
   const u32 side = order.bands_of_rows ? config.a.extent : config.b.extent;
   order.band = std::min(order.breadth(), pins.band != 0 ? pins.band : kBandWidth / side);
+  return order;
+}
 
+/// Chooses how many blocks share a processor. Empty if the pinned number fits.
+std::string_view place(PortableChoice& choice, const Request& request, const Target& target) {
+  if (registers_of(choice.config, request.problem) > 255) {
+    return "the sums of a split tile do not fit in registers";
+  }
+  const u32 fit = blocks_per_processor(choice.config, request.problem, target);
+  if (std::cmp_greater(request.pins.blocks, fit)) return "so many blocks do not fit on a processor";
+  choice.blocks = request.pins.blocks != 0 ? request.pins.blocks : fit;
+  const u32 too_much = architecture_of(target).shared_bytes / (choice.blocks + 1) + 1024;
+  choice.shared_bytes = std::max(choice.config.shared_bytes(), choice.blocks < fit ? too_much : 0);
+  return {};
+}
+
+Tiling tiling_of(const PortableChoice& choice, const Request& request, const Target& target) {
+  const KernelConfig& config = choice.config;
+  const auto sum_bytes = static_cast<u32>(bytes_of(info(request.problem.a.type).sum));
+  return {.tiles = request.problem.batch() * choice.order.size(),
+          .room = room_for(request, std::int64_t{target.processors} * choice.blocks),
+          .depth = config.a.depth,
+          .blocks = 1,
+          .warps = config.warps(),
+          .sums_bytes = config.a.extent * config.b.extent * sum_bytes};
+}
+
+/// A block that is alone on its processor stays, to load each tile while it stores the last one.
+/// Where several fit they overlap by themselves.
+bool is_persistent(const PortableChoice& choice, const Request& request) {
+  if (request.pins.persistent != Answer::open) return request.pins.persistent == Answer::yes;
+  return choice.blocks == 1 || choice.deal.cut.parts == Parts::stream || request.max_sms != 0 ||
+         !why_not_one_each(choice.deal.items(), request).empty();
+}
+
+/// Adds the tile with each way to split k.
+void offer_tile(Offer<PortableChoice>& offer, const KernelConfig& config, const Request& request,
+                const Target& target) {
+  const Knobs& pins = request.pins;
+  PortableChoice choice{{.order = order_for(config, request)}, config};
   choice.dies = pins.dies != 0 ? pins.dies : architecture_of(target).dies(target.processors);
-  // A block that is alone on its processor stays, to load each tile while it stores the last one.
-  // Where several fit they overlap by themselves, and started early they would crowd together.
-  const bool alone = blocks_per_processor(config, problem, target) == 1;
-  const std::int64_t most = alone ? target.processors : kMaxGrid;
-  choice.starts_early = alone;
-  choice.grid = pins.grid != 0
-                    ? pins.grid
-                    : static_cast<std::int32_t>(std::min(problem.batch() * order.size(), most));
-  choice.cycles = estimate_cycles(choice, problem, target);
-  return choice;
+  if (!offer.allows(place(choice, request, target))) return;
+
+  for (const Cut cut : cuts_for(request, tiling_of(choice, request, target))) {
+    choice.config.sharing = cut.sharing();
+    if (!offer.allows(place(choice, request, target))) continue;
+    const Tiling tiling = tiling_of(choice, request, target);
+    if (!offer.allows(why_not(cut, request, tiling, request.scratch_limit))) continue;
+    choice.deal = deal_for(cut, request, tiling);
+    const std::int64_t items = choice.deal.items();
+    choice.persistent = is_persistent(choice, request);
+    if (!choice.persistent && !offer.allows(why_not_one_each(items, request))) continue;
+    choice.grid = static_cast<std::int32_t>(pins.grid != 0      ? pins.grid
+                                            : choice.persistent ? std::min(items, tiling.room)
+                                                                : items);
+    choice.microseconds = estimate_microseconds(choice, request.problem, target);
+    offer.choices.push_back(choice);
+  }
 }
 
 }  // namespace
 
 Knobs PortableChoice::knobs() const {
-  const auto number = [](u32 value) { return static_cast<std::int32_t>(value); };
-  return {.kernel = Kernel::portable,
-          .tile_m = number(config.a.extent),
-          .tile_n = number(config.b.extent),
-          .tile_k = number(config.a.depth),
-          .warps_m = number(config.warps_m),
-          .warps_n = number(config.warps_n),
-          .stages = number(config.stages),
-          .schedule = config.ping_pong ? Scheme::ping_pong : Scheme::cooperative,
-          .swap = config.swap ? Answer::yes : Answer::no,
-          .band = number(order.band),
-          .bands_of = order.bands_of_rows ? Axis::rows : Axis::columns,
-          .dies = dies,
-          .grid = grid};
+  Knobs knobs = common_knobs();
+  knobs.kernel = Kernel::portable;
+  std::tie(knobs.tile_m, knobs.tile_n, knobs.tile_k) =
+      Extents{config.a.extent, config.b.extent, config.a.depth};
+  std::tie(knobs.instruction_m, knobs.instruction_n, knobs.instruction_k) = instruction_of(config);
+  std::tie(knobs.warps_m, knobs.warps_n) = std::pair{config.warps_m, config.warps_n};
+  std::tie(knobs.stages, knobs.blocks) = std::pair{config.stages, blocks};
+  knobs.schedule = config.ping_pong ? Scheme::ping_pong : Scheme::cooperative;
+  knobs.swap = config.swap ? Answer::yes : Answer::no;
+  knobs.dies = dies;
+  return knobs;
 }
 
 Offer<PortableChoice> plan_portable(const Request& request, const Target& target) {
-  if (const std::string_view reason = why_not(request.pins); !reason.empty()) {
-    return Offer<PortableChoice>::none(std::string{reason});
-  }
-  const Architecture& architecture = architecture_of(target);
   Offer<PortableChoice> offer;
+  if (!offer.allows(why_not(request.pins))) return offer;
+  const Architecture& architecture = architecture_of(target);
   for (const KernelConfig& config : configs_for(request, architecture.maker)) {
-    const std::string_view reason = why_not(config, request.problem, architecture);
-    if (reason.empty()) {
-      offer.choices.push_back(complete(config, request, target));
-    } else {
-      offer.reasons.emplace(reason);
-    }
+    if (offer.allows(why_not(config, request, architecture)))
+      offer_tile(offer, config, request, target);
   }
-  std::ranges::stable_sort(offer.choices, {}, &PortableChoice::cycles);
   return offer;
 }
 

@@ -7,14 +7,12 @@
 
 namespace heddle::detail {
 
-/// One way to run a problem on the portable kernel. None needs scratch.
-struct PortableChoice {
+/// One way to run a problem on the portable kernel, which loads its operands where they are.
+struct PortableChoice : Choice {
   abi::portable::Config config{};
-  abi::TileOrder order{};
   std::int32_t dies = 1;
-  std::int32_t grid = 0;
-  bool starts_early = false;  // Before the previous kernel has ended.
-  double cycles = 0;          // By the cost model.
+  abi::u32 blocks = 1;        // On a processor at a time.
+  abi::u32 shared_bytes = 0;  // More than the stages need, if that is to keep other blocks out.
 
   [[nodiscard]] Knobs knobs() const;
 };

@@ -20,6 +20,7 @@ using KernelConfig = abi::portable::Config;
 // What a stage costs. The card is short of power, so these add up even where they overlap.
 constexpr double kBarrier = 34;
 constexpr double kLoadPiece = 0.081;
+constexpr double kRaggedPiece = 0.3;
 constexpr double kStorePiece = 0.069;  // From registers to shared memory.
 constexpr double kReadByte = 0.0031;
 
@@ -27,6 +28,12 @@ constexpr double kLoadLatency = 1080;
 constexpr double kLoneBlock = 1.036;  // With no other to fill its gaps.
 constexpr double kBlockStart = 1630;  // For blocks that do not stay.
 constexpr double kStoreByte = 0.059;
+constexpr double kMemoryBytesPerCycle = 1700;
+constexpr double kLaunch = 4000;
+constexpr double kTicket = 2500;
+constexpr double kPartial = 400;
+constexpr double kPartialSum = 0.1;
+constexpr double kCyclesPerMicrosecond = 1700;
 
 /// On one of a processor's four schedulers. MFMA's is AMD's figure for 16-bit types.
 double instruction_cycles(const KernelConfig& config) {
@@ -43,7 +50,7 @@ double stage_factor(const KernelConfig& config) {
 
 double copy_cycles(const Operand& operand, const KernelConfig& config) {
   const u32 stores = operand.transposes() ? operand.extent * operand.depth : operand.pieces();
-  return kLoadPiece * operand.pieces() +
+  return (operand.ragged ? kRaggedPiece : kLoadPiece) * operand.pieces() +
          (config.transfer == Transfer::registers ? kStorePiece * stores : 0);
 }
 
@@ -53,6 +60,7 @@ u32 registers_of(const Operand& operand, const KernelConfig& config) {
   if (config.transfer == Transfer::async)
     return operand.piece_bytes == 16 ? pieces : pieces * 3 / 2;
   const u32 taken_apart = operand.transposes() ? operand.piece_bytes / operand.element_bytes : 0;
+  if (operand.ragged) return pieces * 11 + 12 + taken_apart;
   return pieces * std::max(operand.piece_bytes / 4 + 1, 4U) + taken_apart;
 }
 
@@ -63,7 +71,8 @@ u32 registers_of(const KernelConfig& config, const Problem& problem) {
   const u32 sums = config.blocks_down() * config.blocks_across() *
                    config.instruction.sums_per_lane() * (config.a.element_bytes == 8 ? 2 : 1);
   const u32 slices = config.ping_pong ? config.slices() : 2;
-  return sums + slices * 4 * (config.blocks_down() + config.blocks_across()) +
+  const u32 splitting = config.sharing.serial ? sums + 16 : config.sharing.in_grid ? 32 : 0;
+  return sums + splitting + slices * 4 * (config.blocks_down() + config.blocks_across()) +
          registers_of(config.a, config) + registers_of(config.b, config) + others;
 }
 
@@ -74,11 +83,12 @@ u32 blocks_per_processor(const KernelConfig& config, const Problem& problem, con
       architecture_of(target).shared_bytes / config.shared_bytes());
 }
 
-double estimate_cycles(const PortableChoice& choice, const Problem& problem, const Target& target) {
+double estimate_microseconds(const PortableChoice& choice, const Problem& problem,
+                             const Target& target) {
   const KernelConfig& config = choice.config;
-  const auto tiles = static_cast<double>(
-      ceil_div(problem.batch() * choice.order.size(), std::min(target.processors, choice.grid)));
-  const u32 fit = blocks_per_processor(config, problem, target);
+  const std::int64_t processors = std::min(target.processors, choice.grid);
+  const Share of_processor = choice.deal.share_of(processors);
+  const Share of_block = choice.deal.share_of(std::min<std::int64_t>(processors * choice.blocks, choice.grid));
 
   // One stage of one tile: among enough other blocks to keep the processor busy, and alone.
   const u32 down = config.blocks_down();
@@ -93,12 +103,18 @@ double estimate_cycles(const PortableChoice& choice, const Problem& problem, con
   const double alone = overlapped(4, {kLoneBlock * busy * 4 / std::min(config.warps(), 4U),
                                       kLoadLatency / (async ? config.stages - 1 : 1)});
 
-  const auto steps = static_cast<double>(ceil_div(problem.k(), config.a.depth));
   const double store =
       kStoreByte * static_cast<double>(bytes_of(problem.d.type, config.a.extent * config.b.extent));
-  const double waves = std::ceil(tiles / fit);
-  return overlapped(16, {tiles * (steps * busy + store), waves * (steps * alone + store)}) +
-         (fit > 1 ? waves * kBlockStart : 0);
+  const double compute = overlapped(16, {of_processor.steps * busy + of_processor.pieces * store,
+                                         of_block.steps * alone + of_block.pieces * store});
+  const double memory = static_cast<double>(problem.batch()) *
+                        static_cast<double>(bytes_of(problem.a.type, problem.k())) *
+                        static_cast<double>(problem.m() + problem.n()) / kMemoryBytesPerCycle;
+  const double partials = choice.deal.partials();
+  const double combine =
+      partials > 0 ? kTicket + partials * (kPartial + kPartialSum * config.a.extent * config.b.extent) : 0;
+  return (kLaunch + overlapped(4, {compute, memory}) + combine +
+          (choice.blocks > 1 ? of_block.pieces * kBlockStart : 0)) / kCyclesPerMicrosecond;
 }
 
 }  // namespace heddle::detail

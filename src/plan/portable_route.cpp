@@ -32,15 +32,19 @@ Operand operand_for(const Matrix& source, u32 extent, u32 depth, const KernelCon
                   either ? k_major : config.instruction != kFma,
                   lines.strides.column == 1};
 
-  operand.piece_bytes =
-      std::min(whole_piece_bytes(lines), std::max(operand.bytes() / config.threads(), 1U));
+  const u32 whole = whole_piece_bytes(lines);
+  const u32 share = std::max(operand.bytes() / config.threads(), 1U);
+  operand.ragged = operand.contiguous && whole < 4 && share >= 16 &&
+                   (k_major ? depth : extent) * element_bytes >= 16;
+  operand.piece_bytes = operand.ragged ? 16 : std::min(whole, share);
   return operand;
 }
 
 /// cp.async moves 4, 8 or 16 bytes, and keeps them together.
 void choose_transfer(KernelConfig& config) {
   const auto together = [](const Operand& operand) {
-    return std::min(operand.piece_bytes, operand.transposes() ? operand.element_bytes : 16);
+    const bool apart = operand.transposes() || operand.ragged;
+    return std::min(operand.piece_bytes, apart ? operand.element_bytes : 16);
   };
   const bool async =
       config.instruction != kMfma && std::min(together(config.a), together(config.b)) >= 4;

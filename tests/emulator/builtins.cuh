@@ -80,6 +80,20 @@ Sums mfma(Part a, Part b, Sums sums, int, int, int) {
   return sums;
 }
 
+inline int read_lane(int value, unsigned lane) {
+  running.meet();
+  if (running.thread % kWaveLanes == lane) running.passed = value;
+  running.meet();
+  return running.passed;
+}
+
+/// Blocks run one after another, so nothing need be atomic.
+inline unsigned increment(unsigned* counter, unsigned most) {
+  const unsigned before = *counter;
+  *counter = before >= most ? 0 : before + 1;
+  return before;
+}
+
 }  // namespace heddle::emulator
 
 #define __builtin_amdgcn_workitem_id_x() emulator::running.thread
@@ -87,6 +101,9 @@ Sums mfma(Part a, Part b, Sums sums, int, int, int) {
 #define __builtin_amdgcn_workgroup_size_x() emulator::running.threads
 #define __builtin_amdgcn_grid_size_x() (emulator::running.blocks * emulator::running.threads)
 #define __builtin_amdgcn_readfirstlane(value) (value)
+#define __builtin_amdgcn_readlane emulator::read_lane
+#define __builtin_amdgcn_atomic_inc32(counter, most, order, scope) emulator::increment(counter, most)
+#define __builtin_amdgcn_wave_barrier() emulator::running.meet()
 #define __builtin_amdgcn_s_barrier() emulator::running.barrier()
 #define __builtin_amdgcn_fence(order, scope)
 #define __builtin_amdgcn_sched_barrier(mask)

@@ -19,7 +19,7 @@ namespace {
 constexpr std::size_t kStackBytes = (64 << 10) + 320;  // Not a multiple of a cache's size.
 constexpr unsigned char kPoison = 0xff;
 
-enum class Stop { at_barrier, at_product, at_end };
+enum class Stop { at_barrier, at_product, at_meeting, at_end };
 
 class Block {
  public:
@@ -32,7 +32,7 @@ class Block {
         stacks_(std::make_unique_for_overwrite<char[]>(grid.threads * kStackBytes)) {
     current = this;
     running_ = {
-        0, grid.threads, 0, grid.blocks, &product_, park<Stop::at_barrier>, park<Stop::at_product>};
+        0, grid.threads, 0, grid.blocks, &product_, park<Stop::at_barrier>, park<Stop::at_product>, park<Stop::at_meeting>};
     for (unsigned lane = 0; lane < grid.threads; ++lane) start(lane);
   }
 
@@ -103,8 +103,8 @@ class Block {
         if (resume(lane) != stop)
           throw std::runtime_error{"the lanes of a wave went different ways"};
       }
-      if (stop != Stop::at_product) return stop;
-      multiply();
+      if (stop == Stop::at_barrier || stop == Stop::at_end) return stop;
+      if (stop == Stop::at_product) multiply();
     }
   }
 

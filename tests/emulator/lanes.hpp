@@ -27,6 +27,9 @@ struct Running {
   void (*barrier)();
   /// Returns once every lane of the wave has called it, and the product is made.
   void (*multiply)();
+  /// Returns once every lane of the wave has called it.
+  void (*meet)();
+  int passed;  // From one lane to the others.
 };
 
 /// What a compiled kernel exports.

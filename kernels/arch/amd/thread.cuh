@@ -34,6 +34,19 @@ inline void sync_phase() {
   __builtin_amdgcn_sched_barrier(0);
 }
 
+/// Counts a wave in. The last of `arrivals` sees what the others wrote, and leaves the counter at 0.
+inline bool arrives_last(u32* counter, u32 arrivals) {
+  u32 ticket = 0;
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "agent");
+  __builtin_amdgcn_wave_barrier();
+  if (lane_index() == 0) {
+    ticket = __builtin_amdgcn_atomic_inc32(counter, arrivals - 1, __ATOMIC_RELAXED, "agent");
+  }
+  ticket = __builtin_amdgcn_readlane(static_cast<int>(ticket), 0);
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "agent");
+  return ticket == arrivals - 1;
+}
+
 template <u32 Level>
 void set_priority() {
   __builtin_amdgcn_s_setprio(Level);

@@ -2,7 +2,7 @@
 
 // The barriers that live in shared memory, and the fences around them. From sm_90.
 
-#include "kernels/arch/nvidia/thread.cuh"
+#include "kernels/arch/nvidia/hopper.cuh"
 
 namespace heddle::kernel {
 
@@ -37,11 +37,8 @@ struct Barrier {
 
   /// Arrives at the barrier of this address in the cluster's block `rank`.
   void arrive_in(u32 rank) const {
-    asm volatile(
-        "{ .reg .u32 remote; mapa.shared::cluster.u32 remote, %0, %1;"
-        "  mbarrier.arrive.shared::cluster.b64 _, [remote]; }" ::"r"(address),
-        "r"(rank)
-        : "memory");
+    asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(in_block(rank, address))
+                 : "memory");
   }
 
   /// Waits until the phase of this parity is over. On a fresh barrier, parity 1 passes at once.
@@ -54,5 +51,15 @@ struct Barrier {
         : "memory");
   }
 };
+
+/// Stores into a block of the cluster, and counts the bytes at that block's barrier.
+inline void send(u32 to, Pack<u32, 4> words, Barrier landed) {
+  const auto [x, y, z, w] = words.values;
+  asm volatile(
+      "st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%1, %2, %3, %4}, [%5];" ::
+          "r"(to),
+      "r"(x), "r"(y), "r"(z), "r"(w), "r"(landed.address)
+      : "memory");
+}
 
 }  // namespace heddle::kernel

@@ -14,7 +14,17 @@ inline bool elect_one() {
   return elected != 0;
 }
 
-inline void sync_warp() { asm volatile("bar.warp.sync 0xffffffff;" ::: "memory"); }
+inline u32 rank_in_cluster() {
+  u32 rank;
+  asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
+  return rank;
+}
+
+/// An address in this block's shared memory, as the same one in the cluster's block `rank`.
+inline u32 in_block(u32 rank, u32 address) {
+  asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
+  return address;
+}
 
 /// Orders no memory access by itself.
 inline void arrive_at_cluster() { asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory"); }

@@ -21,14 +21,13 @@ HEDDLE_SPECIAL_REGISTER(block_count, "nctaid.x")
 
 inline u32 lane_index() { return thread_index() % kWarpLanes; }
 
-/// Passed through a shuffle, so that the compiler keeps what follows from it in uniform registers.
-inline u32 warp_index() {
-  u32 index;
-  asm volatile("shfl.sync.idx.b32 %0, %1, 0, 31, 0xffffffff;"
-               : "=r"(index)
-               : "r"(thread_index() / kWarpLanes));
-  return index;
+inline u32 from_first_lane(u32 word) {
+  asm volatile("shfl.sync.idx.b32 %0, %0, 0, 31, 0xffffffff;" : "+r"(word));
+  return word;
 }
+
+/// Passed through a shuffle, so that the compiler keeps what follows from it in uniform registers.
+inline u32 warp_index() { return from_first_lane(thread_index() / kWarpLanes); }
 
 /// The word of the lane whose index differs in the bits of `mask`.
 inline u32 exchange(u32 word, u32 mask) {
@@ -36,9 +35,24 @@ inline u32 exchange(u32 word, u32 mask) {
   return word;
 }
 
+inline void sync_warp() { asm volatile("bar.warp.sync 0xffffffff;" ::: "memory"); }
 inline void sync_block() { asm volatile("bar.sync 0;" ::: "memory"); }
 /// As sync_block, for warps that meet from different places in the code.
 inline void sync_phase() { asm volatile("barrier.sync 0;" ::: "memory"); }
+
+/// Counts a warp in. The last of `arrivals` sees what the others wrote, and leaves the counter at 0.
+inline bool arrives_last(u32* counter, u32 arrivals) {
+  u32 ticket = 0;
+  sync_warp();
+  if (lane_index() == 0) {
+    asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+                 : "=r"(ticket)
+                 : "l"(counter), "r"(arrivals - 1)
+                 : "memory");
+  }
+  sync_warp();
+  return from_first_lane(ticket) == arrivals - 1;
+}
 
 /// NVIDIA's warps have no priority.
 template <u32 Level>

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "kernels/common/sums.cuh"
+#include "kernels/hopper/pipeline.cuh"
+
+namespace heddle::kernel::hopper {
+
+/// Where the blocks of a cluster add up their parts of one tile. Each warp's sums have an owner
+/// among the blocks, and are sent into its ring of stages. So a block takes only one tile.
+template <Config C>
+class Meeting {
+ public:
+  static void init(u32 ways) {
+    rings_free().init(kWarps * ways);
+    for (u32 warp = 0; warp < kWarps; ++warp) landed(warp).init(1);
+  }
+
+  /// True for the owner, whose `sums` are then the cluster's.
+  template <class Sums>
+  static bool attend(Sums& sums, Part way, u32 warp) {
+    using Packed = typename Sums::Packed;
+    constexpr u32 kPackBytes = sizeof(Packed) * kWarpLanes;
+    constexpr u32 kPartBytes = Sums::kPacks * kPackBytes;
+    const u32 owner = warp % way.count;
+    const u32 parts = (warp - owner) * kPartBytes + lane_index() * sizeof(Packed);
+
+    if (lane_index() < way.count) rings_free().arrive_in(rank_of(lane_index()));
+    if (way.index == owner && elect_one()) landed(warp).arrive_expecting(way.count * kPartBytes);
+    const u32 to = in_block(rank_of(owner), shared_base() + parts + way.index * kPartBytes);
+    const Barrier theirs{in_block(rank_of(owner), landed(warp).address)};
+    rings_free().wait(0);
+#pragma unroll
+    for (u32 i = 0; i < Sums::kPacks; ++i) {
+      send(to + i * kPackBytes, bit_cast<Pack<u32, 4>>(sums.pack(i)), theirs);
+    }
+    if (way.index != owner) return false;
+
+    landed(warp).wait(0);
+    sums.template add_in_order<0>(&Shared{parts, 0}.as<Packed>(), kPartBytes / sizeof(Packed), way);
+    return true;
+  }
+
+ private:
+  static constexpr u32 kWarps = C.warps_per_tile();
+  static constexpr u32 kSharers = C.tile().cluster_size();
+  static constexpr u32 kFirstBarrier = kConsumers + 2 * C.stages;
+
+  static Barrier rings_free() { return barrier<C>(kFirstBarrier); }
+  static Barrier landed(u32 warp) { return barrier<C>(kFirstBarrier + 1 + warp); }
+  /// The block that has this block's tile, and that way of its k.
+  static u32 rank_of(u32 way) { return way * kSharers + block_index() % kSharers; }
+};
+
+}  // namespace heddle::kernel::hopper
