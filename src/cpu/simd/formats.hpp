@@ -18,7 +18,7 @@ using Floats = Vector<float, Lanes>;
 
 template <int Lanes>
 Bits<Lanes> load_halves(const std::uint16_t* from) {
-  return convert<std::uint32_t, Lanes>(load<std::uint16_t, Lanes>(from));
+  return extend<std::uint32_t, Lanes>(load<std::uint16_t, Lanes>(from));
 }
 
 template <int Lanes>
@@ -104,8 +104,8 @@ struct I8 {
   template <int Lanes>
   static Floats<Lanes> read(const Stored* from) {
     // In steps, since compilers widen by more than twice only one lane at a time.
-    const auto halves = convert<std::int16_t, Lanes>(load<Stored, Lanes>(from));
-    return convert<float, Lanes>(convert<std::int32_t, Lanes>(halves));
+    const auto halves = extend<std::int16_t, Lanes>(load<Stored, Lanes>(from));
+    return convert<float, Lanes>(extend<std::int32_t, Lanes>(halves));
   }
 };
 

@@ -47,6 +47,15 @@ Vector<T, Lanes> convert(V vector) {
   return __builtin_convertvector(vector, Vector<T, Lanes>);
 }
 
+/// The same, for integers of twice the width. GCC extends a whole vector in one instruction only if
+/// it is spelled out lane by lane.
+template <class T, int Lanes, class V>
+Vector<T, Lanes> extend(V vector) {
+  return [&]<int... Lane>(std::integer_sequence<int, Lane...>) {
+    return Vector<T, Lanes>{vector[Lane]...};
+  }(std::make_integer_sequence<int, Lanes>{});
+}
+
 /// The elements of `x` and `y` in turn, from lane `First` on.
 template <int First, class V, int... Lane>
 V interleave(V x, V y, std::integer_sequence<int, Lane...> /*lanes*/) {
