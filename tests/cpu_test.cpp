@@ -33,7 +33,7 @@ TEST_F(OnCpu, PinnedTilesAndThreads) {
     return [=, this] { expect_right(plain(8, 8, 8), {.config = Config{pins}}); };
   };
   EXPECT_THAT(pinning("tile=5x32x8"), fails(ErrorCode::unsupported, "a tile is a multiple of"));
-  EXPECT_THAT(pinning("stages=3"), fails(ErrorCode::unsupported, "the CPU has no knob 'stages'"));
+  EXPECT_THAT(pinning("dies=3"), fails(ErrorCode::unsupported, "the CPU has no knob 'dies'"));
   EXPECT_THAT(pinning("kernel=hopper"), fails(ErrorCode::unsupported, "has no such kernel"));
   EXPECT_THAT(pinning("grid=100000"), fails(ErrorCode::unsupported, "at most 1024 threads"));
 }

@@ -9,33 +9,59 @@
 
 namespace heddle::detail::cpu {
 
-/// A thread's panels for tiles of up to m x n, in elements of the sum's type. It packs k in blocks.
+/// How a task gets at B.
+enum class Method {
+  packed,   ///< Through a panel, which pays once enough rows share it.
+  columns,  ///< Straight from the caller's memory, where its columns are contiguous,
+  rows,     ///< or its rows are.
+};
+
+/// A thread's panels for tiles of up to m x n, in elements of the sum's type. It takes k in blocks.
 struct Panels {
-  static constexpr std::int64_t kMaxDepth = 256;
-  static constexpr std::int64_t kPadding = 16;  // Keeps rows from sharing cache sets.
-  static constexpr std::int64_t kAPitch = kMaxDepth + kPadding;
+  static constexpr std::int64_t kMaxDepth = 256;  // Except with Method::columns.
+  static constexpr std::int64_t kPadding = 16;    // Keeps rows from sharing cache sets.
+  static constexpr std::int64_t kAPitch = kMaxDepth + kPadding;  // With Method::packed.
   static constexpr std::int64_t kMaxARows = 48;
 
+  Method method;
   std::int64_t m;
   std::int64_t n;
   std::int64_t depth;
-  bool
-      one_block;  // Whether `depth` covers k, so that rows are done as soon as they are multiplied.
+  bool one_block;  // Whether `depth` covers a part of k, so that rows are done once multiplied.
 
   [[nodiscard]] constexpr std::int64_t a_rows() const { return abi::min(m, kMaxARows); }
+  [[nodiscard]] constexpr std::int64_t a_pitch() const {
+    return method == Method::packed ? kAPitch : abi::round_up(depth, kPadding) + kPadding;
+  }
   [[nodiscard]] constexpr std::int64_t sums_pitch() const { return n + kPadding; }
-  [[nodiscard]] constexpr std::int64_t b_offset() const { return a_rows() * kAPitch; }
-  [[nodiscard]] constexpr std::int64_t sums_offset() const { return b_offset() + depth * n; }
+  /// Between A and the sums lies a block of B or, with Method::rows, that block's own sums.
+  [[nodiscard]] constexpr std::int64_t block_offset() const { return a_rows() * a_pitch(); }
+  [[nodiscard]] constexpr std::int64_t sums_offset() const {
+    return block_offset() + (method == Method::packed ? depth * n
+                             : method == Method::rows ? m * sums_pitch()
+                                                      : 0);
+  }
   [[nodiscard]] constexpr std::int64_t size() const {
     return sums_offset() + (one_block ? a_rows() : m) * sums_pitch();
   }
 };
+
+/// Parts of k are whole steps, so that they start on a cache line if the operand does.
+inline constexpr std::int64_t kPartStep = 64;
 
 /// One call.
 struct Job {
   Problem problem;
   Arguments arguments;
   Panels panels;
+  int split;
+  std::byte* partials;  // If k is split, the sums of each part, as a row-major D with no gaps.
+
+  /// Where a part of k starts, and the one before it ends. A part may be empty.
+  [[nodiscard]] std::int64_t start_of(int part) const {
+    const std::int64_t k = arguments.multiplies ? problem.k() : 0;
+    return abi::min(k, abi::ceil_div(k, kPartStep) * part / split * kPartStep);
+  }
 };
 
 /// A part of D, clipped to the matrix.
@@ -52,8 +78,11 @@ struct Isa {
   Kernel kernel;
   int micro_rows;
   int micro_bytes;  // Of one row of the micro-kernel's sums.
-  /// Computes a tile over all of k, and stores it. `memory` holds the job's panels.
-  void (*compute)(const Job& job, const Tile& tile, std::byte* memory);
+  /// Computes a tile over one part of k, and stores it in D or, if k is split, among the partial
+  /// sums. `memory` holds the job's panels.
+  void (*compute)(const Job& job, const Tile& tile, int part, std::byte* memory);
+  /// Adds up the partial sums of a block of one row, in order, and stores it in D.
+  void (*reduce)(const Job& job, const Tile& row);
 };
 
 // clang-format off

@@ -1,143 +1,44 @@
-// One thread's tile of D. For each block of k it packs B into strips that stay in L2, then takes A
-// a few rows at a time, and sweeps each strip of those rows, from L1, across all of B's.
+// The vector code's entry points, which turn a job's types and method into template arguments.
 
 #include "cpu/tile.hpp"
 
-#include "cpu/simd/blocks.hpp"
-#include "cpu/simd/epilogue.hpp"
+#include "cpu/simd/direct.hpp"
+#include "cpu/simd/packed.hpp"
 
 namespace heddle::detail::cpu::HEDDLE_ISA {
 namespace {
 
-// The sums take three quarters of the registers.
-constexpr int kMicroVectors = 2;
-constexpr int kMicroRows = kVectorRegisters * 3 / 4 / kMicroVectors;
-template <class T>
-constexpr int64_t kMicroColumns = kMicroVectors * kLanes<T>;
+/// What products of a format are added in, if it widens to T.
+template <class Format, class T>
+using SumOf = std::conditional_t<std::is_same_v<Format, I8>, std::uint32_t, T>;
 
-constexpr int kCacheLine = 64;
-constexpr int kPrefetchBytes = 768;  // Ahead in B's strips, which stream from L2.
-
-/// i8 is multiplied as f32, which holds one block of k exactly. Its sums are unsigned, to wrap.
-template <class Sum, class V>
-Vector<Sum> as_sums(V product) {
-  static_assert(Panels::kMaxDepth * 128 * 128 <= 1 << 24);
-  if constexpr (std::is_integral_v<Sum>) {
-    return convert<Sum>(convert<std::int32_t>(product));
-  } else {
-    return product;
-  }
+/// Calls `function` with the inputs' format, and the types of the panels and of the sums.
+template <class Function>
+void with_types(const Job& job, Function function) {
+  const auto widening_to = [&]<class T>(T) {
+    with_format<T>(job.problem.a.type,
+                   [&]<class Format>(Format format) { function(format, T{}, SumOf<Format, T>{}); });
+  };
+  job.problem.a.type == Type::f64 ? widening_to(double{}) : widening_to(float{});
 }
 
-/// Adds the product of a strip of A and a strip of B to their sums, or starts those.
-template <class T, class Sum>
-[[gnu::noinline]] void micro_kernel(const T* a, const T* b, int64_t depth, Sum* sums, int64_t pitch,
-                                    bool starts) {
-  Vector<T> product[kMicroRows][kMicroVectors]{};
-#pragma GCC unroll 32
-  for (int i = 0; i < kMicroRows * kMicroVectors; ++i) {
-    __builtin_prefetch(sums + i / kMicroVectors * pitch + i % kMicroVectors * kLanes<T>);
-  }
-#pragma GCC unroll 4
-  for (int64_t k = 0; k < depth; ++k, b += kMicroColumns<T>) {
-    for (int line = 0; line < kMicroVectors * kVectorBytes; line += kCacheLine) {
-      __builtin_prefetch(reinterpret_cast<const char*>(b) + kPrefetchBytes + line);
+void compute(const Job& job, const Tile& tile, int part, std::byte* memory) {
+  with_types(job, [&]<class Format, class T, class Sum>(Format, T, Sum) {
+    static_assert(sizeof(T) == sizeof(Sum));
+    if (job.panels.method == Method::packed) {
+      compute_packed<T, Sum>(job, tile, part, memory);
+    } else {
+      compute_direct<Format, T, Sum>(job, tile, part, memory);
     }
-#pragma GCC unroll 32
-    for (int i = 0; i < kMicroRows * kMicroVectors; ++i) {
-      const int row = i / kMicroVectors;
-      const int part = i % kMicroVectors;
-      product[row][part] += a[row * Panels::kAPitch + k] * load<T>(b + part * kLanes<T>);
-    }
-  }
-#pragma GCC unroll 32
-  for (int i = 0; i < kMicroRows * kMicroVectors; ++i) {
-    Sum* to = sums + i / kMicroVectors * pitch + i % kMicroVectors * kLanes<T>;
-    const Vector<Sum> addend = as_sums<Sum>(product[i / kMicroVectors][i % kMicroVectors]);
-    store(to, starts ? addend : load<Sum>(to) + addend);
-  }
+  });
 }
 
-template <class T>
-void clear(T* to, int64_t count) {
-  std::memset(to, 0, count * sizeof(T));
-}
-
-/// Packs a block of A, and pads it with zeros to whole strips.
-template <class T>
-void pack_a(T* panel, const Job& job, const Tile& block) {
-  read_block(panel, Panels::kAPitch, job.problem.a, job.arguments.a, block);
-  for (int64_t row = block.rows; row % kMicroRows != 0; ++row)
-    clear(panel + row * Panels::kAPitch, block.columns);
-}
-
-/// Packs a block of B as strips, one after another, and pads the last with zeros.
-template <class T>
-void pack_b(T* panel, const Job& job, const Tile& block) {
-  constexpr int64_t kWidth = kMicroColumns<T>;
-  if (block.columns % kWidth != 0)
-    clear(panel + block.columns / kWidth * kWidth * block.rows, kWidth * block.rows);
-
-  // Where rows are contiguous, a few at a time, so that memory is read along them.
-  const int64_t step = job.problem.b.strides.column == 1 ? 8 : block.rows;
-  for (int64_t row = 0; row < block.rows; row += step) {
-    for (int64_t column = 0; column < block.columns; column += kWidth) {
-      const Tile part{block.batch, block.row + row, block.column + column,
-                      abi::min(step, block.rows - row), abi::min(kWidth, block.columns - column)};
-      read_block(panel + column * block.rows + row * kWidth, kWidth, job.problem.b, job.arguments.b,
-                 part);
-    }
-  }
-}
-
-/// The panels hold T, the sums are of the type Sum, and the epilogue computes in Value.
-template <class T, class Sum = T, class Value = Sum>
-void compute_in(const Job& job, const Tile& tile, std::byte* memory) {
-  static_assert(sizeof(T) == sizeof(Sum));
-  const Panels& panels = job.panels;
-  T* const a = reinterpret_cast<T*>(memory);
-  T* const b = a + panels.b_offset();
-  const int64_t pitch = panels.sums_pitch();
-  const int64_t k = job.arguments.multiplies ? job.problem.k() : 0;
-  Epilogue<Sum, Value> epilogue{job};
-
-  for (int64_t done = 0; done == 0 || done < k; done += panels.depth) {
-    const int64_t depth = abi::min(panels.depth, k - done);
-    if (depth > 0) pack_b(b, job, {tile.batch, done, tile.column, depth, tile.columns});
-
-    for (int64_t first = 0; first < tile.rows; first += panels.a_rows()) {
-      const int64_t rows = abi::min(panels.a_rows(), tile.rows - first);
-      Sum* const sums = reinterpret_cast<Sum*>(memory) + panels.sums_offset() +
-                        (panels.one_block ? 0 : first * pitch);
-      if (depth > 0) pack_a(a, job, {tile.batch, tile.row + first, done, rows, depth});
-
-      for (int64_t row = 0; row < rows; row += kMicroRows) {
-        for (int64_t column = 0; column < tile.columns; column += kMicroColumns<T>) {
-          micro_kernel(a + row * Panels::kAPitch, b + column * depth, depth,
-                       sums + row * pitch + column, pitch, done == 0);
-        }
-      }
-      if (done + depth == k)
-        epilogue.finish(sums, pitch,
-                        {tile.batch, tile.row + first, tile.column, rows, tile.columns});
-    }
-  }
-}
-
-void compute(const Job& job, const Tile& tile, std::byte* memory) {
-  if (job.problem.d.type == Type::f64) {
-    compute_in<double>(job, tile, memory);
-  } else if (job.problem.d.type == Type::i32) {
-    compute_in<float, std::uint32_t>(job, tile, memory);
-  } else if (job.problem.a.type == Type::i8) {
-    compute_in<float, std::uint32_t, float>(job, tile, memory);
-  } else {
-    compute_in<float>(job, tile, memory);
-  }
+void reduce(const Job& job, const Tile& row) {
+  with_types(job, [&]<class Sum>(auto, auto, Sum) { reduce_parts<Sum>(job, row); });
 }
 
 }  // namespace
 
-Isa isa() { return {kKernel, kMicroRows, kMicroVectors * kVectorBytes, compute}; }
+Isa isa() { return {kKernel, kMicroRows, kMicroVectors * kVectorBytes, compute, reduce}; }
 
 }  // namespace heddle::detail::cpu::HEDDLE_ISA

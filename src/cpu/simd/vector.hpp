@@ -19,6 +19,7 @@ inline constexpr int kVectorBytes = kKernel == Kernel::avx512 ? 64
                                                               : 16;
 inline constexpr int kVectorRegisters =
     kKernel == Kernel::avx512 || kKernel == Kernel::neon ? 32 : 16;
+inline constexpr int kCacheLine = 64;
 
 template <class T>
 inline constexpr int kLanes = kVectorBytes / sizeof(T);
@@ -42,6 +43,11 @@ void store(void* to, V vector) {
   std::memcpy(to, &vector, sizeof vector);
 }
 
+template <class T>
+void clear(T* to, int64_t count) {
+  std::memset(to, 0, count * sizeof(T));
+}
+
 template <class T, int Lanes = kLanes<T>, class V>
 Vector<T, Lanes> convert(V vector) {
   return __builtin_convertvector(vector, Vector<T, Lanes>);
@@ -54,6 +60,19 @@ Vector<T, Lanes> extend(V vector) {
   return [&]<int... Lane>(std::integer_sequence<int, Lane...>) {
     return Vector<T, Lanes>{vector[Lane]...};
   }(std::make_integer_sequence<int, Lanes>{});
+}
+
+/// The sum of the lanes, by halves.
+template <class T, int Lanes = kLanes<T>>
+T total(Vector<T, Lanes> vector) {
+  if constexpr (Lanes == 2) {
+    return vector[0] + vector[1];
+  } else {
+    return [&]<int... Lane>(std::integer_sequence<int, Lane...>) {
+      return total<T, Lanes / 2>(__builtin_shufflevector(vector, vector, Lane...) +
+                                 __builtin_shufflevector(vector, vector, (Lanes / 2 + Lane)...));
+    }(std::make_integer_sequence<int, Lanes / 2>{});
+  }
 }
 
 /// The elements of `x` and `y` in turn, from lane `First` on.

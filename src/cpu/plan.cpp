@@ -1,0 +1,266 @@
+#include "cpu/plan.hpp"
+
+#include <bit>
+#include <cmath>
+
+#include "core/error.hpp"
+#include "cpu/host.hpp"
+
+namespace heddle::detail::cpu {
+namespace {
+
+using abi::ceil_div;
+using abi::round_up;
+using std::int64_t;
+
+// The values of `stages`.
+constexpr int kDirect = 1;
+constexpr int kPacked = 2;
+
+constexpr int kMaxThreads = 1024;
+constexpr int kMaxSplit = 1024;
+constexpr std::size_t kMaxScratchBytes = 64 << 20;
+constexpr int64_t kMaxPinnedSide = 4096;
+
+constexpr int64_t kMaxTileRows = 1056;
+constexpr int64_t kMaxTileRowBytes = 2048;  // So that B's panel takes half of a 1 MB L2.
+constexpr int64_t kMaxDotColumns = 256;
+// The direct methods gain more from long lines than from keeping A or the sums in L1.
+constexpr int64_t kMaxLine = 32768;
+constexpr int64_t kHotBytes = 256 << 10;
+
+// Costs, in multiply-adds.
+constexpr double kReadingCost = 16;     // Of an element of A or B.
+constexpr double kLineCost = 16384;     // Of starting on a row of B, with Method::rows.
+constexpr double kPartialCost = 64;     // Of writing a partial sum, and reading it back.
+constexpr double kReductionCost = 2e5;  // Of starting the threads a second time.
+constexpr double kWorthAThread = 2e6;
+
+/// Whether too few rows share B to pay for packing it. The bounds were measured with AVX2.
+bool direct_is_faster(const Choice& choice) {
+  const Problem& problem = choice.problem;
+  // Adding up a vector's lanes, and storing D by element, each take a long k to hide.
+  const bool long_k = problem.k() >= 16 * problem.m();
+  if (choice.panels.method == Method::rows) {
+    return problem.m() <= 24 && problem.n() >= choice.micro_columns() &&
+           (long_k || problem.d.strides.column == 1);
+  }
+  // Columns are widened again for every few rows.
+  const bool slow_to_widen = problem.b.type == Type::f16 || problem.b.type == Type::tf32;
+  return problem.m() <= (slow_to_widen ? 6 : 16) && long_k;
+}
+
+int64_t max_depth(const Choice& choice) {
+  return choice.panels.method == Method::columns ? kMaxLine : Panels::kMaxDepth;
+}
+
+/// How much of each line of B a direct tile takes, so that its rows of that length stay in L2.
+int64_t hot_length(const Choice& choice) {
+  const int64_t rows = std::min(choice.problem.m(), Panels::kMaxARows);
+  return std::min<int64_t>(kMaxLine,
+                           std::bit_floor<std::uint64_t>(kHotBytes / choice.sum_bytes() / rows));
+}
+
+double cost(const Choice& choice) {
+  const auto m = static_cast<double>(choice.panels.m);
+  const auto n = static_cast<double>(choice.panels.n);
+  const double step =
+      m * n + kReadingCost * (m + n) + (choice.panels.method == Method::rows ? kLineCost : 0);
+  const double task = step * static_cast<double>(ceil_div(choice.problem.k() + 1, choice.split));
+  const double rounds =
+      std::ceil(static_cast<double>(choice.tiles()) * choice.split / choice.threads);
+  return choice.split == 1 ? rounds * task
+                           : rounds * (task + kPartialCost * m * n) + kReductionCost;
+}
+
+void cut_k(Choice& choice, int split, const Knobs& pins) {
+  const int64_t k = choice.problem.k();
+  const int64_t longest = std::min(k, ceil_div(ceil_div(k, kPartStep), split) * kPartStep);
+  const int64_t usual =
+      choice.panels.method == Method::columns ? hot_length(choice) : Panels::kMaxDepth;
+  choice.split = split;
+  choice.panels.depth = pins.tile_k != 0 ? pins.tile_k : std::clamp<int64_t>(longest, 1, usual);
+  choice.panels.one_block = choice.packs() && longest <= choice.panels.depth;
+}
+
+/// Takes the smallest tile that cuts D into this many parts each way.
+void cut_d(Choice& choice, int64_t rows, int64_t columns) {
+  choice.panels.m = round_up(ceil_div(choice.problem.m(), rows), choice.micro_rows());
+  choice.panels.n = round_up(ceil_div(choice.problem.n(), columns), choice.micro_columns());
+}
+
+/// Large tiles read the least, but must keep all threads equally busy, and fit in the limit.
+void choose_tile(Choice& choice, std::size_t scratch_limit) {
+  const int64_t widest = choice.packs() ? kMaxTileRowBytes / choice.sum_bytes()
+                         : choice.panels.method == Method::rows ? hot_length(choice)
+                                                                : kMaxDotColumns;
+  const int64_t rows =
+      ceil_div(choice.problem.m(), choice.packs() ? kMaxTileRows : Panels::kMaxARows);
+  const int64_t columns = ceil_div(choice.problem.n(), widest);
+  const int cuts = ceil_div(choice.threads, choice.split);
+  Choice trial = choice;
+  double least = HUGE_VAL;
+  for (int more_rows = 0; more_rows < cuts; ++more_rows) {
+    for (int more_columns = 0; more_columns < cuts; ++more_columns) {
+      cut_d(trial, rows + more_rows, columns + more_columns);
+      const double price = cost(trial);
+      if (price < least) choice.panels = trial.panels;
+      least = std::min(least, price);
+    }
+  }
+  while (choice.scratch_bytes() > scratch_limit && choice.scratch_per_thread() > 0) {
+    Panels& panels = choice.panels;
+    if (panels.depth > Panels::kMaxDepth) {
+      panels.depth /= 2;
+    } else {
+      panels.m = round_up(ceil_div(panels.m, 2), choice.micro_rows());
+      panels.n = round_up(panels.n / 2, choice.micro_columns());
+    }
+  }
+}
+
+/// Empty if the pinned tile suits this instruction set and method.
+std::string pin_tile(Choice& choice, const Knobs& pins) {
+  Choice least = choice;
+  Choice most = choice;
+  cut_d(least, kMaxExtent, kMaxExtent);
+  most.panels.m = choice.packs() ? kMaxPinnedSide : Panels::kMaxARows;
+  most.panels.n = choice.packs() ? kMaxPinnedSide : kMaxLine;
+  Panels& panels = choice.panels;
+  panels.m = choice.swap ? pins.tile_n : pins.tile_m;
+  panels.n = choice.swap ? pins.tile_m : pins.tile_n;
+  if (panels.m % least.panels.m == 0 && panels.n % least.panels.n == 0 &&
+      panels.m <= most.panels.m && panels.n <= most.panels.n && pins.tile_k <= max_depth(choice)) {
+    return {};
+  }
+  const Knobs unit = configuration(least);
+  const Knobs bound = configuration(most);
+  return fmt::format("with {} a tile is a multiple of {}x{}x1, up to {}x{}x{}",
+                     text(Knobs{.kernel = unit.kernel, .stages = unit.stages}), unit.tile_m,
+                     unit.tile_n, bound.tile_m, bound.tile_n, max_depth(choice));
+}
+
+/// Chooses the tile and the split. Empty if they fit the pins and the scratch limit.
+std::string complete(Choice& choice, const Request& request) {
+  const Knobs& pins = request.pins;
+  const std::size_t limit = std::min(request.scratch_limit, kMaxScratchBytes);
+  if (pins.tile_m != 0) {
+    if (std::string reason = pin_tile(choice, pins); !reason.empty()) return reason;
+  }
+  const auto with_split = [&](int split) {
+    Choice trial = choice;
+    cut_k(trial, split, pins);
+    if (pins.tile_m == 0) choose_tile(trial, limit);
+    return trial;
+  };
+
+  choice = with_split(std::max(pins.split, 1));
+  // A split that follows from m, the threads or the limit would change a row's bits with them.
+  if (pins.split == 0 && request.batch_invariant == 0 && choice.tiles() < 4 * choice.threads) {
+    for (int split = 2; split <= choice.threads; ++split) {
+      if (choice.threads % split != 0) continue;
+      const Choice trial = with_split(split);
+      if (trial.scratch_bytes() <= limit && cost(trial) < cost(choice)) choice = trial;
+    }
+  }
+  if (choice.scratch_bytes() <= limit) return {};
+  return fmt::format("it needs {} bytes of scratch, and the limit is {}{}", choice.scratch_bytes(),
+                     limit, limit == kMaxScratchBytes ? " (64 MiB) for every call" : "");
+}
+
+void check_pins(const Request& request) {
+  const Knobs& pins = request.pins;
+  allow_only(pins, {"kernel", "tile", "stages", "swap", "split", "parts", "grid"}, "the CPU");
+  const auto require = [](bool holds, std::string_view rule) {
+    if (!holds) fail(ErrorCode::unsupported, "config: {}", rule);
+  };
+  require(pins.grid <= kMaxThreads,
+          fmt::format("the CPU's grid is at most {} threads", kMaxThreads));
+  require(pins.split <= kMaxSplit, fmt::format("the CPU's split is at most {}", kMaxSplit));
+  require(pins.parts == Parts::open || pins.parts == Parts::parallel,
+          fmt::format("the CPU has only parts=parallel, not {}", text(Knobs{.parts = pins.parts})));
+  require(pins.stages <= kPacked, "the CPU has stages=1, which reads in place, and 2, which packs");
+  require(
+      pins.stages != kDirect || request.batch_invariant == 0,
+      "stages=1 sums in an order that depends on m and the layout, so it is not batch_invariant");
+}
+
+int threads_for(const Request& request, const Target& target) {
+  if (request.pins.grid != 0) return request.pins.grid;
+  const Problem& problem = request.problem;
+  const double work = static_cast<double>(problem.batch() * problem.m() + 16) *
+                      static_cast<double>(problem.n() + 16) * static_cast<double>(problem.k() + 16);
+  const int64_t allowed = request.max_sms != 0 ? request.max_sms : kMaxThreads;
+  return static_cast<int>(std::clamp<double>(
+      work / kWorthAThread, 1, std::min<int64_t>({target.processors, kMaxThreads, allowed})));
+}
+
+/// The methods to try, the best first, with no tile yet.
+std::vector<Choice> outlines(const Request& request, const Isa& isa, int threads) {
+  const Problem& problem = request.problem;
+  const Knobs& pins = request.pins;
+  const auto outline = [&](bool would_swap) {
+    const bool swap = pins.swap == Answer::open ? would_swap : pins.swap == Answer::yes;
+    return Choice{isa, swap, swap ? transposed(problem) : problem, {Method::packed}, threads};
+  };
+
+  std::vector<Choice> found;
+  // Packed sums have one order, whatever the tile and the swap, so they are batch-invariant.
+  if (pins.stages != kPacked && request.batch_invariant == 0) {
+    Choice direct = outline(problem.n() < problem.m());
+    const Strides& strides = direct.problem.b.strides;
+    direct.panels.method = strides.row == 1 ? Method::columns : Method::rows;
+    if ((strides.row == 1 || strides.column == 1) &&
+        (pins.stages == kDirect || direct_is_faster(direct))) {
+      found.push_back(direct);
+    }
+  }
+  // The vector code writes D along rows, so a column-major D is computed as its transpose.
+  if (pins.stages != kDirect) found.push_back(outline(!problem.d.rows_are_lines()));
+  if (found.empty()) {
+    fail(ErrorCode::unsupported,
+         "config: stages=1 needs contiguous rows or columns in B, or in A with swap=yes");
+  }
+  return found;
+}
+
+}  // namespace
+
+std::vector<Choice> plan(const Request& request, const Target& target) {
+  check_pins(request);
+  const Knobs& pins = request.pins;
+  std::vector<Choice> choices;
+  std::vector<std::string> reasons;
+  for (const Isa& isa : host_isas()) {
+    if (pins.kernel != Kernel::open && pins.kernel != isa.kernel) continue;
+    for (Choice& choice : outlines(request, isa, threads_for(request, target))) {
+      const std::string reason = complete(choice, request);
+      if (reason.empty()) {
+        choices.push_back(choice);
+      } else if (std::ranges::find(reasons, reason) == reasons.end()) {
+        reasons.push_back(reason);
+      }
+    }
+  }
+  if (choices.empty()) {
+    if (reasons.empty()) reasons.push_back(target.model + " has no such kernel");
+    fail(ErrorCode::unsupported, "config: '{}' cannot run {}: {}", text(pins),
+         text(request.problem), fmt::join(reasons, "; "));
+  }
+  return choices;
+}
+
+Knobs configuration(const Choice& choice) {
+  const Panels& panels = choice.panels;
+  return {.kernel = choice.isa.kernel,
+          .tile_m = static_cast<std::int32_t>(choice.swap ? panels.n : panels.m),
+          .tile_n = static_cast<std::int32_t>(choice.swap ? panels.m : panels.n),
+          .tile_k = static_cast<std::int32_t>(panels.depth),
+          .stages = choice.packs() ? kPacked : kDirect,
+          .swap = choice.swap ? Answer::yes : Answer::no,
+          .split = choice.split,
+          .parts = Parts::parallel,
+          .grid = choice.threads};
+}
+
+}  // namespace heddle::detail::cpu
