@@ -119,8 +119,9 @@ TEST_F(OnCpu, EveryInstructionSetStopsReadingWhereBEnds) {
   void* memory =
       mmap(nullptr, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   ASSERT_NE(memory, MAP_FAILED);
-  ASSERT_EQ(mprotect(static_cast<char*>(memory) + page, page, PROT_NONE), 0);
-  float* const b = static_cast<float*>(memory) + page / sizeof(float) - 21 * 21;
+  void* const end = static_cast<char*>(memory) + page;
+  ASSERT_EQ(mprotect(end, page, PROT_NONE), 0);
+  float* const b = static_cast<float*>(end) - 21 * 21;
   std::fill_n(b, 21 * 21, 1.0F);
   for (const Config& config : on_each_isa("stages=1")) {
     for (const View& view : {row_major(b, Type::f32, 21, 21), column_major(b, Type::f32, 21, 21)}) {
