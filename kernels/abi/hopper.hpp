@@ -74,7 +74,7 @@ struct Config {
   bool ping_pong;      // Consumers take whole tiles in turn, instead of half of every tile.
   bool swap;           // B is the instruction's left operand, so its rows are D's columns.
   bool defers_stores;  // A finished tile waits in registers, and leaves during the next main loop.
-  u32 blocks;  // That fit on an SM. With 2, the next launch can set up while this one runs.
+  u32 blocks;          // That fit on an SM. With 2, the next launch can set up while this one runs.
   Sharing sharing;
 
   static constexpr u32 kConsumerWarps = kConsumers * 4;
@@ -148,14 +148,18 @@ struct alignas(64) TensorMap {
 /// How soon L2 gives up what a load brings in. The values are the hardware's.
 enum class Eviction : u64 { normal = 0x1000'0000'0000'0000, first = 0x12f0'0000'0000'0000 };
 
+/// Where A or B comes from.
+struct Input {
+  TensorMap map;
+  TensorMap edge_map;  // K-major: for the box at the matrix's edge, if that has fewer lines.
+  Eviction eviction;
+  bool broadcast;
+};
+
 struct Arguments {
-  TensorMap a_map;  // m x k
-  TensorMap b_map;  // n x k: transposed, so that one loader serves both
+  Input a;  // m x k
+  Input b;  // n x k: transposed, so that one loader serves both
   TensorMap d_map;
-  Eviction a_eviction;
-  Eviction b_eviction;
-  bool a_broadcast;
-  bool b_broadcast;
   Schedule schedule;
   Partials partials;
   EpilogueArguments epilogue;

@@ -42,7 +42,7 @@ struct Operand {
   bool stage_k_major;  // In shared memory.
   bool contiguous;     // Whether the elements of a line in global memory follow one another.
   u32 piece_bytes;     // What a thread loads at once.
-  bool ragged;         // Whether pieces, then of 16 bytes, may start anywhere and pass a line's end.
+  bool ragged;  // Whether pieces, then of 16 bytes, may start anywhere and pass a line's end.
 
   [[nodiscard]] constexpr u32 bytes() const { return extent * depth * element_bytes; }
   [[nodiscard]] constexpr u32 pieces() const { return bytes() / piece_bytes; }
@@ -85,7 +85,9 @@ struct Config {
   bool swap;       // B is the instruction's left operand, so its rows are D's columns.
   Sharing sharing;
 
-  [[nodiscard]] constexpr TileShape tile() const { return {a.extent, b.extent, 1, 1, a.depth, sharing}; }
+  [[nodiscard]] constexpr TileShape tile() const {
+    return {a.extent, b.extent, 1, 1, a.depth, sharing};
+  }
   [[nodiscard]] constexpr u32 warps() const { return warps_m * warps_n; }
   [[nodiscard]] constexpr u32 threads() const { return warps() * instruction.lanes; }
 
@@ -111,8 +113,8 @@ struct Config {
 };
 
 struct Arguments {
-  Tensor a;  // m x k
-  Tensor b;  // n x k: transposed, so that one loader serves both
+  Tensor a;           // m x k
+  Tensor b;           // n x k: transposed, so that one loader serves both
   const void* a_end;  // Of the memory that A spans.
   const void* b_end;
   Schedule schedule;

@@ -36,9 +36,7 @@ class Combiner {
   bool in_grid(Sums& sums, const Work& work) const {
     const u32 place = work.first_slot * Warps + warp_;
     Packed* parts = static_cast<Packed*>(partials_.sums) + (place * kWarpPacks + lane_index());
-    Packed* own = parts + work.run.index * kSlotPacks;
-#pragma unroll
-    for (u32 i = 0; i < Sums::kPacks; ++i) own[i * kWarpLanes] = sums.pack(i);
+    sums.store(parts + work.run.index * kSlotPacks);
     if (!arrives_last(partials_.counters + place, work.run.count)) return false;
     sums.template add_in_order<SpareRegisters>(parts, kSlotPacks, work.run);
     return true;

@@ -129,7 +129,6 @@ class Scheduler {
     index_ %= schedule_.walk.size();
   }
 
-  // Even an empty range begins on a tile's edge: TMA faults on an unaligned coordinate.
   static constexpr Range clip(u32 begin, u32 size, u32 limit) {
     return {begin, min(size, limit - min(begin, limit))};
   }

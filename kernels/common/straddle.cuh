@@ -50,12 +50,14 @@ class Straddle {
 #pragma unroll
     for (u32 by = 2; by > 0; --by) {
 #pragma unroll
-      for (u32 i = 0; i < 4 + by; ++i) words[i] = (offset_and_size_ & 4 * by) != 0 ? words[i + by] : words[i];
+      for (u32 i = 0; i < 4 + by; ++i)
+        words[i] = (offset_and_size_ & 4 * by) != 0 ? words[i + by] : words[i];
     }
     Words shifted;
 #pragma unroll
     for (u32 i = 0; i < 4; ++i) {
-      shifted.values[i] = static_cast<u32>((u64{words[i + 1]} << 32 | words[i]) >> offset_and_size_ % 4 * 8);
+      shifted.values[i] =
+          static_cast<u32>((u64{words[i + 1]} << 32 | words[i]) >> offset_and_size_ % 4 * 8);
     }
     if (const u32 size = offset_and_size_ / kBytes; Cleared && size < kBytes) {
 #pragma unroll

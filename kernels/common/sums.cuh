@@ -24,13 +24,21 @@ struct ThreadSums {
     return packed;
   }
 
-  /// From being one part, these become the total of all the parts, which lie `pitch` apart, each
-  /// stored lane by lane. As many parts are loaded at once as fit in `Spare` registers.
+  /// `to` is the lane's place in a part: a warp's packs are stored lane by lane.
+  void store(Packed* to) {
+#pragma unroll
+    for (u32 i = 0; i < kPacks; ++i) to[i * kWarpLanes] = pack(i);
+  }
+
+  /// The first two parts can be added in either order, so either can stay in registers.
+  static bool reads_back(Part own) { return own.index > 1; }
+
+  /// From being one part, these become the total of all the parts, which lie `pitch` apart.
+  /// As many parts are loaded at once as fit in `Spare` registers.
   template <u32 Spare>
   void add_in_order(const Packed* parts, u32 pitch, Part own) {
     constexpr u32 kAtOnce = Spare < 8 * kPacks ? 1 : min(Spare / 4 / kPacks, 8U);
-    // The first two parts can be added in either order, so neither need be read back.
-    const bool keeps = own.index < 2;
+    const bool keeps = !reads_back(own);
 #pragma unroll
     for (u32 i = 0; i < kCount; ++i) (*this)[i] = keeps ? (*this)[i] : -Sum{};
 #pragma unroll 1

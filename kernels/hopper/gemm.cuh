@@ -38,17 +38,18 @@ void produce(const Arguments& arguments) {
   Ring<C> ring;
   for (Scheduler tiles = block_scheduler<C>(arguments); !tiles.done(); tiles.next()) {
     const Work work = tiles.work();
-    const Panel a{arguments.a_map, arguments.a_eviction, arguments.a_broadcast ? 0 : work.batch, work.rows.begin};
-    const Panel b{arguments.b_map, arguments.b_eviction, arguments.b_broadcast ? 0 : work.batch, work.columns.begin};
+    const Panel<C.a> a{arguments.a, work.batch, work.rows};
+    const Panel<C.b> b{arguments.b, work.batch, work.columns};
+    const u32 bytes = a.bytes() + b.bytes();
     wait_for_previous_kernel();  // As late as possible: the first tile's indices are ready.
 #pragma unroll 1
     for (u32 k = work.k.begin; k < work.k.begin + work.k.size; k += kDepth, ring.advance()) {
       ring.acquire();
       // A multicast goes first, since the peer waits for it too.
-      if (C.b.sharers > 1) load<C.b>(b, k, ring.b(), ring.full(), sharer);
-      load<C.a>(a, k, ring.a(), ring.full(), sharer);
-      if (C.b.sharers == 1) load<C.b>(b, k, ring.b(), ring.full(), sharer);
-      ring.commit();
+      if (C.b.sharers > 1) b.load(k, ring.b(), ring.full(), sharer);
+      a.load(k, ring.a(), ring.full(), sharer);
+      if (C.b.sharers == 1) b.load(k, ring.b(), ring.full(), sharer);
+      ring.commit(bytes);
     }
   }
   ring.drain();
@@ -86,8 +87,10 @@ void consume(const Arguments& arguments, u32 consumer_warp) {
   Baton<C> baton{consumer};
   Writer<C, Epilogue> writer{arguments, consumer_warp, first_row + consumer_warp % 4 * kWarpRows};
   constexpr u32 kWarps = C.warps_per_tile();
-  constexpr u32 kSpare = C.consumer_registers() - min(C.sums_per_thread() + 40, C.consumer_registers());
-  Combiner<C.sharing, Sums<C, Mma>, kWarps, kSpare> combiner{arguments.partials, consumer_warp % kWarps};
+  constexpr u32 kSpare =
+      C.consumer_registers() - min(C.sums_per_thread() + 40, C.consumer_registers());
+  Combiner<C.sharing, Sums<C, Mma>, kWarps, kSpare> combiner{arguments.partials,
+                                                             consumer_warp % kWarps};
 
   wait_for_previous_kernel();
   if (arguments.schedule.lets_next_start) let_next_kernel_start();
@@ -116,8 +119,8 @@ void set_up(const Arguments& arguments, u32 warp) {
     if constexpr (C.sharing.in_cluster) Meeting<C>::init(arguments.schedule.split.ways);
     fence_barrier_init();
   } else if (warp == 1 && arguments.schedule.k > 0 && elect_one()) {
-    prefetch_map(arguments.a_map);
-    prefetch_map(arguments.b_map);
+    Panel<C.a>::prefetch(arguments.a, arguments.schedule.m);
+    Panel<C.b>::prefetch(arguments.b, arguments.schedule.n);
     if (C.d.by_tma) prefetch_map(arguments.d_map);
   }
   sync_block();

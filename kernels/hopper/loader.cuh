@@ -10,37 +10,63 @@ namespace heddle::kernel::hopper {
 
 using namespace abi::hopper;
 
-/// The rows of A, or columns of B, that one tile needs.
-struct Panel {
-  const TensorMap& map;
-  Eviction eviction;
-  u32 batch;
-  u32 first;
-};
-
-/// One thread issues this block's share of the boxes of the stage that starts at `k`.
+/// The rows of A, or columns of B, that one tile needs. Those past the matrix's edge are left as
+/// they are in the stage, and go into sums outside D: TMA fills in zeros slower than it loads.
 template <Operand O>
-void load(const Panel& panel, u32 k, u32 stage, Barrier full, u32 first_sharer) {
-  constexpr Box kBox = O.box();
-  constexpr u32 kLineBytes = O.line_bytes();
-  constexpr u32 kSlabBytes = O.slab_bytes();
-  constexpr u32 kSlabs = O.bytes() / kSlabBytes;
-  constexpr u32 kUnrolled = kSlabs <= 4 ? kSlabs : 1;  // The producer has few registers.
-  constexpr u16 kEverySharer = (1U << O.sharers) - 1;
+class Panel {
+ public:
+  static void prefetch(const Input& input, u32 extent) {
+    prefetch_map(input.map);
+    if (O.k_major && extent % kLines != 0) prefetch_map(input.edge_map);
+  }
 
-  const u32 first_line = block_index() % O.sharers * kBox.lines;
-  const u32 element = O.k_major ? k : panel.first;
-  const u32 line = O.k_major ? panel.first : k;
-#pragma unroll kUnrolled
-  for (u32 slab = 0; slab < kSlabs; ++slab) {
-    const u32 to = stage + slab * kSlabBytes + first_line * kLineBytes;
-    const BoxOrigin from{element + slab * kBox.length, line + first_line, panel.batch};
-    if constexpr (O.sharers > 1) {
-      multicast_box(to, panel.map, from, full, panel.eviction, kEverySharer << first_sharer);
+  Panel(const Input& input, u32 batch, Range extent)
+      : input_(input), batch_(input.broadcast ? 0 : batch), extent_(extent) {}
+
+  /// Of a stage, from all the blocks that share it.
+  [[nodiscard]] u32 bytes() const {
+    return O.k_major ? extent_.size * kStageDepthBytes : slabs() * kSlabBytes;
+  }
+
+  /// One thread issues this block's share of the boxes of the stage that starts at `k`.
+  void load(u32 k, u32 stage, Barrier full, u32 first_sharer) const {
+    const u32 line = block_index() % O.sharers * kLines;
+    const u32 to = stage + line * kLineBytes;
+    if constexpr (O.k_major) {
+      if (line >= extent_.size) return;
+      const TensorMap& map = extent_.size - line < kLines ? input_.edge_map : input_.map;
+      copy(to, map, {k, extent_.begin + line, batch_}, full, first_sharer);
     } else {
-      load_box(to, panel.map, from, full, panel.eviction);
+      constexpr u32 kSlabs = O.bytes() / kSlabBytes;
+      constexpr u32 kUnrolled = kSlabs <= 4 ? kSlabs : 1;  // The producer has few registers.
+#pragma unroll kUnrolled
+      for (u32 slab = 0; slab < kSlabs; ++slab) {
+        if (slab * kLength >= extent_.size) break;
+        copy(to + slab * kSlabBytes, input_.map, {extent_.begin + slab * kLength, k + line, batch_},
+             full, first_sharer);
+      }
     }
   }
-}
+
+ private:
+  static constexpr u32 kLength = O.box().length;
+  static constexpr u32 kLines = O.box().lines;
+  static constexpr u32 kLineBytes = O.line_bytes();
+  static constexpr u32 kSlabBytes = O.slab_bytes();
+
+  [[nodiscard]] u32 slabs() const { return ceil_div(extent_.size, kLength); }
+
+  void copy(u32 to, const TensorMap& map, BoxOrigin from, Barrier full, u32 first_sharer) const {
+    if constexpr (O.sharers > 1) {
+      multicast_box(to, map, from, full, input_.eviction, ((1U << O.sharers) - 1) << first_sharer);
+    } else {
+      load_box(to, map, from, full, input_.eviction);
+    }
+  }
+
+  const Input& input_;
+  u32 batch_;
+  Range extent_;
+};
 
 }  // namespace heddle::kernel::hopper

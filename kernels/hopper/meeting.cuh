@@ -23,18 +23,22 @@ class Meeting {
     constexpr u32 kPartBytes = Sums::kPacks * kPackBytes;
     const u32 owner = warp % way.count;
     const u32 parts = (warp - owner) * kPartBytes + lane_index() * sizeof(Packed);
+    const u32 own = parts + way.index * kPartBytes;
 
     if (lane_index() < way.count) rings_free().arrive_in(rank_of(lane_index()));
-    if (way.index == owner && elect_one()) landed(warp).arrive_expecting(way.count * kPartBytes);
-    const u32 to = in_block(rank_of(owner), shared_base() + parts + way.index * kPartBytes);
-    const Barrier theirs{in_block(rank_of(owner), landed(warp).address)};
     rings_free().wait(0);
+    if (way.index != owner) {
+      const u32 to = in_block(rank_of(owner), shared_base() + own);
+      const Barrier theirs{in_block(rank_of(owner), landed(warp).address)};
 #pragma unroll
-    for (u32 i = 0; i < Sums::kPacks; ++i) {
-      send(to + i * kPackBytes, bit_cast<Pack<u32, 4>>(sums.pack(i)), theirs);
+      for (u32 i = 0; i < Sums::kPacks; ++i) {
+        send(to + i * kPackBytes, bit_cast<Pack<u32, 4>>(sums.pack(i)), theirs);
+      }
+      return false;
     }
-    if (way.index != owner) return false;
 
+    if (elect_one()) landed(warp).arrive_expecting((way.count - 1) * kPartBytes);
+    if (Sums::reads_back(way)) sums.store(&Shared{own, 0}.as<Packed>());
     landed(warp).wait(0);
     sums.template add_in_order<0>(&Shared{parts, 0}.as<Packed>(), kPartBytes / sizeof(Packed), way);
     return true;

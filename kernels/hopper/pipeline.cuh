@@ -55,7 +55,7 @@ class Ring {
   void acquire() const { empty().wait(phase_ ^ 1); }
 
   /// Producer: the stage is full once its copies land, those multicast by peers too.
-  void commit() const { full().arrive_expecting(kStageBytes); }
+  void commit(u32 bytes) const { full().arrive_expecting(bytes); }
 
   /// Producer: a block must outlive its peers' last arrivals at its barriers.
   void drain() {

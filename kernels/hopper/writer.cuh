@@ -13,9 +13,7 @@ class Writer {
  public:
   /// The warp's first strip is at `first_row` of the tile, along the instruction's rows.
   Writer(const Arguments& arguments, u32 consumer_warp, u32 first_row)
-      : arguments_(arguments.epilogue),
-        staging_(arguments, consumer_warp),
-        first_row_(first_row) {}
+      : arguments_(arguments.epilogue), staging_(arguments, consumer_warp), first_row_(first_row) {}
 
   template <class Mma>
   void write(const Sums<C, Mma>& sums, const Work& work) {

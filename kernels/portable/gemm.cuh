@@ -119,8 +119,8 @@ void gemm(const Arguments& arguments) {
     typename Tile::Sums sums{};
     Loop::multiply(sums, tile, loader, stage, step_count<C>(work));
     if (combiner.combine(sums, work)) {
- write<C, Mma, Epilogue>(sums, tile.corner(), work, arguments.epilogue);
-}
+      write<C, Mma, Epilogue>(sums, tile.corner(), work, arguments.epilogue);
+    }
   }
   Loop::end(warp);
   Loader<C>::drain();

@@ -23,7 +23,8 @@ template <Operand O, Transfer How, u32 Threads>
 class Copier {
  public:
   Copier(const Tensor& tensor, const void* end)
-      : tensor_(tensor), end_(end),
+      : tensor_(tensor),
+        end_(end),
         i_stride_(O.contiguous && !O.k_major ? kBytes : tensor.row_stride * kBytes),
         k_stride_(O.contiguous && O.k_major ? kBytes : tensor.column_stride * kBytes),
         to_(offset(place(thread_index()))) {}
@@ -89,7 +90,8 @@ class Copier {
   void fetch(u32 piece) {
     if constexpr (O.ragged) {
       const u32 along = O.k_major ? step(piece).k : step(piece).i;
-      const int left = inside(piece) ? (O.k_major ? k_left_ : i_left_) - static_cast<int>(along) : 0;
+      const int left =
+          inside(piece) ? (O.k_major ? k_left_ : i_left_) - static_cast<int>(along) : 0;
       held_[piece].load(reinterpret_cast<const Element*>(source(piece)), left, end_);
     } else {
       Piece fetched{};

@@ -39,7 +39,8 @@ class WarpTile {
   static void multiply(Sums& sums, const Slice& operands, u32 down) {
 #pragma unroll
     for (u32 across = 0; across < kAcross; ++across) {
-      Mma::multiply(sums.blocks[down * kAcross + across], operands.left[down], operands.right[across]);
+      Mma::multiply(sums.blocks[down * kAcross + across], operands.left[down],
+                    operands.right[across]);
     }
   }
 

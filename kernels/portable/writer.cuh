@@ -42,7 +42,8 @@ struct Fragment {
   u32 down;
 
   [[nodiscard]] auto sum(u32 i) const {
- return sums.blocks[down * WarpTile<C, Mma>::kAcross + i / kPerBlock][i % kPerBlock]; }
+    return sums.blocks[down * WarpTile<C, Mma>::kAcross + i / kPerBlock][i % kPerBlock];
+  }
   [[nodiscard]] Position position(u32 i) const {
     return anchor.step(down, i / kPerBlock, Mma::cell_of(0, i % kPerBlock));
   }

@@ -83,7 +83,8 @@ KernelSource gemm_source(const abi::hopper::Config& config, const Problem& probl
           fmt::format(fmt::runtime(kKernel), "a"_a = code(config.a), "b"_a = code(config.b),
                       "d"_a = code(config.d), "stages"_a = config.stages,
                       "ping_pong"_a = config.ping_pong, "swap"_a = config.swap,
-                      "blocks"_a = config.blocks, "sharing"_a = sharing_code(config.sharing), "defers"_a = config.defers_stores, "mma"_a = mma_code(config, problem.a.type),
+                      "blocks"_a = config.blocks, "sharing"_a = sharing_code(config.sharing),
+                      "defers"_a = config.defers_stores, "mma"_a = mma_code(config, problem.a.type),
                       "epilogue"_a = epilogue_code(problem), "entry"_a = entry)};
 }
 

@@ -56,8 +56,9 @@ KernelSource gemm_source(const abi::portable::Config& config, const Problem& pro
                       "store_run"_a = config.store_run, "ping_pong"_a = config.ping_pong,
                       "transfer"_a = config.transfer == Transfer::async ? "async" : "registers",
                       "scheme"_a = config.ping_pong ? "PingPong" : "Cooperative",
-                      "sharing"_a = sharing_code(config.sharing), "swap"_a = config.swap, "epilogue"_a = epilogue_code(problem),
-                      "threads"_a = config.threads(), "entry"_a = entry)};
+                      "sharing"_a = sharing_code(config.sharing), "swap"_a = config.swap,
+                      "epilogue"_a = epilogue_code(problem), "threads"_a = config.threads(),
+                      "entry"_a = entry)};
 }
 
 }  // namespace heddle::detail

@@ -241,6 +241,8 @@ std::vector<Choice> plan(const Request& request, const Target& target) {
         reasons.push_back(reason);
       }
     }
+    // Instruction sets round differently, and tuning must not give one m another's bits.
+    if (request.batch_invariant != 0 && !choices.empty()) break;
   }
   if (choices.empty()) {
     if (reasons.empty()) reasons.push_back(target.model + " has no such kernel");

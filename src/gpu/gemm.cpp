@@ -18,8 +18,9 @@ const void* end_of(const Matrix& matrix, const void* data) {
 /// Makes A or B ready for the Hopper kernel's loader, with a launch of its own if need be.
 class Supply {
  public:
-  Supply(Gpu& gpu, const Request& request, const Route& route, abi::hopper::Box box)
-      : driver_(gpu.driver()), route_(route), box_(box) {
+  Supply(Gpu& gpu, const Request& request, const Route& route, abi::hopper::Box box,
+         abi::hopper::Eviction eviction)
+      : driver_(gpu.driver()), route_(route), box_(box), eviction_(eviction) {
     if (!route.scratch_offset) return;
     const auto [rows, columns, batch] = route.loaded.shape;
     const abi::TileShape tile = route.repack().tile();
@@ -37,24 +38,28 @@ class Supply {
                .dependent = true};
   }
 
-  [[nodiscard]] bool broadcast() const { return route_.loaded.strides.batch == 0; }
-
-  void run(abi::hopper::TensorMap& map, const void* data, std::byte* scratch,
+  void run(abi::hopper::Input& input, const void* data, std::byte* scratch,
            StreamHandle stream) const {
     if (route_.scratch_offset) {
       std::byte* copy = scratch + *route_.scratch_offset;
-      const abi::RepackArguments arguments{route_.source.tensor(data), end_of(route_.source, data), route_.loaded.tensor(copy),
-                                           schedule_};
+      const abi::RepackArguments arguments{route_.source.tensor(data), end_of(route_.source, data),
+                                           route_.loaded.tensor(copy), schedule_};
       driver_.launch(repack_, &arguments, stream);
       data = copy;
     }
-    driver_.encode(map, route_.loaded, data, box_);
+    input.eviction = eviction_;
+    input.broadcast = route_.loaded.strides.batch == 0;
+    driver_.encode(input.map, route_.loaded, data, box_);
+    if (const u32 edge = route_.loaded.shape.rows % box_.lines; route_.k_major && edge != 0) {
+      driver_.encode(input.edge_map, route_.loaded, data, {box_.length, edge});
+    }
   }
 
  private:
   Driver& driver_;
   Route route_;
   abi::hopper::Box box_;
+  abi::hopper::Eviction eviction_;
   abi::Schedule schedule_{};
   Launch repack_;
 };
@@ -68,9 +73,12 @@ class GpuGemm : public Executable {
                     repacked_bytes + common(choice).deal.partial_bytes}),
         driver_(gpu.driver()),
         problem_(request.problem),
-        schedule_{static_cast<u32>(problem_.m()),       static_cast<u32>(problem_.n()),
-                  static_cast<u32>(problem_.k()),       static_cast<u32>(problem_.batch()),
-                  abi::TileWalk{common(choice).order}, common(choice).deal.split,
+        schedule_{static_cast<u32>(problem_.m()),
+                  static_cast<u32>(problem_.n()),
+                  static_cast<u32>(problem_.k()),
+                  static_cast<u32>(problem_.batch()),
+                  abi::TileWalk{common(choice).order},
+                  common(choice).deal.split,
                   request.max_sms == 0},
         partials_offset_(repacked_bytes),
         counter_bytes_(common(choice).deal.counter_bytes),
@@ -120,16 +128,16 @@ class HopperGemm final : public GpuGemm {
                  .shared_bytes = choice.config.shared_bytes(),
                  .dependent = true}),
         config_(choice.config),
-        a_eviction_(eviction_for(choice.config.a, choice.order.columns, request.problem.n(), request.problem)),
- b_eviction_(eviction_for(choice.config.b, choice.order.rows, request.problem.m(), request.problem)),
-        a_(gpu, request, routes.a, config_.a.box()),
-        b_(gpu, request, routes.b, config_.b.box()) {}
+        a_(gpu, request, routes.a, config_.a.box(),
+           eviction_for(config_.a, choice.order.columns, problem().n(), problem())),
+        b_(gpu, request, routes.b, config_.b.box(),
+           eviction_for(config_.b, choice.order.rows, problem().m(), problem())) {}
 
   void run(const Arguments& arguments, Queue& queue, std::byte* scratch) const override {
-    abi::hopper::Arguments kernel{.a_eviction = a_eviction_, .b_eviction = b_eviction_, .a_broadcast = a_.broadcast(), .b_broadcast = b_.broadcast()};
+    abi::hopper::Arguments kernel{};
     if (arguments.multiplies) {
-      a_.run(kernel.a_map, arguments.a, scratch, handle_of(queue));
-      b_.run(kernel.b_map, arguments.b, scratch, handle_of(queue));
+      a_.run(kernel.a, arguments.a, scratch, handle_of(queue));
+      b_.run(kernel.b, arguments.b, scratch, handle_of(queue));
     }
     if (config_.d.by_tma) {
       driver().encode(kernel.d_map, problem().d.transposed_if(!config_.d.row_major), arguments.d,
@@ -140,8 +148,6 @@ class HopperGemm final : public GpuGemm {
 
  private:
   abi::hopper::Config config_;
-  abi::hopper::Eviction a_eviction_;
-  abi::hopper::Eviction b_eviction_;
   Supply a_;
   Supply b_;
 };
@@ -189,7 +195,8 @@ class GpuProvider final : public GemmProvider {
   std::unique_ptr<Executable> prepare(const Request& request) override {
     const GpuChoice choice = plan_gpu(request, gpu_.target(), 1).front();
     if (const auto* hopper = std::get_if<HopperChoice>(&choice)) {
-      return std::make_unique<HopperGemm>(gpu_, request, *hopper, *route(request.problem, request.scratch_limit));
+      return std::make_unique<HopperGemm>(gpu_, request, *hopper,
+                                          *route(request.problem, request.scratch_limit));
     }
     return std::make_unique<PortableGemm>(gpu_, request, std::get<PortableChoice>(choice));
   }

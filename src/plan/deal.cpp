@@ -44,8 +44,10 @@ std::vector<u32> splits_for(const Request& request, const Tiling& tiling) {
   const int64_t most = std::min(tiling.room / tiling.tiles, int64_t{kMaxSplit});
   const int64_t in_clusters = std::min(tiling.room_in_large_clusters / tiling.tiles, most);
   std::vector<u32> splits{1};
-  for (const int64_t split : std::initializer_list<int64_t>{2, 4, most / 2, in_clusters / 4 * 4, in_clusters / 2 * 2, most}) {
-    if (split > 1 && split <= std::min(most, steps_of(request, tiling) / 2)) splits.push_back(split);
+  for (const int64_t split : std::initializer_list<int64_t>{2, 4, most / 2, in_clusters / 4 * 4,
+                                                            in_clusters / 2 * 2, most}) {
+    if (split > 1 && split <= std::min(most, steps_of(request, tiling) / 2))
+      splits.push_back(split);
   }
   if (request.pins.cluster_k != 0) splits.push_back(request.pins.cluster_k);
   return splits;
@@ -82,15 +84,17 @@ std::vector<Cut> cuts_for(const Request& request, const Tiling& tiling) {
     if (split == 1) continue;
     if (fixed) add(split, Parts::serial, 1);
     if (tiling.room_in_large_clusters == 0) continue;
-    if (split <= kMaxCluster) add(split, Parts::parallel, split);
+    if (split <= 4 || split == kMaxCluster || (fixed && split < kMaxCluster))
+      add(split, Parts::parallel, split);
     if (split > 4 && split % 4 == 0) add(split, Parts::parallel, 4);
     if (split > 2 && split % 2 == 0) add(split, Parts::parallel, 2);
   }
 
   const int64_t last_wave = tiling.tiles % tiling.room;
-  if (!fixed && last_wave != 0 && steps_of(request, tiling) >= 16) {
-    add(1, Parts::stream, 1);
-    if (2 * tiling.tiles > tiling.room) add(split_of_last_wave(tiling), Parts::stream, 1);
+  if (!fixed && last_wave != 0 && 2 * tiling.tiles > tiling.room &&
+      steps_of(request, tiling) >= 16) {
+    if (10 * last_wave < 9 * tiling.room) add(1, Parts::stream, 1);
+    add(split_of_last_wave(tiling), Parts::stream, 1);
   }
   return cuts;
 }
@@ -108,8 +112,8 @@ std::string_view why_not(Cut cut, const Request& request, const Tiling& tiling,
   }
   if (!sharing.in_grid) return {};
 
-  const auto shared = static_cast<double>(
-      cut.parts == Parts::stream ? tiling.tiles % tiling.room : tiling.tiles);
+  const auto shared =
+      static_cast<double>(cut.parts == Parts::stream ? tiling.tiles % tiling.room : tiling.tiles);
   if (shared * static_cast<double>(steps_of(request, tiling) + kInvariantUnit * cut.split) >
       kMaxExtent / 2.0) {
     return "the tiles have too many steps to share out";

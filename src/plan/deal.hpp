@@ -28,8 +28,8 @@ struct Cut {
 
 /// A problem, as one shape of tile divides it. Blocks that share an operand count as one.
 struct Tiling {
-  std::int64_t tiles;  // Of the whole batch.
-  std::int64_t room;   // For so many at a time.
+  std::int64_t tiles;                   // Of the whole batch.
+  std::int64_t room;                    // For so many at a time.
   std::int64_t room_in_large_clusters;  // Of more than two blocks. 0 where there are no clusters.
   abi::u32 depth;
   abi::u32 blocks;      // For each tile.

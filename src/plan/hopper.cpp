@@ -26,13 +26,12 @@ struct Form {
 };
 
 constexpr auto kMenu = std::to_array<Form>({
-    {true, 64, 16},    {true, 64, 32},    {true, 64, 48},    {true, 64, 64},    {true, 64, 96},
-    {true, 64, 128},   {true, 64, 256},   {true, 128, 64},   {true, 128, 96},   {true, 128, 112},
-    {true, 128, 128},  {true, 128, 144},  {true, 128, 160},  {true, 128, 176},  {true, 128, 192},
-    {true, 128, 208},  {true, 192, 128},  {false, 128, 16},  {false, 128, 32},  {false, 128, 64},
-    {false, 128, 80},  {false, 128, 96},  {false, 128, 128}, {false, 128, 192}, {false, 128, 256},
-    {false, 256, 64},  {false, 256, 96},  {false, 256, 112}, {false, 256, 128}, {false, 256, 144},
-    {false, 256, 160},
+    {true, 64, 16},    {true, 64, 32},    {true, 64, 48},    {true, 64, 64},   {true, 64, 96},
+    {true, 64, 128},   {true, 64, 256},   {true, 128, 64},   {true, 128, 96},  {true, 128, 112},
+    {true, 128, 128},  {true, 128, 144},  {true, 128, 160},  {true, 128, 176}, {true, 128, 192},
+    {true, 128, 208},  {true, 192, 128},  {false, 128, 16},  {false, 128, 80}, {false, 128, 96},
+    {false, 128, 128}, {false, 128, 192}, {false, 128, 256}, {false, 256, 64}, {false, 256, 128},
+    {false, 256, 144}, {false, 256, 160},
 });
 
 struct Cluster {
@@ -84,7 +83,9 @@ std::vector<KernelConfig> configs_for(const Knobs& pins, const Routes& routes) {
 u32 most_sums(const KernelConfig& config, const Problem& problem) {
   const bool reads = problem.epilogue.reads_tensors();
   const bool more = config.sharing.any() || !config.d.by_tma;
-  const u32 most = config.blocks > 1 ? (reads ? 16 : more ? 48 : 64)
+  const u32 most = config.blocks > 1 ? (reads  ? 16
+                                        : more ? 48
+                                               : 64)
                    : reads           ? (more ? 96 : 128)
                                      : (more ? 192 : 208);
   return config.sharing.serial ? most / 2 : most;
@@ -173,17 +174,20 @@ void offer_tile(Offer<HopperChoice>& offer, KernelConfig config, const Routes& r
   const abi::TileOrder order{static_cast<u32>(ceil_div(problem.m(), tile.m * tile.cluster_m)),
                              static_cast<u32>(ceil_div(problem.n(), tile.n * tile.cluster_n))};
   const std::int64_t room = room_for(request, std::int64_t{target.processors} * config.blocks);
-  const Tiling tiling{.tiles = problem.batch() * order.size(),
-                      .room = std::max<std::int64_t>(room / tile.cluster_size(), 1),
-.room_in_large_clusters = sms_for_clusters(4, target) * config.blocks / tile.cluster_size(),
- .depth = tile.k,
-                      .blocks = tile.cluster_size(),
-                      .warps = config.warps_per_tile(),
-                      .sums_bytes = tile.m * tile.n * 4};
+  const Tiling tiling{
+      .tiles = problem.batch() * order.size(),
+      .room = std::max<std::int64_t>(room / tile.cluster_size(), 1),
+      .room_in_large_clusters = sms_for_clusters(4, target) * config.blocks / tile.cluster_size(),
+      .depth = tile.k,
+      .blocks = tile.cluster_size(),
+      .warps = config.warps_per_tile(),
+      .sums_bytes = tile.m * tile.n * 4};
 
   for (const Cut cut : cuts_for(request, tiling)) {
     if (!offer.allows(why_not(cut, request, tiling, request.scratch_limit - routes.scratch_bytes)))
       continue;
+    // Two blocks on an SM even out a last wave by themselves.
+    if (cut.parts == Parts::stream && config.blocks > 1 && request.pins.blocks == 0) continue;
     config.sharing = cut.sharing();
     config.defers_stores = can_defer_stores(config, problem);
     const bool persistent = request.pins.persistent == Answer::open

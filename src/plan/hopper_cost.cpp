@@ -5,6 +5,7 @@
 #include "plan/hopper_cost.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "plan/overlapped.hpp"
 
@@ -18,69 +19,66 @@ using KernelConfig = abi::hopper::Config;
 constexpr double kCyclesPerMicrosecond = 1700;
 
 // Starting.
-constexpr double kLaunch = 1820;
-constexpr double kSetUp = 600;  // Unless there is room for it beside the previous launch.
-constexpr double kClusterSetUp = 50;  // For each further block.
-constexpr double kFirstLoadByte = 0.01;
-constexpr double kBlockStart = 2500;  // For blocks that follow others on an SM.
-constexpr double kRepackLaunch = 3000;
-constexpr double kRepackByte = 0.0012;
+constexpr double kLaunch = 2210;
+constexpr double kSetUp = 793;         // Unless there is room for it beside the previous launch.
+constexpr double kClusterSetUp = 196;  // For each further block.
+constexpr double kFirstLoadByte = 0.00381;
+constexpr double kBlockStart = 6990;  // For blocks that follow others on an SM.
+constexpr double kRepackLaunch = 3510;
+constexpr double kRepackByte = 0.000927;
 
 // The main loop.
-constexpr double kStepFloor = 150;
-constexpr double kLoadLatency = 1970;
-constexpr double kL2BytesPerCycle = 64.4;  // For each SM, when all of them load.
-constexpr double kL2Misses = 0.3;          // The slowdown when the operands far exceed L2.
-constexpr double kLoneBytesPerCycle = 70;  // For an SM that has L2 to itself.
-constexpr double kUnsharedBytesPerCycle = 24;  // When neighbours load different steps of k.
-constexpr double kOutsideShare = 0.5;  // What a byte outside the matrix costs.
-constexpr double kMulticastShare = 0.642;  // Of a shared operand's bytes, what a block pays for.
-constexpr double kMulticastBytesPerCycle = 47.2;
-constexpr double kMulticastLatency = 200;
-constexpr double kNarrowLineLoad = 354;  // For each column, divided by the bytes in its lines.
-constexpr double kSharedStall = 0.224;   // For each cycle that wgmma reads shared memory.
-constexpr double kLoadStall = 0.00083;   // For each byte loaded.
-constexpr double kPingPongStall = 5;
-constexpr double kPower = 0.1;  // The slowdown when the tensor cores of all SMs are busy.
-constexpr double kCrowding = 1.2;  // Blocks that could have an SM each sometimes share one.
-constexpr double kSharing = 2;  // Two blocks on every SM.
+constexpr double kLoadLatency = 1130;
+constexpr double kBusyLatency = 560;
+constexpr double kPortShare = 2.47;
+constexpr double kBoxFloor = 114;
+constexpr double kL2BytesPerCycle = 60.1;        // For each SM, when all of them load.
+constexpr double kL2Misses = 0.32;               // The slowdown when the operands far exceed L2.
+constexpr double kLoneBytesPerCycle = 162;       // For an SM that has L2 to itself.
+constexpr double kUnsharedBytesPerCycle = 48.8;  // When neighbours load different steps of k.
+constexpr double kOutsideDepthByte = 0.0971;
+constexpr double kStraddleBytesPerCycle = 28.1;
+constexpr double kMemoryReaders = 0.362;
+constexpr double kAcrossBytes = 1.03;
+constexpr double kPairedWrite = 1.09;
+constexpr double kMulticastShare = 0.593;  // Of a shared operand's bytes, what a block pays for.
+constexpr double kMulticastBytesPerCycle = 40.7;
+constexpr double kNarrowLineLoad = 343;  // For each column, divided by the bytes in its lines.
+constexpr double kSharedStall = 0.0716;  // For each cycle that wgmma reads shared memory.
+constexpr double kPower = 0.116;         // The slowdown when the tensor cores of all SMs are busy.
+constexpr double kSharing = 2.26;        // Two blocks on every SM.
 
 // The epilogue.
-constexpr double kStoreStart = 750;
-constexpr double kStoreByte = 0.024;
-constexpr double kStoreLineBytes = 77;      // What each line of a store costs, as if in bytes.
-constexpr double kByElement = 2;
-constexpr double kByElementLineBytes = 77;
-constexpr double kPingPongExposed = 0.293;  // The share that the next main loop does not hide.
-constexpr double kDeferredExposed = 0.732;
-constexpr double kPairedExposed = 0.5;  // Where another block's main loop hides it.
-constexpr double kLastStore = 0.661;  // After the last tile.
-constexpr double kLastPingPongStore = 0.9;
-constexpr double kLastWaveByte = 0.047;      // All blocks write at once, and nothing hides it.
+constexpr double kStoreStart = 785;
+constexpr double kStoreLine = 3.71;
+constexpr double kElementStore = 0.0924;
+constexpr double kElementLine = 4.6;
+constexpr double kClusterCrowd = 1.83;
+constexpr double kGroupBytesPerCycle = 20.7;
+constexpr double kStoreByte = 0.00065;
+constexpr double kPingPongExposed = 0.276;  // The share that the next main loop does not hide.
+constexpr double kDeferredExposed = 0.804;
+constexpr double kPairedExposed = 0.491;  // Where another block's main loop hides it.
+constexpr double kLastStore = 0.349;      // After the last tile.
+constexpr double kLastPingPongStore = 0.116;
+constexpr double kLastWaveByte = 0.0463;  // All blocks write at once, and nothing hides it.
 
 // Combining the parts of k.
-constexpr double kMeeting = 900;
-constexpr double kMeetingByte = 0.03;
-constexpr double kMeetingWaySum = 1;
-constexpr double kTicket = 2500;
-constexpr double kTicketByte = 0.03;
-constexpr double kPartial = 100;
-constexpr double kPartialByte = 0.025;
-constexpr double kSplitStall = 0.01;  // Tiles that follow split ones start out of step.
+constexpr double kMeeting = 161;
+constexpr double kMeetingByte = 0.0556;
+constexpr double kMeetingWaySum = 8.4;
+constexpr double kTicket = 1950;
+constexpr double kTicketByte = 0.08;
+constexpr double kPartialByte = 0.0202;
+constexpr double kSplitStall = 0.0162;  // Tiles that follow split ones start out of step.
 constexpr double kSerialSum = 4;
 
 // Memory.
-constexpr double kMemoryBytesPerCycle = 1970;
-constexpr double kMemoryRereads = 0.1;  // When more than one cluster reads an operand.
-constexpr double kMemoryWaveRereads = 0.1;  // And in more than one wave.
-constexpr double kStraddleRereads = 0.5;
+constexpr double kMemoryBytesPerCycle = 1960;
+constexpr double kMemoryWaveRereads = 0.0888;  // And in more than one wave.
 constexpr double kMemoryWrite = 1.2;
-constexpr double kMemoryWriteLineBytes = 20;
-constexpr double kShortReadBytes = 4;  // What each run across k costs, as if in bytes.
-constexpr double kUneven = 0.1;  // Pairs of SMs share a port, and some pairs have two blocks.
-constexpr double kUnevenBeside = 0.03;
-constexpr double kQueueByte = 0.002;  // Blocks that ask for more at once end further apart.
-constexpr double kEvict = 0.05;  // TEMP
+constexpr double kMemoryWriteLineBytes = 5.59;
+constexpr double kUneven = 0.0436;  // Pairs of SMs share a port, and some pairs have two blocks.
 
 double real(std::int64_t value) { return static_cast<double>(value); }
 
@@ -98,20 +96,23 @@ class Model {
                        kLastWaveByte * tile_bytes() * busy_ / choice_.deal.cut.cluster_k;
     const double compute = block();
     const double mem = memory();
-    return start + 0.5 * (overlapped(4, {compute, mem}) + overlapped(16, {compute, mem})) + combining() + end;
+    return start + 0.5 * (overlapped(4, {compute, mem}) + overlapped(16, {compute, mem})) +
+           combining() + end;
   }
 
  private:
   [[nodiscard]] double depth_bytes() const { return real(problem_.k()) * config_.a.element_bytes; }
   [[nodiscard]] double elements() const { return real(config_.a.extent) * config_.b.extent; }
-  [[nodiscard]] double tile_bytes() const { return a_inside_ * b_inside_ * elements() * config_.d.element_bytes; }
+  [[nodiscard]] double tile_bytes() const {
+    return a_inside_ * b_inside_ * elements() * config_.d.element_bytes;
+  }
   [[nodiscard]] double store_line_bytes() const {
     return config_.store_box().length * config_.d.element_bytes;
   }
 
   /// What a block pays for a stage of an operand, of which the share `inside` is in the matrix.
   static double load_bytes(const Operand& operand, double inside) {
-    return operand.bytes() * (inside + kOutsideShare * (1 - inside)) *
+    return operand.bytes() * inside * (operand.k_major ? 1 : kAcrossBytes) *
            (operand.sharers > 1 ? kMulticastShare : 1);
   }
 
@@ -122,70 +123,101 @@ class Model {
     const double tensor_cores = left * right / 32;
     const double shared_reads = left + left * right / 64;
 
-    const double multicast = config_.a.sharers > 1   ? config_.a.bytes()
-                             : config_.b.sharers > 1 ? config_.b.bytes()
+    const double multicast = config_.a.sharers > 1   ? config_.a.bytes() * a_inside_
+                             : config_.b.sharers > 1 ? config_.b.bytes() * b_inside_
                                                      : 0;
-    const double bytes = load_bytes(config_.a, a_inside_) + load_bytes(config_.b, b_inside_);
+    const double a_full = std::min(1.0, real(problem_.m()) / config_.a.extent);
+    const double b_full = std::min(1.0, real(problem_.n()) / config_.b.extent);
+    const double bytes = load_bytes(config_.a, a_full) + load_bytes(config_.b, b_full);
+    const double k_outside = 1 - real(problem_.k()) / real(choice_.deal.steps * config_.a.depth());
     const double misses = kL2Misses * std::min(1.0, operand_bytes_ / real(4 * target_.l2_bytes));
     // Clusters crowd together, and gain nothing from idle SMs.
-    const double l2 = bytes / kL2BytesPerCycle * (1 + misses) * (multicast > 0 ? 1 : busy_);
-    const double own_bytes = a_inside_ * config_.a.bytes() / config_.a.sharers + b_inside_ * config_.b.bytes() / config_.b.sharers;
-    const double unshared = config_.sharing.in_cluster ? own_bytes * busy_ / kUnsharedBytesPerCycle : 0;
+    const double l2 = bytes / kL2BytesPerCycle * (1 + misses) * density_;
+    const double own_bytes = a_inside_ * config_.a.bytes() / config_.a.sharers +
+                             b_inside_ * config_.b.bytes() / config_.b.sharers;
+    const double unshared =
+        config_.sharing.in_cluster ? own_bytes * density_ / kUnsharedBytesPerCycle
+        : choice_.deal.straddles()
+            ? own_bytes / kStraddleBytesPerCycle * std::min(1.0, 2 / share_.pieces)
+            : 0;
     const double line_bytes = config_.right().line_bytes();
     const double narrow_lines = line_bytes < 128 ? kNarrowLineLoad * right / line_bytes : 0;
 
-    const double crowd = config_.blocks == 1 ? 1 : beside_ ? kCrowding : kSharing;
-    const double throughput = crowd * overlapped(8, {tensor_cores, l2, unshared, bytes / kLoneBytesPerCycle, multicast / kMulticastBytesPerCycle, narrow_lines});
-    const double latency = (kLoadLatency + (multicast > 0 ? kMulticastLatency : 0)) / (config_.stages - 1);
-    const double filled = real(choice_.deal.tiles * choice_.deal.steps) / (share_.steps * real(clusters_) * choice_.deal.cut.cluster_k);
-    return overlapped(8, {throughput, latency, kStepFloor}) + (config_.ping_pong ? kPingPongStall : 0) +
-           crowd * (kSharedStall * shared_reads + kLoadStall * bytes + kPower * tensor_cores * busy_ * filled * a_inside_ * b_inside_);
+    const double boxes =
+        config_.a.bytes() / config_.a.slab_bytes() + config_.b.bytes() / config_.b.slab_bytes();
+    const double crowd = config_.blocks == 1 || beside_ ? 1 : kSharing;
+    const double throughput =
+        crowd * overlapped(8, {tensor_cores, l2, unshared,
+                               bytes / kLoneBytesPerCycle *
+                                       (busy_ > 0.5 || multicast > 0 ? kPortShare : 1) +
+                                   kOutsideDepthByte * k_outside * bytes,
+                               multicast / kMulticastBytesPerCycle, narrow_lines});
+    const double latency = (kLoadLatency + kBusyLatency * density_) / (config_.stages - 1);
+    const double filled = real(choice_.deal.tiles * choice_.deal.steps) /
+                          (share_.steps * real(clusters_) * choice_.deal.cut.cluster_k);
+    return overlapped(8, {throughput, latency, kBoxFloor * boxes}) +
+           crowd * (kSharedStall * shared_reads +
+                    kPower * tensor_cores * busy_ * filled * a_inside_ * b_inside_);
   }
 
   [[nodiscard]] double store() const {
-    const double per_byte = config_.d.by_tma ? 1 + kStoreLineBytes / store_line_bytes()
-                                             : kByElement * (1 + kByElementLineBytes / store_line_bytes());
-    return kStoreStart + kStoreByte * elements() * config_.d.element_bytes * per_byte;
+    const double bytes = elements() * config_.d.element_bytes;
+    const double lines = bytes / store_line_bytes();
+    return kStoreStart + (config_.d.by_tma ? kStoreByte * bytes + kStoreLine * lines
+                                           : kElementStore * bytes + kElementLine * lines);
   }
 
   /// All of one block's tiles, but for the last store.
   [[nodiscard]] double block() const {
-    const double serial = config_.sharing.serial ? kSerialSum * config_.sums_per_thread() * choice_.deal.cut.split : 0;
+    const double serial = config_.sharing.serial
+                              ? kSerialSum * config_.sums_per_thread() * choice_.deal.cut.split
+                              : 0;
     const double main_loop = share_.steps / share_.pieces * step() + serial;
     const bool paired = config_.blocks > 1 && !beside_;
-    const double exposed = config_.ping_pong ? kPingPongExposed : paired ? kPairedExposed : kDeferredExposed;
+    const double exposed = config_.ping_pong ? kPingPongExposed
+                           : paired          ? kPairedExposed
+                                             : kDeferredExposed;
     const bool hides = config_.ping_pong || config_.defers_stores || paired;
-    const double next = hides ? overlapped(4, {main_loop, store()}) + exposed * store() : main_loop + store();
-    return main_loop + (share_.pieces - 1) * (next * (config_.sharing.in_grid ? 1 + kSplitStall : 1) + (choice_.persistent ? 0 : kBlockStart));
+    const double next =
+        hides ? overlapped(4, {main_loop, store()}) + exposed * store() : main_loop + store();
+    return main_loop +
+           (share_.pieces - 1) * (next * (config_.sharing.in_grid ? 1 + kSplitStall : 1) +
+                                  (choice_.persistent ? 0 : kBlockStart));
   }
 
   [[nodiscard]] double combining() const {
     const double bytes = 4 * elements();
     const double ways = choice_.deal.cut.cluster_k;
     const double partials = choice_.deal.partials();
-    const double meeting = kMeeting + kMeetingByte * bytes + kMeetingWaySum * ways * config_.sums_per_thread();
-    const double ticket = kTicket + bytes / ways * (kTicketByte + kPartialByte * partials) + kPartial * partials;
-    return (ways > 1 ? share_.pieces * meeting : 0) + (partials > 0 ? ticket * (choice_.deal.straddles() ? 1.5 : real(ceil_div(std::int64_t{choice_.deal.split.runs}, clusters_))) : 0);
+    const double meeting =
+        kMeeting + kMeetingByte * bytes + kMeetingWaySum * ways * config_.sums_per_thread();
+    const double ticket = kTicket + bytes / ways * (kTicketByte + kPartialByte * partials);
+    return (ways > 1 ? share_.pieces * meeting : 0) +
+           (partials > 0
+                ? ticket * (choice_.deal.straddles()
+                                ? 1.5
+                                : real(ceil_div(std::int64_t{choice_.deal.split.runs}, clusters_)))
+                : 0);
   }
 
   /// The whole problem's traffic to and from memory.
   [[nodiscard]] double memory() const {
     const bool waves = share_.pieces > 1 && problem_.batch() == 1;
-    const auto reads = [&](std::int64_t lines, const Operand& operand, abi::u32 readers) {
-      return real(lines) * (1 + (readers > 1 ? kMemoryRereads + (waves ? kMemoryWaveRereads : 0) : 0) +
-                            (operand.k_major ? 0 : kShortReadBytes / (operand.extent * operand.element_bytes)));
+    const auto reads = [&](std::int64_t lines, abi::u32 readers) {
+      return real(lines) * (1 + (readers > 1 ? kMemoryReaders * std::log2(std::min(readers, 16U)) +
+                                                   (waves ? kMemoryWaveRereads : 0)
+                                             : 0));
     };
-    const double lines = reads(problem_.m(), config_.a, choice_.order.columns) + reads(problem_.n(), config_.b, choice_.order.rows);
+    const double lines =
+        reads(problem_.m(), choice_.order.columns) + reads(problem_.n(), choice_.order.rows);
     const double written = real(problem_.m() * problem_.n()) * config_.d.element_bytes *
-                           (kMemoryWrite + kMemoryWriteLineBytes / store_line_bytes());
-    // Runs that straddle tiles are at different k, and share nothing but what stays in L2.
-    const abi::TileShape tile = config_.tile();
-    const double straddled = choice_.deal.straddles() ? kStraddleRereads * choice_.deal.split.tiles * (tile.m * tile.cluster_m * a_inside_ + tile.n * tile.cluster_n * b_inside_) * depth_bytes() * std::min(1.0, operand_bytes_ / real(target_.l2_bytes)) : 0;
-    const double uneven = config_.blocks > 1 && !beside_ ? 0 : std::max(0.0, std::min(8 * (busy_ - 0.5), 3 * (1 - busy_)));
-    const double evicted = (choice_.order.columns == 1 ? config_.a.bytes() : 0) + (choice_.order.rows == 1 ? config_.b.bytes() : 0); // TEMP
-    return (real(problem_.batch()) * (lines * depth_bytes() + written) + straddled) / kMemoryBytesPerCycle *
-           (1 + (problem_.batch() > 1 ? kEvict * evicted * config_.blocks / 32768 : 0)) * // TEMP
-           (1 + uneven * (beside_ ? kUnevenBeside : kUneven)) + kQueueByte * config_.staging_offset() * busy_;
+                           (kMemoryWrite + kMemoryWriteLineBytes / store_line_bytes()) *
+                           (config_.blocks > 1 ? kPairedWrite : 1);
+    const double uneven =
+        config_.blocks > 1 ? 0 : std::max(0.0, std::min(8 * (busy_ - 0.5), 3 * (1 - busy_)));
+    return (real(problem_.batch()) * (lines * depth_bytes() + written)) / kMemoryBytesPerCycle *
+           (1 + uneven * kUneven) *
+           overlapped(8, {1, density_ / busy_ * 13.5 / kGroupBytesPerCycle});
   }
 
   const HopperChoice& choice_;
@@ -194,12 +226,15 @@ class Model {
   const Target& target_;
   std::int64_t sms_ = sms_for_clusters(choice_.cluster_blocks(), target_);
   std::int64_t clusters_ = std::max<std::int64_t>(
-      std::min<std::int64_t>(choice_.grid, sms_ * config_.blocks) / choice_.cluster_blocks(), 1);
+      std::min<std::int64_t>(choice_.grid, sms_* config_.blocks) / choice_.cluster_blocks(), 1);
   Share share_ = choice_.deal.share_of(clusters_);
-  bool beside_ = config_.blocks > 1 && choice_.grid <= sms_;
+  bool beside_ = 2 * std::int64_t{choice_.grid} <= sms_ * config_.blocks;
   double busy_ = std::min(real(clusters_ * choice_.cluster_blocks()) / target_.processors, 1.0);
+  double density_ =
+      std::min(busy_ * (choice_.cluster_blocks() > 1 && !beside_ ? kClusterCrowd : 1), 1.0);
   double a_inside_ = real(problem_.m()) / choice_.order.rows / config_.a.extent / config_.b.sharers;
-  double b_inside_ = real(problem_.n()) / choice_.order.columns / config_.b.extent / config_.a.sharers;
+  double b_inside_ =
+      real(problem_.n()) / choice_.order.columns / config_.b.extent / config_.a.sharers;
   double operand_bytes_ = real(problem_.m() + problem_.n()) * depth_bytes();
 };
 
@@ -214,7 +249,8 @@ std::int64_t sms_for_clusters(abi::u32 size, const Target& target) {
 double estimate_microseconds(const HopperChoice& choice, const Routes& routes,
                              const Problem& problem, const Target& target) {
   const double launches = (routes.a.scratch_offset ? 1 : 0) + (routes.b.scratch_offset ? 1 : 0);
-  const double repack = launches * kRepackLaunch + kRepackByte * static_cast<double>(routes.scratch_bytes);
+  const double repack =
+      launches * kRepackLaunch + kRepackByte * static_cast<double>(routes.scratch_bytes);
   return (repack + Model{choice, problem, target}.cycles()) / kCyclesPerMicrosecond;
 }
 

@@ -61,7 +61,8 @@ abi::hopper::Output route_output(const Matrix& d) {
 abi::RepackConfig Route::repack() const {
   const auto element_bytes = static_cast<abi::u32>(bytes_of(source.type));
   if (!source.rows_are_lines()) return {element_bytes, element_bytes == 4 ? 8U : 16U, 16};
-  const auto vectors = static_cast<abi::u32>(abi::ceil_div(source.shape.columns, 16 / element_bytes));
+  const auto vectors =
+      static_cast<abi::u32>(abi::ceil_div(source.shape.columns, 16 / element_bytes));
   return {element_bytes, 1, std::min(std::bit_ceil(vectors), 32U)};
 }
 
@@ -69,7 +70,8 @@ abi::RepackConfig Route::repack() const {
 // steps, what TMA fetches ahead would be gone again before it is used, which loses 15%.
 abi::hopper::Eviction eviction_for(const abi::hopper::Operand& operand, abi::u32 readers,
                                    std::int64_t others, const Problem& problem) {
-  const bool streams = readers == 1 && others <= 128 && operand.extent <= 128 && problem.batch() == 1;
+  const bool streams =
+      readers == 1 && others <= 128 && operand.extent <= 128 && problem.batch() == 1;
   return streams ? abi::hopper::Eviction::first : abi::hopper::Eviction::normal;
 }
 

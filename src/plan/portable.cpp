@@ -22,7 +22,7 @@ using KernelConfig = abi::portable::Config;
 
 constexpr u32 kMaxSide = 256;
 constexpr u32 kMaxStages = 8;
-constexpr u32 kBandWidth = 1024;            // In rows or columns of D.
+constexpr u32 kBandWidth = 1024;  // In rows or columns of D.
 
 /// A tile and its warps.
 struct Form {
@@ -96,7 +96,8 @@ std::string_view why_not(const Knobs& pins) {
   }
   if (pins.stages == 1 || std::cmp_greater(pins.stages, kMaxStages))
     return "there are 2 to 8 stages";
-  if (pins.cluster_m > 1 || pins.cluster_n > 1 || pins.cluster_k > 1) return "there are no clusters";
+  if (pins.cluster_m > 1 || pins.cluster_n > 1 || pins.cluster_k > 1)
+    return "there are no clusters";
   if (pins.grid > kMaxGrid) return "the grid is at most 4194304";
   return {};
 }

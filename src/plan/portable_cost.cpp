@@ -88,7 +88,8 @@ double estimate_microseconds(const PortableChoice& choice, const Problem& proble
   const KernelConfig& config = choice.config;
   const std::int64_t processors = std::min(target.processors, choice.grid);
   const Share of_processor = choice.deal.share_of(processors);
-  const Share of_block = choice.deal.share_of(std::min<std::int64_t>(processors * choice.blocks, choice.grid));
+  const Share of_block =
+      choice.deal.share_of(std::min<std::int64_t>(processors * choice.blocks, choice.grid));
 
   // One stage of one tile: among enough other blocks to keep the processor busy, and alone.
   const u32 down = config.blocks_down();
@@ -112,9 +113,12 @@ double estimate_microseconds(const PortableChoice& choice, const Problem& proble
                         static_cast<double>(problem.m() + problem.n()) / kMemoryBytesPerCycle;
   const double partials = choice.deal.partials();
   const double combine =
-      partials > 0 ? kTicket + partials * (kPartial + kPartialSum * config.a.extent * config.b.extent) : 0;
+      partials > 0
+          ? kTicket + partials * (kPartial + kPartialSum * config.a.extent * config.b.extent)
+          : 0;
   return (kLaunch + overlapped(4, {compute, memory}) + combine +
-          (choice.blocks > 1 ? of_block.pieces * kBlockStart : 0)) / kCyclesPerMicrosecond;
+          (choice.blocks > 1 ? of_block.pieces * kBlockStart : 0)) /
+         kCyclesPerMicrosecond;
 }
 
 }  // namespace heddle::detail

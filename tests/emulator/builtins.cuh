@@ -102,7 +102,8 @@ inline unsigned increment(unsigned* counter, unsigned most) {
 #define __builtin_amdgcn_grid_size_x() (emulator::running.blocks * emulator::running.threads)
 #define __builtin_amdgcn_readfirstlane(value) (value)
 #define __builtin_amdgcn_readlane emulator::read_lane
-#define __builtin_amdgcn_atomic_inc32(counter, most, order, scope) emulator::increment(counter, most)
+#define __builtin_amdgcn_atomic_inc32(counter, most, order, scope) \
+  emulator::increment(counter, most)
 #define __builtin_amdgcn_wave_barrier() emulator::running.meet()
 #define __builtin_amdgcn_s_barrier() emulator::running.barrier()
 #define __builtin_amdgcn_fence(order, scope)

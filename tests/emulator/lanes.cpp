@@ -31,8 +31,14 @@ class Block {
         lanes_(grid.threads),
         stacks_(std::make_unique_for_overwrite<char[]>(grid.threads * kStackBytes)) {
     current = this;
-    running_ = {
-        0, grid.threads, 0, grid.blocks, &product_, park<Stop::at_barrier>, park<Stop::at_product>, park<Stop::at_meeting>};
+    running_ = {0,
+                grid.threads,
+                0,
+                grid.blocks,
+                &product_,
+                park<Stop::at_barrier>,
+                park<Stop::at_product>,
+                park<Stop::at_meeting>};
     for (unsigned lane = 0; lane < grid.threads; ++lane) start(lane);
   }
 

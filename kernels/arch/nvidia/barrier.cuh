@@ -56,8 +56,8 @@ struct Barrier {
 inline void send(u32 to, Pack<u32, 4> words, Barrier landed) {
   const auto [x, y, z, w] = words.values;
   asm volatile(
-      "st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%1, %2, %3, %4}, [%5];" ::
-          "r"(to),
+      "st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%1, %2, %3, %4}, "
+      "[%5];" ::"r"(to),
       "r"(x), "r"(y), "r"(z), "r"(w), "r"(landed.address)
       : "memory");
 }

@@ -40,7 +40,8 @@ inline void sync_block() { asm volatile("bar.sync 0;" ::: "memory"); }
 /// As sync_block, for warps that meet from different places in the code.
 inline void sync_phase() { asm volatile("barrier.sync 0;" ::: "memory"); }
 
-/// Counts a warp in. The last of `arrivals` sees what the others wrote, and leaves the counter at 0.
+/// Counts a warp in. The last of `arrivals` sees what the others wrote, and leaves the counter at
+/// 0.
 inline bool arrives_last(u32* counter, u32 arrivals) {
   u32 ticket = 0;
   sync_warp();
