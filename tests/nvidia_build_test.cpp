@@ -34,7 +34,8 @@ TEST_P(HopperBuild, IsClean) {
   SCOPED_TRACE(text(variant));
   const std::string report = report_on(source_of(variant, "sm_90a"));
   expect_clean(report);
-  EXPECT_THAT(report, HasSubstr("Used 168 registers"));
+  const bool paired = detail::knobs_of(variant.options.config).blocks == 2;
+  EXPECT_THAT(report, HasSubstr(paired ? "Used 80 registers" : "Used 168 registers"));
 }
 
 INSTANTIATE_TEST_SUITE_P(, HopperBuild, testing::Range(std::size_t{0}, hopper_variants().size()));
@@ -58,15 +59,16 @@ INSTANTIATE_TEST_SUITE_P(, PortableBuild, testing::Range(std::size_t{0}, kPortab
 TEST_F(NvidiaBuild, HelpersAreClean) {
   expect_clean(report_on(detail::idle_source()));
   for (const Type type : {Type::i8, Type::f16, Type::tf32}) {
-    const detail::Problem problem = request_for(plain(9, 9, 9, "rcr", type)).problem;
-    expect_clean(report_on(repack_source(problem.a)));
-    expect_clean(report_on(repack_source(problem.b)));
+    const detail::Routes routes =
+        route(request_for(plain(9, 9, 999, "rrr", type)).problem, SIZE_MAX).value();
+    expect_clean(report_on(detail::repack_source(routes.a.repack())));
+    expect_clean(report_on(detail::repack_source(routes.b.repack())));
   }
 }
 
 TEST_F(NvidiaBuild, ASpillWouldBeSeen) {
   const detail::Request request =
-      request_for(plain(512, 512, 512), {.config = Config{"tile=128x256x64,swap=no"}});
+      request_for(plain(512, 512, 512), {.config = Config{"tile=128x256x64,swap=no,split=1,parts=parallel"}});
   auto config = plan_hopper(request, gpu_of("sm_90a")).choices.front().config;
   config.ping_pong = true;  // 256 sums for each thread.
   std::string report;

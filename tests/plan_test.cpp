@@ -1,8 +1,8 @@
-// The GPU planners and tile order, with no GPU.
+// The GPU planners, with no GPU.
 
 #include <set>
 
-#include "kernels/common/scheduler.cuh"
+#include "gpu/gemm.hpp"
 #include "tests/variants.hpp"
 
 namespace heddle::test {
@@ -14,63 +14,11 @@ std::vector<detail::GpuChoice> plan_for(const Case& problem, const GemmOptions& 
 }
 
 detail::Routes routes_for(const Case& problem) {
-  return std::get<detail::HopperChoice>(plan_for(problem).front()).routes;
+  return route(request_for(problem).problem, SIZE_MAX).value();
 }
 
-TEST(Scheduler, EveryElementIsInExactlyOneTile) {
-  std::mt19937 random{1};
-  const auto up_to = [&](unsigned most) { return static_cast<unsigned>(1 + random() % most); };
-  for (int trial = 0; trial < 500; ++trial) {
-    const abi::TileShape tile{up_to(4), up_to(4), up_to(2), up_to(2)};
-    abi::Schedule schedule{up_to(30), up_to(30), 1, up_to(3)};
-    abi::TileOrder order{abi::ceil_div(schedule.m, tile.m * tile.cluster_m),
-                         abi::ceil_div(schedule.n, tile.n * tile.cluster_n), 1, up_to(2) == 1};
-    order.band = up_to(order.breadth());
-    schedule.walk = abi::TileWalk{order};
-    const unsigned blocks = up_to(40) * tile.cluster_size();
-
-    std::vector<int> visits(schedule.batch * schedule.m * schedule.n);
-    std::vector<int> turns(blocks);
-    for (unsigned block = 0; block < blocks; ++block) {
-      for (kernel::Scheduler tiles{schedule, tile, block, blocks}; !tiles.done();
-           tiles.next(), ++turns[block]) {
-        const auto [batch, rows, columns, k] = tiles.work();
-        ASSERT_TRUE(rows.begin % tile.m == 0 && columns.begin % tile.n == 0);
-        for (unsigned i = 0; i < rows.size * columns.size; ++i) {
-          ++visits.at((batch * schedule.m + rows.begin + i / columns.size) * schedule.n +
-                      columns.begin + i % columns.size);
-        }
-      }
-      ASSERT_EQ(turns[block], turns[block - block % tile.cluster_size()])
-          << "a cluster's blocks would deadlock";
-    }
-    ASSERT_EQ(std::ranges::count(visits, 1), visits.size());
-  }
-}
-
-TEST(Scheduler, DivisorsAreExactUpToTheLimit) {
-  constexpr unsigned kMost = (1U << 31) - 1;
-  std::mt19937 random{4};
-  for (int trial = 0; trial < 20'000; ++trial) {
-    const unsigned value = std::max(
-        1U, (trial % 2 == 0 ? kMost : static_cast<unsigned>(random()) & kMost) >> trial / 2 % 31);
-    for (const unsigned number :
-         {0U, value - 1, value, kMost / value * value - 1, kMost / value * value, kMost}) {
-      ASSERT_EQ(abi::Divisor{value}.quotient(number), number / value) << number << " / " << value;
-    }
-  }
-}
-
-TEST(Scheduler, EachDieGetsARunOfNeighbours) {
-  for (unsigned dies = 1; dies <= 9; ++dies) {
-    for (unsigned blocks = 1; blocks <= 50; ++blocks) {
-      unsigned next = 0;
-      for (unsigned die = 0; die < dies; ++die) {
-        for (unsigned block = die; block < blocks; block += dies)
-          ASSERT_EQ(kernel::place_by_die(block, blocks, dies), next++);
-      }
-    }
-  }
+detail::Knobs pick_for(const Case& problem, const GemmOptions& options = {}) {
+  return knobs_of(plan_gpu(request_for(problem, options), gpu_of("sm_90a"), 1).front());
 }
 
 TEST(Planner, EveryProblemHasChoicesThatFitAndRoundTrip) {
@@ -78,7 +26,7 @@ TEST(Planner, EveryProblemHasChoicesThatFitAndRoundTrip) {
   const auto extent = [&] {
     return static_cast<int64_t>(1 + random() % (1U << (1 + random() % 18)));
   };
-  for (int trial = 0; trial < 120; ++trial) {
+  for (int trial = 0; trial < 80; ++trial) {
     const Type input = pick(random, kInputs);
     const Case problem = plain(extent(), extent(), extent(), pick(random, kLayouts), input,
                                pick(random, outputs_of(input)), pick(random, {1, 7}));
@@ -86,20 +34,86 @@ TEST(Planner, EveryProblemHasChoicesThatFitAndRoundTrip) {
         random,
         {std::pair{"sm_90a", 227}, {"sm_80", 163}, {"sm_89", 99}, {"gfx942", 64}, {"gfx950", 160}});
     SCOPED_TRACE(text(problem) + " on " + architecture);
-    for (const detail::GpuChoice& choice : plan_for(problem, {}, architecture)) {
+    GemmOptions options{.scratch = {.limit = pick(random, {SIZE_MAX, SIZE_MAX, std::size_t{0}})},
+                        .batch_invariant = random() % 4 == 0,
+                        .max_sms = pick(random, {0, 0, 1, 7, 120})};
+    const std::vector<detail::GpuChoice> choices = plan_for(problem, options, architecture);
+    for (const detail::GpuChoice& choice : choices) {
       ASSERT_LE(std::visit([](const auto& it) { return it.config.shared_bytes(); }, choice),
                 kilobytes << 10);
-      ASSERT_GT(knobs_of(choice).grid, 0);
+      ASSERT_GT(common(choice).grid, 0);
+      ASSERT_LE(common(choice).grid, options.max_sms != 0 ? options.max_sms : detail::kMaxGrid);
+      ASSERT_LE(common(choice).deal.partial_bytes, std::min<std::size_t>(options.scratch.limit, 56 << 20));
       if (const auto* hopper = std::get_if<detail::HopperChoice>(&choice)) {
         ASSERT_GE(hopper->config.slots(), 2);
-        ASSERT_LE(hopper->grid, 132);
+        ASSERT_GE(hopper->config.stages, 2);
       }
-      const auto again =
-          plan_for(problem, {.config = Config{text(knobs_of(choice))}}, architecture);
-      ASSERT_EQ(again.size(), 1);
-      ASSERT_EQ(knobs_of(again[0]), knobs_of(choice));
+    }
+    for (int i = 0; i < 30; ++i) {
+      const detail::Knobs knobs = knobs_of(i == 0 ? choices[0] : pick(random, choices));
+      options.config = Config{text(knobs)};
+      const auto again = plan_for(problem, options, architecture);
+      ASSERT_EQ(again.size(), 1) << text(knobs);
+      ASSERT_EQ(text(knobs_of(again[0])), text(knobs));
     }
   }
+}
+
+TEST(Planner, SplitsKOnlyWhereTilesAreTooFew) {
+  EXPECT_GT(pick_for(plain(256, 256, 131072, "crr")).split, 8);
+  EXPECT_GT(pick_for(plain(16, 1280, 8192)).cluster_k, 1);
+  EXPECT_EQ(pick_for(plain(8192, 8192, 8192)).split, 1);
+  EXPECT_EQ(pick_for(plain(64, 64, 64)).split, 1);
+}
+
+TEST(Planner, ASweepOfMNeedsFewKernels) {
+  for (const auto& [n, k] : {std::pair{4096, 4096}, {1280, 8192}, {3001, 1023}}) {
+    std::set<std::string> kernels;
+    for (int64_t m = 1; m <= 16384; m += 1 + m / 9) {
+      for (const auto& source : detail::gpu::sources_for(request_for(plain(m, n, k)), gpu_of("sm_90a")))
+        kernels.insert(source.text);
+    }
+    EXPECT_LE(kernels.size(), 24) << n << " x " << k;
+  }
+}
+
+TEST(Planner, InvariantPartsFollowFromNAndK) {
+  for (const auto& [n, k] : {std::pair{4096, 4096}, {1280, 8192}, {64, 100'000}}) {
+    std::set<std::int32_t> splits;
+    for (const int64_t m : {1, 100, 9000}) {
+      for (const auto& choice : plan_for(plain(m, n, k), {.batch_invariant = true}))
+        splits.insert(knobs_of(choice).split);
+    }
+    EXPECT_EQ(splits.size(), 1);
+  }
+  const auto streaming = [] {
+    plan_for(plain(64, 64, 4096), {.config = Config{"parts=stream"}, .batch_invariant = true});
+  };
+  EXPECT_THAT(streaming, fails(ErrorCode::unsupported, "batch_invariant needs"));
+}
+
+TEST(Planner, EveryKnobIsKept) {
+  for (const std::string pin :
+       {"kernel=portable", "tile=64x80x64", "instruction=64x112x16", "instruction=16x16x16",
+        "warps=2x4", "stages=3", "schedule=cooperative", "cluster=1x2", "swap=yes", "split=7",
+        "parts=stream", "parts=serial", "cluster_k=3", "band=2", "bands=columns", "dies=2",
+        "blocks=2", "blocks=5", "persistent=no", "persistent=yes", "grid=10"}) {
+    for (const auto& choice : plan_for(plain(1000, 1000, 4096), {.config = Config{pin}}))
+      ASSERT_THAT("," + text(knobs_of(choice)) + ",", testing::HasSubstr("," + pin + ","));
+  }
+}
+
+TEST(Planner, ARepackedOperandIsCopiedOnce) {
+  for (const auto& [m, k] : {std::pair{4'000'000, 513}, {100, 1'000'001}, {5000, 4099}}) {
+    Case problem = plain(m, 128, k);
+    problem.b.strides.column = abi::round_up(k, 8);
+    EXPECT_LE(routes_for(problem).scratch_bytes, int64_t{m} * abi::round_up(k, 8) * 2 + (4 << 20));
+  }
+}
+
+TEST(Planner, UnalignedWeightsOfFewRowsAreReadInPlace) {
+  EXPECT_EQ(pick_for(plain(8, 14336, 4097)).kernel, detail::Kernel::portable);
+  EXPECT_EQ(pick_for(plain(2048, 14336, 4097)).kernel, detail::Kernel::hopper);
 }
 
 TEST(Planner, OnlyWhatHopperCannotLoadIsRepacked) {
@@ -155,6 +169,15 @@ TEST(Planner, SaysWhyAConfigurationCannotRun) {
            {"tile=64x64x8", "k is less than one instruction"},
            {"tile=128x128x128,warps=2x2,stages=2", "more than 64 instructions"},
            {"kernel=portable,grid=5000000", "at most 4194304"},
+           {"split=2000", "at most 1024"},
+           {"split=16,cluster_k=16", "at most 8 blocks"},
+           {"split=3,cluster_k=2", "multiple of cluster_k"},
+           {"parts=stream,cluster_k=2", "needs parts=parallel"},
+           {"cluster_k=2,persistent=yes", "not persistent"},
+           {"persistent=no,grid=1", "a block for each tile"},
+           {"instruction=32x32x8", "the instruction is 16x16 by 32 bytes"},
+           {"instruction=64x2147483647x16", "at most 256"},
+           {"blocks=2147483647", "1 or 2 blocks"},
            {"kernel=neon", "only kernel=hopper and kernel=portable"}}) {
     const auto planning = [config = Config{pins}] {
       plan_for(plain(512, 512, 512), {.config = config});

@@ -1,7 +1,7 @@
 #include "tests/variants.hpp"
 
-#include <map>
 #include <random>
+#include <set>
 
 #include "core/types.hpp"
 #include "plan/portable_cost.hpp"
@@ -24,41 +24,62 @@ Case hopper_problem(Type input, bool with_c, bool by_element, std::mt19937& rand
   return problem;
 }
 
-/// The candidates for a problem, by their tile as the instruction sees it.
-auto candidates_by_form(const Case& problem) {
-  std::map<std::tuple<bool, unsigned, unsigned>, std::vector<detail::Knobs>> forms;
-  for (const auto& choice : plan_hopper(request_for(problem), gpu_of("sm_90a")).choices) {
-    const abi::hopper::Config& config = choice.config;
-    forms[{config.ping_pong, config.left().extent, config.right().extent}].push_back(
-        choice.knobs());
+/// With the grid and the order left to each size, but for a small grid where that is free.
+Variant variant_of(const Case& problem, detail::Knobs knobs, std::int32_t grid) {
+  knobs.band = 0;
+  knobs.bands_of = {};
+  knobs.persistent = {};
+  knobs.grid = knobs.cluster_k > 1 ? 0 : grid;
+  return {problem, {.config = config_of(knobs)}};
+}
+
+/// In an order that does not change with the cost model.
+std::vector<detail::HopperChoice> hopper_choices(const Case& problem, const std::string& pins) {
+  return plan_hopper(request_for(problem, {.config = Config{pins}}), gpu_of("sm_90a")).choices;
+}
+
+/// Each tile on the menu, as the instruction sees it.
+void add_every_form(std::vector<Variant>& variants, std::initializer_list<Type> inputs,
+                    std::mt19937& random) {
+  const auto form_of = [](const detail::HopperChoice& it) {
+    return std::tuple{it.config.ping_pong, it.config.left().extent, it.config.right().extent};
+  };
+  const std::string pins = "split=1,parts=parallel";
+  std::set<std::tuple<bool, unsigned, unsigned>> forms;
+  for (const auto& choice : hopper_choices(plain(8, 8, 8), pins)) forms.insert(form_of(choice));
+  for (const auto& form : forms) {
+    const bool by_element = std::get<2>(form) <= 192 && random() % 3 == 0;
+    const Case problem = hopper_problem(pick(random, inputs), false, by_element, random);
+    std::vector<detail::HopperChoice> choices = hopper_choices(problem, pins);
+    std::erase_if(choices, [&](const auto& it) { return form_of(it) != form; });
+    variants.push_back(variant_of(problem, pick(random, choices).knobs(), 6));
   }
-  return forms;
+}
+
+/// The largest tile that the planner allows, for each way to split k, to store and to read a C.
+void add_fullest(std::vector<Variant>& variants, const std::string& pins, std::mt19937& random) {
+  for (const int way : {0, 1, 2, 3}) {
+    const Type input = pick(random, {Type::f16, Type::bf16, Type::tf32, Type::i8});
+    const Case problem = hopper_problem(input, way / 2 == 1, way % 2 == 1, random);
+    std::vector<detail::HopperChoice> choices = hopper_choices(problem, pins);
+    const auto sums = [](const detail::HopperChoice& it) { return it.config.sums_per_thread(); };
+    const unsigned most = sums(std::ranges::max(choices, {}, sums));
+    std::erase_if(choices, [&](const auto& it) { return sums(it) < most; });
+    variants.push_back(variant_of(problem, pick(random, choices).knobs(), 14));
+  }
 }
 
 std::vector<Variant> make_hopper_variants() {
   std::mt19937 random{1};
   std::vector<Variant> variants;
-  const auto add = [&](std::initializer_list<Type> inputs, bool with_c, bool by_element) {
-    const auto next = [&] {
-      return hopper_problem(pick(random, inputs), with_c, by_element, random);
-    };
-    for (const auto& [form, unused] : candidates_by_form(next())) {
-      const Case problem = next();
-      std::vector<detail::Knobs> choices = candidates_by_form(problem).at(form);
-      std::ranges::sort(choices, {}, [](const detail::Knobs& it) {
-        return std::tuple{it.swap, it.cluster_m, it.cluster_n};
-      });
-      detail::Knobs knobs = pick(random, choices);
-      knobs.grid = 6;
-      variants.push_back({problem, {.config = config_of(knobs)}});
+  add_every_form(variants, {Type::f16, Type::bf16}, random);
+  add_every_form(variants, {Type::tf32, Type::i8}, random);
+  for (const std::string blocks : {"blocks=1,", "blocks=2,"}) {
+    for (const char* cut : {"split=1,parts=parallel", "split=1,parts=stream", "split=3,parts=serial",
+                            "split=3,cluster_k=3", "split=4,cluster_k=2"}) {
+      add_fullest(variants, blocks + cut, random);
     }
-  };
-  add({Type::f16, Type::bf16}, false, false);
-  add({Type::tf32, Type::i8}, false, false);
-  const auto any = {Type::f16, Type::bf16, Type::tf32, Type::i8};
-  add(any, true, false);
-  add(any, false, true);
-  add(any, true, true);
+  }
   return variants;
 }
 
@@ -109,15 +130,20 @@ Variant portable_variant(std::size_t index, const std::string& architecture) {
   const bool takes_turns = (index + way) % 3 == 0;
   detail::Request request = request_for(problem);
   request.pins.schedule = takes_turns ? detail::Scheme::ping_pong : detail::Scheme::cooperative;
+  constexpr std::array kCuts{std::pair{1, detail::Parts::parallel}, std::pair{3, detail::Parts::parallel},
+                             std::pair{1, detail::Parts::parallel}, std::pair{1, detail::Parts::stream},
+                             std::pair{2, detail::Parts::serial}};
+  std::tie(request.pins.split, request.pins.parts) = kCuts.at((index + 2 * way) % kCuts.size());
   auto choices = plan_portable(request, gpu_of(architecture)).choices;
-  if (choices.empty()) choices = plan_portable(request_for(problem), gpu_of(architecture)).choices;
+  request.pins.schedule = {};
+  if (choices.empty()) choices = plan_portable(request, gpu_of(architecture)).choices;
   std::ranges::sort(choices, {}, [&](const detail::PortableChoice& it) {
     return std::pair{registers_of(it.config, request.problem), text(it.knobs())};
   });
   detail::Knobs knobs = ((index + way) % 2 == 0 ? choices.back() : pick(random, choices)).knobs();
-  knobs.grid = 5;
   knobs.dies = pick(random, {1, 2, 8});
-  return {problem, {.config = config_of(knobs)}};
+  knobs.blocks = 0;
+  return variant_of(problem, knobs, 5);
 }
 
 }  // namespace heddle::test

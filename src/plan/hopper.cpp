@@ -139,6 +139,9 @@ std::string_view why_not(const HopperChoice& choice, const Request& request) {
     return "the sums of a split tile do not fit in registers";
   }
   if (config.sharing.in_cluster) {
+    // A larger one might never find its SMs free together.
+    if (request.max_sms != 0 && choice.cluster_blocks() > 2)
+      return "with max_sms, a cluster has at most 2 blocks";
     if (choice.persistent) return "with cluster_k, the grid is not persistent";
     const u32 parts = abi::round_up(config.warps_per_tile(), choice.deal.cut.cluster_k);
     if (parts * 32 * config.sums_per_thread() * 4 > config.staging_offset()) {
