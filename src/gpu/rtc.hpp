@@ -38,6 +38,7 @@ class Rtc : public Compiler {
  private:
   /// Name and version.
   [[nodiscard]] virtual std::string title() const = 0;
+  /// They forbid fused multiply-adds, or an epilogue would round differently in each kernel.
   [[nodiscard]] virtual std::vector<std::string> options(const std::string& architecture) const = 0;
   /// Goes before every source.
   [[nodiscard]] virtual std::string prelude() const { return {}; }

@@ -23,37 +23,44 @@ constexpr auto kAnchors = std::to_array<std::int64_t>(
 
 double microseconds_of(const GpuChoice& choice) { return common(choice).microseconds; }
 
-struct Offers {
-  std::vector<GpuChoice> choices;
-  std::vector<std::string> reasons;  // For each kernel that has no choice.
-  bool has_portable = false;
-
-  void ask(Kernel kernel, auto plan, const Request& request, const Target& target) {
-    has_portable |= kernel == Kernel::portable;
-    if (request.pins.kernel != Kernel::open && request.pins.kernel != kernel) return;
-    const auto offer = plan(request, target);
-    choices.insert(choices.end(), offer.choices.begin(), offer.choices.end());
-    if (!offer.choices.empty()) return;
-    reasons.push_back(
-        fmt::format("With {}, {}", text(Knobs{.kernel = kernel}), fmt::join(offer.reasons, "; ")));
-  }
-};
-
-/// Whether the Hopper kernel would copy a large operand, only to multiply it by a few rows.
-bool repacks_for_little(const Problem& problem) {
+/// The Hopper kernel would copy an operand that is too large for L2, only to multiply it by a few
+/// rows. That triples the traffic, and the portable kernel can read it where it is.
+bool repacking_is_wasteful(const Problem& problem, const Target& target) {
+  const auto wasteful = [&](const Route& route, std::int64_t others) {
+    const auto [rows, columns, batch] = route.source.shape;
+    return route.scratch_offset && others * (problem.batch() / batch) <= kFewRows &&
+           bytes_of(route.source.type, rows * columns * batch) > target.l2_bytes / 2;
+  };
   const std::optional<Routes> routes = route(problem, SIZE_MAX);
-  return routes && ((routes->a.scratch_offset && problem.n() <= kFewRows) ||
-                    (routes->b.scratch_offset && problem.m() <= kFewRows));
+  return routes && (wasteful(routes->a, problem.n()) || wasteful(routes->b, problem.m()));
 }
 
-/// The portable kernel stands in where the Hopper kernel cannot run, and competes with it where
-/// reading an operand in place may be quicker.
-Offers contenders_for(const Request& request, const Target& target) {
-  Offers offers;
-  if (architecture_of(target).is_hopper()) offers.ask(Kernel::hopper, plan_hopper, request, target);
-  if (offers.choices.empty() || repacks_for_little(request.problem))
-    offers.ask(Kernel::portable, plan_portable, request, target);
-  return offers;
+/// The kernels that the device has and the pins allow. The first that has a choice is taken.
+std::vector<Kernel> kernels_for(const Request& request, const Target& target) {
+  std::vector kernels{Kernel::portable};
+  if (architecture_of(target).is_hopper()) {
+    const bool last = repacking_is_wasteful(request.problem, target);
+    kernels.insert(last ? kernels.end() : kernels.begin(), Kernel::hopper);
+  }
+  const Kernel pinned = request.pins.kernel;
+  std::erase_if(kernels, [&](Kernel it) { return pinned != Kernel::open && it != pinned; });
+  return kernels;
+}
+
+Offer<GpuChoice> offer_of(Kernel kernel, const Request& request, const Target& target) {
+  const auto widened = [](const auto& offer) {
+    return Offer<GpuChoice>{{offer.choices.begin(), offer.choices.end()}, offer.reasons};
+  };
+  return kernel == Kernel::hopper ? widened(plan_hopper(request, target))
+                                  : widened(plan_portable(request, target));
+}
+
+std::optional<GpuChoice> best_for(const Request& request, const Target& target) {
+  for (const Kernel kernel : kernels_for(request, target)) {
+    const std::vector<GpuChoice> choices = offer_of(kernel, request, target).choices;
+    if (!choices.empty()) return std::ranges::min(choices, {}, microseconds_of);
+  }
+  return {};
 }
 
 bool same_kernel(const GpuChoice& x, const GpuChoice& y) {
@@ -67,11 +74,9 @@ std::vector<GpuChoice> shortlist_for(Request request, const Target& target) {
   std::vector<GpuChoice> shortlist;
   for (const std::int64_t m : kAnchors) {
     request.problem.a.shape.rows = request.problem.d.shape.rows = m;
-    const std::vector<GpuChoice> choices = contenders_for(request, target).choices;
-    if (choices.empty()) continue;
-    const GpuChoice& best = *std::ranges::min_element(choices, {}, microseconds_of);
-    if (std::ranges::none_of(shortlist, [&](const auto& it) { return same_kernel(it, best); }))
-      shortlist.push_back(best);
+    const std::optional<GpuChoice> best = best_for(request, target);
+    const auto same = [&](const GpuChoice& it) { return same_kernel(it, *best); };
+    if (best && std::ranges::none_of(shortlist, same)) shortlist.push_back(*best);
     if (shortlist.size() == kShortlist) break;
   }
   return shortlist;
@@ -97,9 +102,18 @@ std::vector<GpuChoice> plan_gpu(const Request& request, const Target& target, st
       {"kernel", "tile", "instruction", "warps", "stages", "schedule", "cluster", "swap", "split",
        "parts", "cluster_k", "band", "bands", "dies", "blocks", "persistent", "grid"},
       "a GPU");
-  Offers offers = contenders_for(request, target);
-  auto& [choices, reasons, has_portable] = offers;
-  if (choices.empty() && reasons.empty()) {
+  std::vector<GpuChoice> choices;
+  std::vector<std::string> reasons;
+  for (const Kernel kernel : kernels_for(request, target)) {
+    if (choices.size() >= enough) break;
+    auto [offered, why] = offer_of(kernel, request, target);
+    std::ranges::stable_sort(offered, {}, microseconds_of);
+    if (choices.empty() && !offered.empty()) put_shortlisted_first(offered, request, target);
+    choices.insert(choices.end(), offered.begin(), offered.end());
+    reasons.push_back(
+        fmt::format("With {}, {}", text(Knobs{.kernel = kernel}), fmt::join(why, "; ")));
+  }
+  if (reasons.empty()) {
     fail(ErrorCode::unsupported, "config: with Heddle as the provider, {} has only kernel={}",
          target.model,
          architecture_of(target).is_hopper() ? "hopper and kernel=portable" : "portable");
@@ -109,12 +123,6 @@ std::vector<GpuChoice> plan_gpu(const Request& request, const Target& target, st
          text(request.problem), fmt::join(reasons, ". "));
   }
 
-  std::ranges::stable_sort(choices, {}, microseconds_of);
-  put_shortlisted_first(choices, request, target);
-  if (const auto ranked = std::ssize(choices); choices.size() < enough && !has_portable) {
-    offers.ask(Kernel::portable, plan_portable, request, target);
-    std::ranges::stable_sort(choices.begin() + ranked, choices.end(), {}, microseconds_of);
-  }
   choices.resize(std::min(choices.size(), enough));
   for (GpuChoice& choice : choices) {
     if (auto* hopper = std::get_if<HopperChoice>(&choice)) choose_order(*hopper, request, target);

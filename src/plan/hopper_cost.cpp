@@ -19,66 +19,71 @@ using KernelConfig = abi::hopper::Config;
 constexpr double kCyclesPerMicrosecond = 1700;
 
 // Starting.
-constexpr double kLaunch = 2210;
-constexpr double kSetUp = 793;         // Unless there is room for it beside the previous launch.
-constexpr double kClusterSetUp = 196;  // For each further block.
-constexpr double kFirstLoadByte = 0.00381;
-constexpr double kBlockStart = 6990;  // For blocks that follow others on an SM.
-constexpr double kRepackLaunch = 3510;
-constexpr double kRepackByte = 0.000927;
+constexpr double kLaunch = 1210;
+constexpr double kSetUp = 957;         // Unless there is room for it beside the previous launch.
+constexpr double kClusterSetUp = 77.5;  // For each further block.
+constexpr double kFirstLoadByte = 0.0846;
+constexpr double kBlockStart = 7250;  // For blocks that follow others on an SM.
+constexpr double kRepackLaunch = 3150;
+constexpr double kRepackByte = 0.000877;
 
 // The main loop.
-constexpr double kLoadLatency = 1130;
-constexpr double kBusyLatency = 560;
-constexpr double kPortShare = 2.47;
-constexpr double kBoxFloor = 114;
-constexpr double kL2BytesPerCycle = 60.1;        // For each SM, when all of them load.
-constexpr double kL2Misses = 0.32;               // The slowdown when the operands far exceed L2.
-constexpr double kLoneBytesPerCycle = 162;       // For an SM that has L2 to itself.
-constexpr double kUnsharedBytesPerCycle = 48.8;  // When neighbours load different steps of k.
-constexpr double kOutsideDepthByte = 0.0971;
-constexpr double kStraddleBytesPerCycle = 28.1;
-constexpr double kMemoryReaders = 0.362;
-constexpr double kAcrossBytes = 1.03;
-constexpr double kPairedWrite = 1.09;
-constexpr double kMulticastShare = 0.593;  // Of a shared operand's bytes, what a block pays for.
-constexpr double kMulticastBytesPerCycle = 40.7;
-constexpr double kNarrowLineLoad = 343;  // For each column, divided by the bytes in its lines.
-constexpr double kSharedStall = 0.0716;  // For each cycle that wgmma reads shared memory.
-constexpr double kPower = 0.116;         // The slowdown when the tensor cores of all SMs are busy.
-constexpr double kSharing = 2.26;        // Two blocks on every SM.
+constexpr double kLoadLatency = 1760;
+constexpr double kBusyLatency = 306;
+constexpr double kPortShare = 2.95;
+constexpr double kBoxFloor = 107;
+constexpr double kL2BytesPerCycle = 64.2;        // For each SM, when all of them load.
+constexpr double kL2Misses = 0.37;               // The slowdown when the operands far exceed L2.
+constexpr double kLoneBytesPerCycle = 180;       // For an SM that has L2 to itself.
+constexpr double kUnsharedBytesPerCycle = 55.5;  // When neighbours load different steps of k.
+constexpr double kOutsideDepthByte = 0.0845;
+constexpr double kStraddleBytesPerCycle = 23.8;
+constexpr double kMemoryReaders = 0.432;
+constexpr double kAcrossBytes = 1.09;
+constexpr double kPairedWrite = 1.06;
+constexpr double kMulticastShare = 0.475;  // Of a shared operand's bytes, what a block pays for.
+constexpr double kMulticastBytesPerCycle = 41.7;
+constexpr double kNarrowLineLoad = 404;  // For each column, divided by the bytes in its lines.
+constexpr double kSharedStall = 0.0515;  // For each cycle that wgmma reads shared memory.
+constexpr double kPower = 0.11;         // The slowdown when the tensor cores of all SMs are busy.
+constexpr double kSharing = 2.1;        // Two blocks on every SM.
 
 // The epilogue.
-constexpr double kStoreStart = 785;
-constexpr double kStoreLine = 3.71;
-constexpr double kElementStore = 0.0924;
-constexpr double kElementLine = 4.6;
-constexpr double kClusterCrowd = 1.83;
-constexpr double kGroupBytesPerCycle = 20.7;
-constexpr double kStoreByte = 0.00065;
-constexpr double kPingPongExposed = 0.276;  // The share that the next main loop does not hide.
-constexpr double kDeferredExposed = 0.804;
-constexpr double kPairedExposed = 0.491;  // Where another block's main loop hides it.
-constexpr double kLastStore = 0.349;      // After the last tile.
-constexpr double kLastPingPongStore = 0.116;
-constexpr double kLastWaveByte = 0.0463;  // All blocks write at once, and nothing hides it.
+constexpr double kStoreStart = 873;
+constexpr double kStoreLine = 3.19;
+constexpr double kElementStore = 0.0639;
+constexpr double kElementLine = 4.71;
+constexpr double kClusterCrowd = 1.87;
+constexpr double kGroupBytesPerCycle = 21.5;
+constexpr double kStoreByte = 0.000717;
+constexpr double kPingPongExposed = 0.34;  // The share that the next main loop does not hide.
+constexpr double kDeferredExposed = 0.97;
+constexpr double kPairedExposed = 0.453;  // Where another block's main loop hides it.
+constexpr double kLastStore = 0.415;      // After the last tile.
+constexpr double kLastPingPongStore = 0.251;
+constexpr double kLastWaveByte = 0.0116;  // All blocks write at once, and nothing hides it.
 
 // Combining the parts of k.
-constexpr double kMeeting = 161;
-constexpr double kMeetingByte = 0.0556;
-constexpr double kMeetingWaySum = 8.4;
-constexpr double kTicket = 1950;
-constexpr double kTicketByte = 0.08;
-constexpr double kPartialByte = 0.0202;
-constexpr double kSplitStall = 0.0162;  // Tiles that follow split ones start out of step.
+constexpr double kMeeting = 171;
+constexpr double kMeetingByte = 0.0291;
+constexpr double kMeetingWaySum = 11;
+constexpr double kTicket = 2260;
+constexpr double kTicketByte = 0.05;
+constexpr double kPartialByte = 0.0268;
+constexpr double kSplitStall = 0.0357;  // Tiles that follow split ones start out of step.
 constexpr double kSerialSum = 4;
 
 // Memory.
-constexpr double kMemoryBytesPerCycle = 1960;
-constexpr double kMemoryWaveRereads = 0.0888;  // And in more than one wave.
-constexpr double kMemoryWrite = 1.2;
-constexpr double kMemoryWriteLineBytes = 5.59;
-constexpr double kUneven = 0.0436;  // Pairs of SMs share a port, and some pairs have two blocks.
+constexpr double kMemoryBytesPerCycle = 1910;
+constexpr double kMemoryWaveRereads = 0.0802;  // And in more than one wave.
+constexpr double kMemoryWrite = 0.982;
+constexpr double kMemoryWriteLineBytes = 2.65;
+constexpr double kUnevenMost = 0.865;
+constexpr double kUnevenPaired = 9.81;
+constexpr double kNarrowShared = 0.57;
+constexpr double kLoneRereads = 0.573;
+constexpr double kBlocksStall = 0.196;
+constexpr double kUneven = 0.0498;  // Pairs of SMs share a port, and some pairs have two blocks.
 
 double real(std::int64_t value) { return static_cast<double>(value); }
 
@@ -141,11 +146,11 @@ class Model {
             ? own_bytes / kStraddleBytesPerCycle * std::min(1.0, 2 / share_.pieces)
             : 0;
     const double line_bytes = config_.right().line_bytes();
-    const double narrow_lines = line_bytes < 128 ? kNarrowLineLoad * right / line_bytes : 0;
+    const double narrow_lines = line_bytes < 128 ? kNarrowLineLoad * right / line_bytes * (config_.right().sharers > 1 ? kNarrowShared : 1) : 0;
 
     const double boxes =
         config_.a.bytes() / config_.a.slab_bytes() + config_.b.bytes() / config_.b.slab_bytes();
-    const double crowd = config_.blocks == 1 || beside_ ? 1 : kSharing;
+    const double crowd = config_.blocks == 1 || beside_ ? (config_.blocks > 1 ? kBlocksStall : 1) : kSharing;
     const double throughput =
         crowd * overlapped(8, {tensor_cores, l2, unshared,
                                bytes / kLoneBytesPerCycle *
@@ -204,7 +209,7 @@ class Model {
   [[nodiscard]] double memory() const {
     const bool waves = share_.pieces > 1 && problem_.batch() == 1;
     const auto reads = [&](std::int64_t lines, abi::u32 readers) {
-      return real(lines) * (1 + (readers > 1 ? kMemoryReaders * std::log2(std::min(readers, 16U)) +
+      return real(lines) * (1 + (readers > 1 ? kMemoryReaders * std::log2(std::min(readers, 16U)) * (choice_.cluster_blocks() == 1 ? kLoneRereads : 1) +
                                                    (waves ? kMemoryWaveRereads : 0)
                                              : 0));
     };
@@ -213,8 +218,9 @@ class Model {
     const double written = real(problem_.m() * problem_.n()) * config_.d.element_bytes *
                            (kMemoryWrite + kMemoryWriteLineBytes / store_line_bytes()) *
                            (config_.blocks > 1 ? kPairedWrite : 1);
-    const double uneven =
-        config_.blocks > 1 ? 0 : std::max(0.0, std::min(8 * (busy_ - 0.5), 3 * (1 - busy_)));
+    const double pairs = target_.processors / 2.0;
+    const double load = std::max(real(clusters_ * choice_.cluster_blocks()) / pairs, 1.0);
+    const double uneven = std::min(std::ceil(load) / load - 1, kUnevenMost) * (load > 2 ? kUnevenPaired : 1);
     return (real(problem_.batch()) * (lines * depth_bytes() + written)) / kMemoryBytesPerCycle *
            (1 + uneven * kUneven) *
            overlapped(8, {1, density_ / busy_ * 13.5 / kGroupBytesPerCycle});

@@ -20,7 +20,7 @@ using KernelConfig = abi::portable::Config;
 // What a stage costs. The card is short of power, so these add up even where they overlap.
 constexpr double kBarrier = 34;
 constexpr double kLoadPiece = 0.081;
-constexpr double kRaggedPiece = 0.3;
+constexpr double kRaggedPiece = 0.837;
 constexpr double kStorePiece = 0.069;  // From registers to shared memory.
 constexpr double kReadByte = 0.0031;
 
@@ -28,11 +28,12 @@ constexpr double kLoadLatency = 1080;
 constexpr double kLoneBlock = 1.036;  // With no other to fill its gaps.
 constexpr double kBlockStart = 1630;  // For blocks that do not stay.
 constexpr double kStoreByte = 0.059;
-constexpr double kMemoryBytesPerCycle = 1700;
-constexpr double kLaunch = 4000;
-constexpr double kTicket = 2500;
-constexpr double kPartial = 400;
-constexpr double kPartialSum = 0.1;
+constexpr double kMemoryBytesPerCycle = 2610;
+constexpr double kLaunch = 4170;
+constexpr double kStraddling = 1.18;
+constexpr double kTicket = 1210;
+constexpr double kPartial = 997;
+constexpr double kPartialSum = 0.00425;
 constexpr double kCyclesPerMicrosecond = 1700;
 
 /// On one of a processor's four schedulers. MFMA's is AMD's figure for 16-bit types.
@@ -106,8 +107,9 @@ double estimate_microseconds(const PortableChoice& choice, const Problem& proble
 
   const double store =
       kStoreByte * static_cast<double>(bytes_of(problem.d.type, config.a.extent * config.b.extent));
-  const double compute = overlapped(16, {of_processor.steps * busy + of_processor.pieces * store,
-                                         of_block.steps * alone + of_block.pieces * store});
+  const double apart = choice.deal.straddles() ? kStraddling : 1;
+  const double compute = overlapped(16, {of_processor.steps * busy * apart + of_processor.pieces * store,
+                                         of_block.steps * alone * apart + of_block.pieces * store});
   const double memory = static_cast<double>(problem.batch()) *
                         static_cast<double>(bytes_of(problem.a.type, problem.k())) *
                         static_cast<double>(problem.m() + problem.n()) / kMemoryBytesPerCycle;

@@ -27,7 +27,9 @@ struct Fma {
   static void multiply(Sum (&sums)[16], const Words& left, const Words& right) {
 #pragma unroll
     for (u32 i = 0; i < 16; ++i) {
-      sums[i] += bit_cast<Input>(left.values[i / 4]) * bit_cast<Input>(right.values[i % 4]);
+      asm("fma.rn.f32 %0, %1, %2, %0;"
+          : "+f"(sums[i])
+          : "f"(bit_cast<Input>(left.values[i / 4])), "f"(bit_cast<Input>(right.values[i % 4])));
     }
   }
 

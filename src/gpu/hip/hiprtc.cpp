@@ -26,7 +26,7 @@ class Hiprtc final : public gpu::Rtc {
     return fmt::format("hipRTC {}.{}.{}", version_.major, version_.minor, version_.patch);
   }
   [[nodiscard]] std::vector<std::string> options(const std::string& architecture) const override {
-    return {"--offload-arch=" + architecture, "-std=c++20", "-O3"};
+    return {"--offload-arch=" + architecture, "-std=c++20", "-O3", "-ffp-contract=off"};
   }
   /// Makes every function one for the device.
   [[nodiscard]] std::string prelude() const override {
