@@ -145,14 +145,10 @@ struct alignas(64) TensorMap {
   u8 bytes[128];
 };
 
-/// How soon L2 gives up what a load brings in. The values are the hardware's.
-enum class Eviction : u64 { normal = 0x1000'0000'0000'0000, first = 0x12f0'0000'0000'0000 };
-
 /// Where A or B comes from.
 struct Input {
   TensorMap map;
   TensorMap edge_map;  // K-major: for the box at the matrix's edge, if that has fewer lines.
-  Eviction eviction;
   bool broadcast;
 };
 

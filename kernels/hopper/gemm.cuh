@@ -119,8 +119,8 @@ void set_up(const Arguments& arguments, u32 warp) {
     if constexpr (C.sharing.in_cluster) Meeting<C>::init(arguments.schedule.split.ways);
     fence_barrier_init();
   } else if (warp == 1 && arguments.schedule.k > 0 && elect_one()) {
-    Panel<C.a>::prefetch(arguments.a, arguments.schedule.m);
-    Panel<C.b>::prefetch(arguments.b, arguments.schedule.n);
+    Panel<C.a>::prefetch_maps(arguments.a, arguments.schedule.m);
+    Panel<C.b>::prefetch_maps(arguments.b, arguments.schedule.n);
     if (C.d.by_tma) prefetch_map(arguments.d_map);
   }
   sync_block();

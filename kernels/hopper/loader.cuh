@@ -15,7 +15,7 @@ using namespace abi::hopper;
 template <Operand O>
 class Panel {
  public:
-  static void prefetch(const Input& input, u32 extent) {
+  static void prefetch_maps(const Input& input, u32 extent) {
     prefetch_map(input.map);
     if (O.k_major && extent % kLines != 0) prefetch_map(input.edge_map);
   }
@@ -30,22 +30,17 @@ class Panel {
 
   /// One thread issues this block's share of the boxes of the stage that starts at `k`.
   void load(u32 k, u32 stage, Barrier full, u32 first_sharer) const {
-    const u32 line = block_index() % O.sharers * kLines;
-    const u32 to = stage + line * kLineBytes;
-    if constexpr (O.k_major) {
-      if (line >= extent_.size) return;
-      const TensorMap& map = extent_.size - line < kLines ? input_.edge_map : input_.map;
-      copy(to, map, {k, extent_.begin + line, batch_}, full, first_sharer);
-    } else {
-      constexpr u32 kSlabs = O.bytes() / kSlabBytes;
-      constexpr u32 kUnrolled = kSlabs <= 4 ? kSlabs : 1;  // The producer has few registers.
-#pragma unroll kUnrolled
-      for (u32 slab = 0; slab < kSlabs; ++slab) {
-        if (slab * kLength >= extent_.size) break;
-        copy(to + slab * kSlabBytes, input_.map, {extent_.begin + slab * kLength, k + line, batch_},
-             full, first_sharer);
+    for_each_box(k, [&](const TensorMap& map, BoxOrigin from, u32 offset) {
+      if constexpr (O.sharers > 1) {
+        multicast_box(stage + offset, map, from, full, ((1U << O.sharers) - 1) << first_sharer);
+      } else {
+        load_box(stage + offset, map, from, full);
       }
-    }
+    });
+  }
+
+  void prefetch(u32 k) const {
+    for_each_box(k, [](const TensorMap& map, BoxOrigin from, u32) { prefetch_box(map, from); });
   }
 
  private:
@@ -56,11 +51,22 @@ class Panel {
 
   [[nodiscard]] u32 slabs() const { return ceil_div(extent_.size, kLength); }
 
-  void copy(u32 to, const TensorMap& map, BoxOrigin from, Barrier full, u32 first_sharer) const {
-    if constexpr (O.sharers > 1) {
-      multicast_box(to, map, from, full, input_.eviction, ((1U << O.sharers) - 1) << first_sharer);
+  /// Gives each box's map, its origin, and its offset in the stage.
+  void for_each_box(u32 k, auto visit) const {
+    const u32 line = block_index() % O.sharers * kLines;
+    if constexpr (O.k_major) {
+      if (line >= extent_.size) return;
+      visit(extent_.size - line < kLines ? input_.edge_map : input_.map,
+            {k, extent_.begin + line, batch_}, line * kLineBytes);
     } else {
-      load_box(to, map, from, full, input_.eviction);
+      constexpr u32 kSlabs = O.bytes() / kSlabBytes;
+      constexpr u32 kUnrolled = kSlabs <= 4 ? kSlabs : 1;  // The producer has few registers.
+#pragma unroll kUnrolled
+      for (u32 slab = 0; slab < kSlabs; ++slab) {
+        if (slab * kLength >= extent_.size) break;
+        visit(input_.map, {extent_.begin + slab * kLength, k + line, batch_},
+              slab * kSlabBytes + line * kLineBytes);
+      }
     }
   }
 

@@ -18,9 +18,8 @@ const void* end_of(const Matrix& matrix, const void* data) {
 /// Makes A or B ready for the Hopper kernel's loader, with a launch of its own if need be.
 class Supply {
  public:
-  Supply(Gpu& gpu, const Request& request, const Route& route, abi::hopper::Box box,
-         abi::hopper::Eviction eviction)
-      : driver_(gpu.driver()), route_(route), box_(box), eviction_(eviction) {
+  Supply(Gpu& gpu, const Request& request, const Route& route, abi::hopper::Box box)
+      : driver_(gpu.driver()), route_(route), box_(box) {
     if (!route.scratch_offset) return;
     const auto [rows, columns, batch] = route.loaded.shape;
     const abi::TileShape tile = route.repack().tile();
@@ -47,7 +46,6 @@ class Supply {
       driver_.launch(repack_, &arguments, stream);
       data = copy;
     }
-    input.eviction = eviction_;
     input.broadcast = route_.loaded.strides.batch == 0;
     driver_.encode(input.map, route_.loaded, data, box_);
     if (const u32 edge = route_.loaded.shape.rows % box_.lines; route_.k_major && edge != 0) {
@@ -59,7 +57,6 @@ class Supply {
   Driver& driver_;
   Route route_;
   abi::hopper::Box box_;
-  abi::hopper::Eviction eviction_;
   abi::Schedule schedule_{};
   Launch repack_;
 };
@@ -128,10 +125,8 @@ class HopperGemm final : public GpuGemm {
                  .shared_bytes = choice.config.shared_bytes(),
                  .dependent = true}),
         config_(choice.config),
-        a_(gpu, request, routes.a, config_.a.box(),
-           eviction_for(config_.a, choice.order.columns, problem().n(), problem())),
-        b_(gpu, request, routes.b, config_.b.box(),
-           eviction_for(config_.b, choice.order.rows, problem().m(), problem())) {}
+        a_(gpu, request, routes.a, config_.a.box()),
+        b_(gpu, request, routes.b, config_.b.box()) {}
 
   void run(const Arguments& arguments, Queue& queue, std::byte* scratch) const override {
     abi::hopper::Arguments kernel{};

@@ -66,15 +66,6 @@ abi::RepackConfig Route::repack() const {
   return {element_bytes, 1, std::min(std::bit_ceil(vectors), 32U)};
 }
 
-// Weights that stream past a few rows should not push those out of L2, which gains 2%. With larger
-// steps, what TMA fetches ahead would be gone again before it is used, which loses 15%.
-abi::hopper::Eviction eviction_for(const abi::hopper::Operand& operand, abi::u32 readers,
-                                   std::int64_t others, const Problem& problem) {
-  const bool streams =
-      readers == 1 && others <= 128 && operand.extent <= 128 && problem.batch() == 1;
-  return streams ? abi::hopper::Eviction::first : abi::hopper::Eviction::normal;
-}
-
 std::optional<Routes> route(const Problem& problem, std::size_t scratch_limit) {
   std::size_t used = 0;
   const std::optional<Route> a = route_operand(problem.a, scratch_limit, used);

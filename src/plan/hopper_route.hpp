@@ -32,8 +32,4 @@ struct Routes {
 /// limit does not allow that.
 std::optional<Routes> route(const Problem& problem, std::size_t scratch_limit);
 
-/// For an operand that `readers` clusters load, to multiply it by `others` rows or columns.
-abi::hopper::Eviction eviction_for(const abi::hopper::Operand& operand, abi::u32 readers,
-                                   std::int64_t others, const Problem& problem);
-
 }  // namespace heddle::detail

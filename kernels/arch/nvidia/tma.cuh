@@ -7,7 +7,6 @@
 
 namespace heddle::kernel {
 
-using abi::hopper::Eviction;
 using abi::hopper::TensorMap;
 
 /// Where a box starts: the element in its line, the line, and the matrix.
@@ -21,24 +20,29 @@ inline void prefetch_map(const TensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
+/// Brings a box into L2. That reads nothing early: a later write still reaches every later load.
+inline void prefetch_box(const TensorMap& map, BoxOrigin at) {
+  asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];" ::"l"(&map),
+               "r"(at.element), "r"(at.line), "r"(at.batch)
+               : "memory");
+}
+
 /// Elements outside the tensor arrive as zeros, and count towards the barrier's bytes.
-inline void load_box(u32 to, const TensorMap& map, BoxOrigin at, Barrier landed, Eviction policy) {
+inline void load_box(u32 to, const TensorMap& map, BoxOrigin at, Barrier landed) {
   asm volatile(
-      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
-      " [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(to),
-      "l"(&map), "r"(at.element), "r"(at.line), "r"(at.batch), "r"(landed.address),
-      "l"(static_cast<u64>(policy))
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      " [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(to),
+      "l"(&map), "r"(at.element), "r"(at.line), "r"(at.batch), "r"(landed.address)
       : "memory");
 }
 
 /// As load_box, to the same address and barrier in every block whose bit is set in `ranks`.
-inline void multicast_box(u32 to, const TensorMap& map, BoxOrigin at, Barrier landed,
-                          Eviction policy, u16 ranks) {
+inline void multicast_box(u32 to, const TensorMap& map, BoxOrigin at, Barrier landed, u16 ranks) {
   asm volatile(
-      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-      ".multicast::cluster.L2::cache_hint [%0], [%1, {%2, %3, %4}], [%5], %6, %7;" ::"r"(to),
-      "l"(&map), "r"(at.element), "r"(at.line), "r"(at.batch), "r"(landed.address), "h"(ranks),
-      "l"(static_cast<u64>(policy))
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::"
+      "cluster"
+      " [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(to),
+      "l"(&map), "r"(at.element), "r"(at.line), "r"(at.batch), "r"(landed.address), "h"(ranks)
       : "memory");
 }
 
