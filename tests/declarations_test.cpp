@@ -67,6 +67,7 @@ TEST(Declarations, MatchCuda) {
                 {kMapTf32, CU_TENSOR_MAP_DATA_TYPE_TFLOAT32},
                 {kMapU16, CU_TENSOR_MAP_DATA_TYPE_UINT16},
                 {kMapU32, CU_TENSOR_MAP_DATA_TYPE_UINT32},
+                {kMapPromote128, CU_TENSOR_MAP_L2_PROMOTION_L2_128B},
                 {kMapPromote256, CU_TENSOR_MAP_L2_PROMOTION_L2_256B},
                 {kSwizzle32, CU_TENSOR_MAP_SWIZZLE_32B},
                 {kSwizzle64, CU_TENSOR_MAP_SWIZZLE_64B},

@@ -50,10 +50,13 @@ TEST_P(HopperVariant, IsRightAroundEveryTileEdge) {
 INSTANTIATE_TEST_SUITE_P(, HopperVariant, testing::Range(std::size_t{0}, hopper_variants().size()));
 
 TEST_F(Hopper, PinnedOrdersGridsAndStages) {
-  for (const char* pins : {"tile=64x64x64,blocks=2,persistent=no", "split=8,cluster_k=8",
-"split=5,cluster_k=5,blocks=2", "tile=128x64x64,cluster=2x1,split=12,cluster_k=4", "parts=stream,split=2,grid=1000", "tile=64x48x64,stages=2,cluster=2x1,grid=2,band=3,bands=columns",
-                           "tile=256x112x64,stages=3,cluster=1x1,grid=1",
-                           "tile=128x128x64,schedule=pingpong,cluster=1x2,grid=1000,band=1000"}) {
+  for (const char* pins :
+       {"tile=64x64x64,blocks=2,persistent=no", "split=8,cluster_k=8",
+        "split=5,cluster_k=5,blocks=2", "tile=128x64x64,cluster=2x1,split=12,cluster_k=4",
+        "parts=stream,split=2,grid=1000",
+        "tile=64x48x64,stages=2,cluster=2x1,grid=2,band=3,bands=columns",
+        "tile=256x112x64,stages=3,cluster=1x1,grid=1",
+        "tile=128x128x64,schedule=pingpong,cluster=1x2,grid=1000,band=1000"}) {
     expect_right(plain(1000, 904, 520, "crr", Type::bf16, {}, 2), {.config = Config{pins}});
   }
 }

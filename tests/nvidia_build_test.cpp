@@ -67,8 +67,8 @@ TEST_F(NvidiaBuild, HelpersAreClean) {
 }
 
 TEST_F(NvidiaBuild, ASpillWouldBeSeen) {
-  const detail::Request request =
-      request_for(plain(512, 512, 512), {.config = Config{"tile=128x256x64,swap=no,split=1,parts=parallel"}});
+  const detail::Request request = request_for(
+      plain(512, 512, 512), {.config = Config{"tile=128x256x64,swap=no,split=1,parts=parallel"}});
   auto config = plan_hopper(request, gpu_of("sm_90a")).choices.front().config;
   config.ping_pong = true;  // 256 sums for each thread.
   std::string report;

@@ -43,7 +43,8 @@ TEST(Planner, EveryProblemHasChoicesThatFitAndRoundTrip) {
                 kilobytes << 10);
       ASSERT_GT(common(choice).grid, 0);
       ASSERT_LE(common(choice).grid, options.max_sms != 0 ? options.max_sms : detail::kMaxGrid);
-      ASSERT_LE(common(choice).deal.partial_bytes, std::min<std::size_t>(options.scratch.limit, 56 << 20));
+      ASSERT_LE(common(choice).deal.partial_bytes,
+                std::min<std::size_t>(options.scratch.limit, 56 << 20));
       if (const auto* hopper = std::get_if<detail::HopperChoice>(&choice)) {
         ASSERT_GE(hopper->config.slots(), 2);
         ASSERT_GE(hopper->config.stages, 2);
@@ -70,7 +71,8 @@ TEST(Planner, ASweepOfMNeedsFewKernels) {
   for (const auto& [n, k] : {std::pair{4096, 4096}, {1280, 8192}, {3001, 1023}}) {
     std::set<std::string> kernels;
     for (int64_t m = 1; m <= 16384; m += 1 + m / 9) {
-      for (const auto& source : detail::gpu::sources_for(request_for(plain(m, n, k)), gpu_of("sm_90a")))
+      for (const auto& source :
+           detail::gpu::sources_for(request_for(plain(m, n, k)), gpu_of("sm_90a")))
         kernels.insert(source.text);
     }
     EXPECT_LE(kernels.size(), 24) << n << " x " << k;
@@ -95,9 +97,11 @@ TEST(Planner, InvariantPartsFollowFromNAndK) {
 TEST(Planner, EveryKnobIsKept) {
   for (const std::string pin :
        {"kernel=portable", "tile=64x80x64", "instruction=64x112x16", "instruction=16x16x16",
-        "warps=2x4", "stages=3", "schedule=cooperative", "cluster=1x2", "swap=yes", "split=7",
-        "parts=stream", "parts=serial", "cluster_k=3", "band=2", "bands=columns", "dies=2",
-        "blocks=2", "blocks=5", "persistent=no", "persistent=yes", "grid=10"}) {
+        "warps=2x4",       "stages=3",      "schedule=cooperative",  "cluster=1x2",
+        "swap=yes",        "split=7",       "parts=stream",          "parts=serial",
+        "cluster_k=3",     "band=2",        "bands=columns",         "dies=2",
+        "blocks=2",        "blocks=5",      "persistent=no",         "persistent=yes",
+        "grid=10"}) {
     for (const auto& choice : plan_for(plain(1000, 1000, 4096), {.config = Config{pin}}))
       ASSERT_THAT("," + text(knobs_of(choice)) + ",", testing::HasSubstr("," + pin + ","));
   }

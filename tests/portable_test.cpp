@@ -37,7 +37,8 @@ TEST_P(PortableVariant, IsRightAroundEveryTileEdge) {
 INSTANTIATE_TEST_SUITE_P(, PortableVariant, testing::Range(std::size_t{0}, kPortableVariants));
 
 TEST_F(OnGpu, PinnedWarpsOrdersGridsAndStages) {
-  for (const char* pins : {"kernel=portable,tile=32x64x64,blocks=1,persistent=no","tile=16x16x64,stages=8,grid=2,band=3,bands=columns,swap=yes",
+  for (const char* pins : {"kernel=portable,tile=32x64x64,blocks=1,persistent=no",
+                           "tile=16x16x64,stages=8,grid=2,band=3,bands=columns,swap=yes",
                            "tile=256x32x32,warps=8x1,stages=3,schedule=pingpong,grid=1",
                            "tile=32x64x128,warps=1x2,dies=7,grid=100,band=1000"}) {
     expect_right(plain(300, 104, 520, "crr", Type::bf16, {}, 2), {.config = Config{pins}});

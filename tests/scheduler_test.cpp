@@ -22,9 +22,9 @@ struct Launch {
 Launch random_launch(std::mt19937& random) {
   const auto up_to = [&](unsigned most) { return static_cast<unsigned>(1 + random() % most); };
   const unsigned ways = up_to(3);
-  const Cut cut = pick(random, {Cut{}, Cut{up_to(7)}, Cut{up_to(5), Parts::serial},
-                                Cut{1, Parts::stream}, Cut{up_to(4), Parts::stream},
-                                Cut{ways * up_to(3), Parts::parallel, ways}});
+  const Cut cut =
+      pick(random, {Cut{}, Cut{up_to(7)}, Cut{up_to(5), Parts::serial}, Cut{1, Parts::stream},
+                    Cut{up_to(4), Parts::stream}, Cut{ways * up_to(3), Parts::parallel, ways}});
   const abi::TileShape tile{up_to(4), up_to(4), up_to(2), up_to(2), up_to(3), cut.sharing()};
   abi::Schedule schedule{up_to(20), up_to(20), up_to(60), up_to(3)};
   abi::TileOrder order{abi::ceil_div(schedule.m, tile.m * tile.cluster_m),
@@ -61,7 +61,8 @@ Tiles work_of(const Launch& launch) {
 
 /// In the order in which they are added, a tile's parts must cover k, and know their number.
 void expect_whole(std::vector<kernel::Work>& parts, unsigned k) {
-  std::ranges::sort(parts, {}, [](const auto& it) { return std::pair{it.run.index, it.way.index}; });
+  std::ranges::sort(parts, {},
+                    [](const auto& it) { return std::pair{it.run.index, it.way.index}; });
   unsigned done = 0;
   unsigned index = 0;
   for (const kernel::Work& part : parts) {

@@ -15,7 +15,8 @@ class Split : public OnEachDevice {
   /// Each way that this device has to share out k.
   std::vector<std::string> ways() {
     std::vector<std::string> all{"split=3,parts=parallel"};
-    if (on_gpu()) all = {"split=3,parts=parallel,cluster_k=1", "split=3,parts=serial", "parts=stream"};
+    if (on_gpu())
+      all = {"split=3,parts=parallel,cluster_k=1", "split=3,parts=serial", "parts=stream"};
     if (on_hopper()) all.insert(all.end(), {"split=3,cluster_k=3", "split=6,cluster_k=2"});
     return all;
   }
@@ -44,7 +45,10 @@ std::vector<double> rows_of(Operands& operands, int64_t first, int64_t count) {
 
 View some_rows(const View& all, int64_t first, int64_t count) {
   return {static_cast<std::byte*>(all.data()) + first * all.strides().row * bits(all.type()) / 8,
-          all.type(), {count, all.shape().columns, 1}, all.strides(), all.device()};
+          all.type(),
+          {count, all.shape().columns, 1},
+          all.strides(),
+          all.device()};
 }
 
 /// Multiplies only these rows, and gives them.
@@ -137,7 +141,8 @@ TEST_P(Split, APinnedSplitOfALargeProblemStaysWithinItsBound) {
 TEST_P(Split, ARowsBitsDoNotDependOnTheOthers) {
   const int64_t m = on_real_gpu() ? 2100 : 40;
   const int64_t n = on_real_gpu() ? 520 : 24;
-  for (const auto& [input, k] : {std::pair{Type::bf16, 8200}, {Type::f16, 4099}, {Type::tf32, 300}}) {
+  for (const auto& [input, k] :
+       {std::pair{Type::bf16, 8200}, {Type::f16, 4099}, {Type::tf32, 300}}) {
     Case problem = normal(plain(m, n, k, "rcr", input, Type::f32));
     problem.c = problem.d;
     problem.alpha = 0.3;
@@ -148,7 +153,8 @@ TEST_P(Split, ARowsBitsDoNotDependOnTheOthers) {
       options.batch_invariant = true;
       const std::vector<double> some = multiply_rows(operands, first, count, options);
       EXPECT_TRUE(std::equal(some.begin(), some.end(), all.begin() + first * n))
-          << name(input) << ", " << count << " rows from " << first << "; " << options.config.text();
+          << name(input) << ", " << count << " rows from " << first << "; "
+          << options.config.text();
     };
     EXPECT_EQ(check(operands).fault, "");
     expect_same(7, 1, {});
@@ -191,14 +197,16 @@ TEST_P(Split, OptionsAreAppliedOrRefused) {
     return [=, this] { expect_right(plain(8, 8, 8, "rcr", Type::f32), options); };
   };
   EXPECT_THAT(running({.max_sms = -1}), refuses("max_sms is -1"));
-  EXPECT_THAT(running({.config = Config{"grid=4"}, .max_sms = 2}), refuses("grid is 4, but max_sms"));
+  EXPECT_THAT(running({.config = Config{"grid=4"}, .max_sms = 2}),
+              refuses("grid is 4, but max_sms"));
   EXPECT_THAT(running({.provider = Provider::vendor, .max_sms = 2}),
               fails(ErrorCode::unsupported, "max_sms needs Heddle's own"));
   EXPECT_THAT(running({.provider = Provider::vendor, .batch_invariant = true}),
               fails(ErrorCode::unsupported, "batch_invariant needs Heddle's own"));
 }
 
-/// Stays on its SMs until `flags[0]` is set. It gives up after some seconds, and then sets `flags[1]`.
+/// Stays on its SMs until `flags[0]` is set. It gives up after some seconds, and then sets
+/// `flags[1]`.
 constexpr const char* kHolder = R"(extern "C" __global__ void hold(unsigned* flags) {
   atomicAdd(flags + 2, 1);
   const long long start = clock64();
@@ -223,8 +231,9 @@ TEST_P(Split, FinishesWhileAnotherStreamHoldsMostOfTheGpu) {
     flags.write(std::vector<unsigned>(3));
     operands.reset_output();
     const void* address = flags.data();
-    gpu.driver().launch({gpu.modules().get({"hold", kHolder}, {shared_bytes}), held, 1, 1, shared_bytes},
-                        &address, static_cast<detail::gpu::StreamHandle>(other.native()));
+    gpu.driver().launch(
+        {gpu.modules().get({"hold", kHolder}, {shared_bytes}), held, 1, 1, shared_bytes}, &address,
+        static_cast<detail::gpu::StreamHandle>(other.native()));
     while (flags.read<unsigned>()[2] < held) std::this_thread::yield();
 
     operands.multiply(options);

@@ -142,7 +142,8 @@ TEST_F(OnGpu, MemoryOfTheWrongDeviceIsRefused) {
               refuses("D is on " + gpu + ", but the stream is on cpu"));
   if (on_hopper() || on_amd()) {  // Others would not use it.
     const GemmOptions options{.provider = on_amd() ? Provider::vendor : Provider::heddle,
- .config = Config{on_amd() ? "" : "kernel=hopper"}, .scratch = {std::as_writable_bytes(std::span{host})}};
+                              .config = Config{on_amd() ? "" : "kernel=hopper"},
+                              .scratch = {std::as_writable_bytes(std::span{host})}};
     EXPECT_THAT([&] { gemm(a, b, d, stream(), options); }, refuses("the scratch memory is on cpu"));
   }
   EXPECT_THAT([&] { Event{device()}.record(cpu); }, refuses("the event is on " + gpu));

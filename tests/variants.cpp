@@ -75,8 +75,8 @@ std::vector<Variant> make_hopper_variants() {
   add_every_form(variants, {Type::f16, Type::bf16}, random);
   add_every_form(variants, {Type::tf32, Type::i8}, random);
   for (const std::string blocks : {"blocks=1,", "blocks=2,"}) {
-    for (const char* cut : {"split=1,parts=parallel", "split=1,parts=stream", "split=3,parts=serial",
-                            "split=3,cluster_k=3", "split=4,cluster_k=2"}) {
+    for (const char* cut : {"split=1,parts=parallel", "split=1,parts=stream",
+                            "split=3,parts=serial", "split=3,cluster_k=3", "split=4,cluster_k=2"}) {
       add_fullest(variants, blocks + cut, random);
     }
   }
@@ -130,9 +130,10 @@ Variant portable_variant(std::size_t index, const std::string& architecture) {
   const bool takes_turns = (index + way) % 3 == 0;
   detail::Request request = request_for(problem);
   request.pins.schedule = takes_turns ? detail::Scheme::ping_pong : detail::Scheme::cooperative;
-  constexpr std::array kCuts{std::pair{1, detail::Parts::parallel}, std::pair{3, detail::Parts::parallel},
-                             std::pair{1, detail::Parts::parallel}, std::pair{1, detail::Parts::stream},
-                             std::pair{2, detail::Parts::serial}};
+  constexpr std::array kCuts{
+      std::pair{1, detail::Parts::parallel}, std::pair{3, detail::Parts::parallel},
+      std::pair{1, detail::Parts::parallel}, std::pair{1, detail::Parts::stream},
+      std::pair{2, detail::Parts::serial}};
   std::tie(request.pins.split, request.pins.parts) = kCuts.at((index + 2 * way) % kCuts.size());
   auto choices = plan_portable(request, gpu_of(architecture)).choices;
   request.pins.schedule = {};

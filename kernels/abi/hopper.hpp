@@ -12,6 +12,7 @@ inline constexpr u32 kThreads = (kConsumers + 1) * kWarpGroupThreads;
 inline constexpr u32 kRegistersPerSm = 65536;
 inline constexpr u32 kSharedBytesPerSm = 228 << 10;  // Of which the driver keeps 1 KB a block.
 
+inline constexpr u32 kCacheLineBytes = 128;
 inline constexpr u32 kStageDepthBytes = 128;  // Along k.
 inline constexpr u32 kMmaDepthBytes = 32;
 inline constexpr u32 kMmaRows = 64;
@@ -26,6 +27,7 @@ constexpr u32 widest_line(u32 bytes, u32 limit) {
 struct Box {
   u32 length;
   u32 lines;
+  u32 fetch_bytes = 256;  // That L2 takes from memory at once.
 };
 
 /// One stage of A or B in shared memory: `extent` rows of A, or columns of B, by depth(). K-major,
@@ -44,7 +46,11 @@ struct Operand {
   [[nodiscard]] constexpr u32 line_length() const { return line_bytes() / element_bytes; }
   [[nodiscard]] constexpr u32 slab_lines() const { return k_major ? extent : depth(); }
   [[nodiscard]] constexpr u32 slab_bytes() const { return slab_lines() * line_bytes(); }
-  [[nodiscard]] constexpr Box box() const { return {line_length(), slab_lines() / sharers}; }
+  [[nodiscard]] constexpr Box box() const {
+    // Where the stage itself takes the neighbouring bytes, fetching them twice costs 1.5%.
+    const bool whole = !k_major && extent * element_bytes % 256 == 0;
+    return {line_length(), slab_lines() / sharers, whole ? 128U : 256U};
+  }
 
   /// The byte offset, before swizzling, of element `i` along the extent and `k` along k.
   [[nodiscard]] constexpr u32 offset(u32 i, u32 k) const {
@@ -149,7 +155,8 @@ struct alignas(64) TensorMap {
 struct Input {
   TensorMap map;
   TensorMap edge_map;  // K-major: for the box at the matrix's edge, if that has fewer lines.
-  bool broadcast;
+  Tensor lines;        // What the maps describe.
+  u32 head_start;      // Steps to prefetch.
 };
 
 struct Arguments {
@@ -157,6 +164,7 @@ struct Arguments {
   Input b;  // n x k: transposed, so that one loader serves both
   TensorMap d_map;
   Schedule schedule;
+  u32 first_wave;  // Blocks that take a head start.
   Partials partials;
   EpilogueArguments epilogue;
 };

@@ -11,6 +11,7 @@
 #include "kernels/abi/hopper.hpp"
 #include "kernels/common/combiner.cuh"
 #include "kernels/common/scheduler.cuh"
+#include "kernels/hopper/head_start.cuh"
 #include "kernels/hopper/loader.cuh"
 #include "kernels/hopper/meeting.cuh"
 #include "kernels/hopper/pipeline.cuh"
@@ -41,9 +42,11 @@ void produce(const Arguments& arguments) {
     const Panel<C.a> a{arguments.a, work.batch, work.rows};
     const Panel<C.b> b{arguments.b, work.batch, work.columns};
     const u32 bytes = a.bytes() + b.bytes();
+    const u32 handover = handover_point(tiles, work.k, kDepth);
     wait_for_previous_kernel();  // As late as possible: the first tile's indices are ready.
 #pragma unroll 1
     for (u32 k = work.k.begin; k < work.k.begin + work.k.size; k += kDepth, ring.advance()) {
+      if (k == handover && arguments.schedule.lets_next_start) let_next_kernel_start();
       ring.acquire();
       // A multicast goes first, since the peer waits for it too.
       if (C.b.sharers > 1) b.load(k, ring.b(), ring.full(), sharer);
@@ -93,7 +96,6 @@ void consume(const Arguments& arguments, u32 consumer_warp) {
                                                              consumer_warp % kWarps};
 
   wait_for_previous_kernel();
-  if (arguments.schedule.lets_next_start) let_next_kernel_start();
   u32 turn = 0;
   for (Scheduler tiles = block_scheduler<C>(arguments); !tiles.done(); tiles.next(), turn ^= 1) {
     const Work work = tiles.work();
@@ -122,6 +124,12 @@ void set_up(const Arguments& arguments, u32 warp) {
     Panel<C.a>::prefetch_maps(arguments.a, arguments.schedule.m);
     Panel<C.b>::prefetch_maps(arguments.b, arguments.schedule.n);
     if (C.d.by_tma) prefetch_map(arguments.d_map);
+  } else if (warp >= 4 && arguments.schedule.k > 0 && block_index() < arguments.first_wave) {
+    const Scheduler tiles = block_scheduler<C>(arguments);
+    const Work work = tiles.done() ? Work{} : tiles.work();
+    const u32 thread = thread_index() - kWarpGroupThreads;
+    take_head_start<C.a>(arguments.a, work.batch, work.rows, work.k, thread);
+    take_head_start<C.b>(arguments.b, work.batch, work.columns, work.k, thread);
   }
   sync_block();
   if constexpr (C.tile().cluster_size() > 1 || C.sharing.in_cluster) {

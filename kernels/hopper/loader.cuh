@@ -21,7 +21,7 @@ class Panel {
   }
 
   Panel(const Input& input, u32 batch, Range extent)
-      : input_(input), batch_(input.broadcast ? 0 : batch), extent_(extent) {}
+      : input_(input), batch_(input.lines.batch_stride == 0 ? 0 : batch), extent_(extent) {}
 
   /// Of a stage, from all the blocks that share it.
   [[nodiscard]] u32 bytes() const {
@@ -30,17 +30,22 @@ class Panel {
 
   /// One thread issues this block's share of the boxes of the stage that starts at `k`.
   void load(u32 k, u32 stage, Barrier full, u32 first_sharer) const {
-    for_each_box(k, [&](const TensorMap& map, BoxOrigin from, u32 offset) {
-      if constexpr (O.sharers > 1) {
-        multicast_box(stage + offset, map, from, full, ((1U << O.sharers) - 1) << first_sharer);
-      } else {
-        load_box(stage + offset, map, from, full);
+    const u32 line = block_index() % O.sharers * kLines;
+    const u32 to = stage + line * kLineBytes;
+    if constexpr (O.k_major) {
+      if (line >= extent_.size) return;
+      const TensorMap& map = extent_.size - line < kLines ? input_.edge_map : input_.map;
+      copy(to, map, {k, extent_.begin + line, batch_}, full, first_sharer);
+    } else {
+      constexpr u32 kSlabs = O.bytes() / kSlabBytes;
+      constexpr u32 kUnrolled = kSlabs <= 4 ? kSlabs : 1;  // The producer has few registers.
+#pragma unroll kUnrolled
+      for (u32 slab = 0; slab < kSlabs; ++slab) {
+        if (slab * kLength >= extent_.size) break;
+        copy(to + slab * kSlabBytes, input_.map, {extent_.begin + slab * kLength, k + line, batch_},
+             full, first_sharer);
       }
-    });
-  }
-
-  void prefetch(u32 k) const {
-    for_each_box(k, [](const TensorMap& map, BoxOrigin from, u32) { prefetch_box(map, from); });
+    }
   }
 
  private:
@@ -51,22 +56,11 @@ class Panel {
 
   [[nodiscard]] u32 slabs() const { return ceil_div(extent_.size, kLength); }
 
-  /// Gives each box's map, its origin, and its offset in the stage.
-  void for_each_box(u32 k, auto visit) const {
-    const u32 line = block_index() % O.sharers * kLines;
-    if constexpr (O.k_major) {
-      if (line >= extent_.size) return;
-      visit(extent_.size - line < kLines ? input_.edge_map : input_.map,
-            {k, extent_.begin + line, batch_}, line * kLineBytes);
+  void copy(u32 to, const TensorMap& map, BoxOrigin from, Barrier full, u32 first_sharer) const {
+    if constexpr (O.sharers > 1) {
+      multicast_box(to, map, from, full, ((1U << O.sharers) - 1) << first_sharer);
     } else {
-      constexpr u32 kSlabs = O.bytes() / kSlabBytes;
-      constexpr u32 kUnrolled = kSlabs <= 4 ? kSlabs : 1;  // The producer has few registers.
-#pragma unroll kUnrolled
-      for (u32 slab = 0; slab < kSlabs; ++slab) {
-        if (slab * kLength >= extent_.size) break;
-        visit(input_.map, {extent_.begin + slab * kLength, k + line, batch_},
-              slab * kSlabBytes + line * kLineBytes);
-      }
+      load_box(to, map, from, full);
     }
   }
 

@@ -14,6 +14,8 @@ struct Target {
   std::int64_t l2_bytes = 0;  // Of all processors together.
   std::int64_t memory_bytes = 0;
   double peak_flops = 0;  // For 16-bit inputs at the highest clock; 0 if unknown.
+
+  bool operator==(const Target&) const = default;
 };
 
 }  // namespace heddle::detail

@@ -5,6 +5,7 @@
 #include "core/types.hpp"
 #include "kernels/abi/repack.hpp"
 #include "plan/gpu.hpp"
+#include "plan/hopper_order.hpp"
 
 namespace heddle::detail::gpu {
 namespace {
@@ -18,8 +19,8 @@ const void* end_of(const Matrix& matrix, const void* data) {
 /// Makes A or B ready for the Hopper kernel's loader, with a launch of its own if need be.
 class Supply {
  public:
-  Supply(Gpu& gpu, const Request& request, const Route& route, abi::hopper::Box box)
-      : driver_(gpu.driver()), route_(route), box_(box) {
+  Supply(Gpu& gpu, const Request& request, const Route& route, abi::hopper::Box box, u32 head_start)
+      : driver_(gpu.driver()), route_(route), box_(box), head_start_(head_start) {
     if (!route.scratch_offset) return;
     const auto [rows, columns, batch] = route.loaded.shape;
     const abi::TileShape tile = route.repack().tile();
@@ -46,7 +47,8 @@ class Supply {
       driver_.launch(repack_, &arguments, stream);
       data = copy;
     }
-    input.broadcast = route_.loaded.strides.batch == 0;
+    input.lines = route_.loaded.tensor(data);
+    input.head_start = head_start_;
     driver_.encode(input.map, route_.loaded, data, box_);
     if (const u32 edge = route_.loaded.shape.rows % box_.lines; route_.k_major && edge != 0) {
       driver_.encode(input.edge_map, route_.loaded, data, {box_.length, edge});
@@ -57,6 +59,7 @@ class Supply {
   Driver& driver_;
   Route route_;
   abi::hopper::Box box_;
+  u32 head_start_;
   abi::Schedule schedule_{};
   Launch repack_;
 };
@@ -125,11 +128,12 @@ class HopperGemm final : public GpuGemm {
                  .shared_bytes = choice.config.shared_bytes(),
                  .dependent = true}),
         config_(choice.config),
-        a_(gpu, request, routes.a, config_.a.box()),
-        b_(gpu, request, routes.b, config_.b.box()) {}
+        head_start_(head_start_for(choice, request.problem, gpu.target())),
+        a_(gpu, request, routes.a, config_.a.box(), head_start_.a_steps),
+        b_(gpu, request, routes.b, config_.b.box(), head_start_.b_steps) {}
 
   void run(const Arguments& arguments, Queue& queue, std::byte* scratch) const override {
-    abi::hopper::Arguments kernel{};
+    abi::hopper::Arguments kernel{.first_wave = head_start_.blocks};
     if (arguments.multiplies) {
       a_.run(kernel.a, arguments.a, scratch, handle_of(queue));
       b_.run(kernel.b, arguments.b, scratch, handle_of(queue));
@@ -143,6 +147,7 @@ class HopperGemm final : public GpuGemm {
 
  private:
   abi::hopper::Config config_;
+  HeadStart head_start_;
   Supply a_;
   Supply b_;
 };

@@ -1,27 +1,16 @@
 #include "plan/gpu.hpp"
 
 #include <algorithm>
-#include <array>
-#include <span>
 
 #include "core/architecture.hpp"
 #include "core/error.hpp"
 #include "plan/hopper_order.hpp"
+#include "plan/shortlist.hpp"
 
 namespace heddle::detail {
 namespace {
 
 constexpr std::int64_t kFewRows = 64;
-constexpr std::size_t kShortlist = 22;  // With two that repack, 24 kernels.
-constexpr std::int64_t kMaxShortlistedRows = 16384;
-
-/// The values of m whose best kernels make up the shortlist, the most wanted first.
-constexpr auto kAnchors = std::to_array<std::int64_t>(
-    {1,    16,    32,  64,   128,  256,  512,   1024,  2048, 4096, 8192, 16384, 96,
-     192,  384,   768, 1536, 3072, 6144, 12288, 48,    160,  320,  640,  1280,  2560,
-     5120, 10240, 448, 896,  1792, 3584, 7168,  14336, 576,  1152, 2304, 4608});
-
-double microseconds_of(const GpuChoice& choice) { return common(choice).microseconds; }
 
 /// The Hopper kernel would copy an operand that is too large for L2, only to multiply it by a few
 /// rows. That triples the traffic, and the portable kernel can read it where it is.
@@ -55,42 +44,12 @@ Offer<GpuChoice> offer_of(Kernel kernel, const Request& request, const Target& t
                                   : widened(plan_portable(request, target));
 }
 
-std::optional<GpuChoice> best_for(const Request& request, const Target& target) {
+std::vector<GpuChoice> choices_for(const Request& request, const Target& target) {
   for (const Kernel kernel : kernels_for(request, target)) {
-    const std::vector<GpuChoice> choices = offer_of(kernel, request, target).choices;
-    if (!choices.empty()) return std::ranges::min(choices, {}, microseconds_of);
+    std::vector<GpuChoice> choices = offer_of(kernel, request, target).choices;
+    if (!choices.empty()) return choices;
   }
   return {};
-}
-
-bool same_kernel(const GpuChoice& x, const GpuChoice& y) {
-  return x.index() == y.index() &&
-         std::visit([&]<class It>(const It& it) { return it.config == std::get<It>(y).config; }, x);
-}
-
-/// A server meets every m, and must not compile for each. So the kernels for one n and k are those
-/// that are best at a few values of m.
-std::vector<GpuChoice> shortlist_for(Request request, const Target& target) {
-  std::vector<GpuChoice> shortlist;
-  for (const std::int64_t m : kAnchors) {
-    request.problem.a.shape.rows = request.problem.d.shape.rows = m;
-    const std::optional<GpuChoice> best = best_for(request, target);
-    const auto same = [&](const GpuChoice& it) { return same_kernel(it, *best); };
-    if (best && std::ranges::none_of(shortlist, same)) shortlist.push_back(*best);
-    if (shortlist.size() == kShortlist) break;
-  }
-  return shortlist;
-}
-
-void put_shortlisted_first(std::vector<GpuChoice>& choices, const Request& request,
-                           const Target& target) {
-  const std::int64_t m = request.problem.m();
-  if (request.pins != Knobs{} || m > kMaxShortlistedRows) return;
-  // So early an anchor always has its own best on the list.
-  if (std::ranges::count(std::span{kAnchors}.first(kShortlist), m) > 0) return;
-  const std::vector<GpuChoice> shortlist = shortlist_for(request, target);
-  const auto first = std::ranges::find_first_of(choices, shortlist, same_kernel);
-  if (first != choices.end()) std::rotate(choices.begin(), first, first + 1);
 }
 
 }  // namespace
@@ -108,7 +67,8 @@ std::vector<GpuChoice> plan_gpu(const Request& request, const Target& target, st
     if (choices.size() >= enough) break;
     auto [offered, why] = offer_of(kernel, request, target);
     std::ranges::stable_sort(offered, {}, microseconds_of);
-    if (choices.empty() && !offered.empty()) put_shortlisted_first(offered, request, target);
+    if (choices.empty() && !offered.empty())
+      prefer_shortlist(offered, request, target, choices_for);
     choices.insert(choices.end(), offered.begin(), offered.end());
     reasons.push_back(
         fmt::format("With {}, {}", text(Knobs{.kernel = kernel}), fmt::join(why, "; ")));

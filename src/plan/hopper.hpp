@@ -16,6 +16,9 @@ struct HopperChoice : Choice {
   [[nodiscard]] abi::u32 cluster_blocks() const {
     return config.tile().cluster_size() * deal.cut.cluster_k;
   }
+  /// Whether one cluster alone reads each part of an operand, which then streams from memory.
+  [[nodiscard]] bool streams_a() const { return order.columns == 1; }
+  [[nodiscard]] bool streams_b() const { return order.rows == 1; }
   [[nodiscard]] Knobs knobs() const;
 };
 

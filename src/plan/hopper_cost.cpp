@@ -19,12 +19,15 @@ using KernelConfig = abi::hopper::Config;
 constexpr double kCyclesPerMicrosecond = 1700;
 
 // Starting.
-constexpr double kLaunch = 1210;
-constexpr double kSetUp = 957;         // Unless there is room for it beside the previous launch.
+constexpr double kLaunch = 1800;
+constexpr double kSetUp = 957;  // Unless there is room for it beside the previous launch.
+constexpr double kHeadStart = 300;
+constexpr double kHeadStartBeside = 500;
+constexpr double kCold = 600;
 constexpr double kClusterSetUp = 77.5;  // For each further block.
-constexpr double kFirstLoadByte = 0.0846;
+constexpr double kFirstLoadByte = 0.02;
 constexpr double kBlockStart = 7250;  // For blocks that follow others on an SM.
-constexpr double kRepackLaunch = 3150;
+constexpr double kRepackLaunch = 1800;
 constexpr double kRepackByte = 0.000877;
 
 // The main loop.
@@ -45,8 +48,8 @@ constexpr double kMulticastShare = 0.475;  // Of a shared operand's bytes, what 
 constexpr double kMulticastBytesPerCycle = 41.7;
 constexpr double kNarrowLineLoad = 404;  // For each column, divided by the bytes in its lines.
 constexpr double kSharedStall = 0.0515;  // For each cycle that wgmma reads shared memory.
-constexpr double kPower = 0.11;         // The slowdown when the tensor cores of all SMs are busy.
-constexpr double kSharing = 2.1;        // Two blocks on every SM.
+constexpr double kPower = 0.11;          // The slowdown when the tensor cores of all SMs are busy.
+constexpr double kSharing = 2.1;         // Two blocks on every SM.
 
 // The epilogue.
 constexpr double kStoreStart = 873;
@@ -79,11 +82,11 @@ constexpr double kMemoryWaveRereads = 0.0802;  // And in more than one wave.
 constexpr double kMemoryWrite = 0.982;
 constexpr double kMemoryWriteLineBytes = 2.65;
 constexpr double kUnevenMost = 0.865;
-constexpr double kUnevenPaired = 9.81;
+constexpr double kUnevenPaired = 4;
 constexpr double kNarrowShared = 0.57;
 constexpr double kLoneRereads = 0.573;
-constexpr double kBlocksStall = 0.196;
-constexpr double kUneven = 0.0498;  // Pairs of SMs share a port, and some pairs have two blocks.
+constexpr double kBlocksStall = 1;
+constexpr double kUneven = 0.12;  // Pairs of SMs share a port, and some pairs have two blocks.
 
 double real(std::int64_t value) { return static_cast<double>(value); }
 
@@ -94,9 +97,11 @@ class Model {
       : choice_(choice), config_(choice.config), problem_(problem), target_(target) {}
 
   [[nodiscard]] double cycles() const {
-    const double start = kLaunch + (beside_ ? 0 : kSetUp) +
-                         kClusterSetUp * (choice_.cluster_blocks() - 1) +
-                         kFirstLoadByte * config_.stage_bytes();
+    const double start =
+        kLaunch +
+        (choice_.streams_a() || choice_.streams_b() ? (beside_ ? kHeadStartBeside : kHeadStart)
+                                                    : kCold + (beside_ ? 0 : kSetUp)) +
+        kClusterSetUp * (choice_.cluster_blocks() - 1) + kFirstLoadByte * config_.stage_bytes();
     const double end = (config_.ping_pong ? kLastPingPongStore : kLastStore) * store() +
                        kLastWaveByte * tile_bytes() * busy_ / choice_.deal.cut.cluster_k;
     const double compute = block();
@@ -146,11 +151,15 @@ class Model {
             ? own_bytes / kStraddleBytesPerCycle * std::min(1.0, 2 / share_.pieces)
             : 0;
     const double line_bytes = config_.right().line_bytes();
-    const double narrow_lines = line_bytes < 128 ? kNarrowLineLoad * right / line_bytes * (config_.right().sharers > 1 ? kNarrowShared : 1) : 0;
+    const double narrow_lines = line_bytes < 128
+                                    ? kNarrowLineLoad * right / line_bytes *
+                                          (config_.right().sharers > 1 ? kNarrowShared : 1)
+                                    : 0;
 
     const double boxes =
         config_.a.bytes() / config_.a.slab_bytes() + config_.b.bytes() / config_.b.slab_bytes();
-    const double crowd = config_.blocks == 1 || beside_ ? (config_.blocks > 1 ? kBlocksStall : 1) : kSharing;
+    const double crowd =
+        config_.blocks == 1 || beside_ ? (config_.blocks > 1 ? kBlocksStall : 1) : kSharing;
     const double throughput =
         crowd * overlapped(8, {tensor_cores, l2, unshared,
                                bytes / kLoneBytesPerCycle *
@@ -209,9 +218,11 @@ class Model {
   [[nodiscard]] double memory() const {
     const bool waves = share_.pieces > 1 && problem_.batch() == 1;
     const auto reads = [&](std::int64_t lines, abi::u32 readers) {
-      return real(lines) * (1 + (readers > 1 ? kMemoryReaders * std::log2(std::min(readers, 16U)) * (choice_.cluster_blocks() == 1 ? kLoneRereads : 1) +
-                                                   (waves ? kMemoryWaveRereads : 0)
-                                             : 0));
+      return real(lines) *
+             (1 + (readers > 1 ? kMemoryReaders * std::log2(std::min(readers, 16U)) *
+                                         (choice_.cluster_blocks() == 1 ? kLoneRereads : 1) +
+                                     (waves ? kMemoryWaveRereads : 0)
+                               : 0));
     };
     const double lines =
         reads(problem_.m(), choice_.order.columns) + reads(problem_.n(), choice_.order.rows);
@@ -220,7 +231,8 @@ class Model {
                            (config_.blocks > 1 ? kPairedWrite : 1);
     const double pairs = target_.processors / 2.0;
     const double load = std::max(real(clusters_ * choice_.cluster_blocks()) / pairs, 1.0);
-    const double uneven = std::min(std::ceil(load) / load - 1, kUnevenMost) * (load > 2 ? kUnevenPaired : 1);
+    const double uneven =
+        std::min(std::ceil(load) / load - 1, kUnevenMost) * (load > 2 ? kUnevenPaired : 1);
     return (real(problem_.batch()) * (lines * depth_bytes() + written)) / kMemoryBytesPerCycle *
            (1 + uneven * kUneven) *
            overlapped(8, {1, density_ / busy_ * 13.5 / kGroupBytesPerCycle});

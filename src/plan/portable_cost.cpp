@@ -108,8 +108,9 @@ double estimate_microseconds(const PortableChoice& choice, const Problem& proble
   const double store =
       kStoreByte * static_cast<double>(bytes_of(problem.d.type, config.a.extent * config.b.extent));
   const double apart = choice.deal.straddles() ? kStraddling : 1;
-  const double compute = overlapped(16, {of_processor.steps * busy * apart + of_processor.pieces * store,
-                                         of_block.steps * alone * apart + of_block.pieces * store});
+  const double compute =
+      overlapped(16, {of_processor.steps * busy * apart + of_processor.pieces * store,
+                      of_block.steps * alone * apart + of_block.pieces * store});
   const double memory = static_cast<double>(problem.batch()) *
                         static_cast<double>(bytes_of(problem.a.type, problem.k())) *
                         static_cast<double>(problem.m() + problem.n()) / kMemoryBytesPerCycle;

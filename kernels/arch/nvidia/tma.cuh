@@ -20,13 +20,6 @@ inline void prefetch_map(const TensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
-/// Brings a box into L2. That reads nothing early: a later write still reaches every later load.
-inline void prefetch_box(const TensorMap& map, BoxOrigin at) {
-  asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];" ::"l"(&map),
-               "r"(at.element), "r"(at.line), "r"(at.batch)
-               : "memory");
-}
-
 /// Elements outside the tensor arrive as zeros, and count towards the barrier's bytes.
 inline void load_box(u32 to, const TensorMap& map, BoxOrigin at, Barrier landed) {
   asm volatile(

@@ -88,7 +88,8 @@ class CudaDriver final : public Driver {
                      : element_bytes == 2     ? kMapU16
                                               : kMapU8;
     call("describe a matrix to TMA", cu_.cuTensorMapEncodeTiled, &map, type, 3U, data,
-         extents.data(), strides.data(), sides.data(), steps.data(), 0, swizzle, kMapPromote256, 0);
+         extents.data(), strides.data(), sides.data(), steps.data(), 0, swizzle,
+         box.fetch_bytes == 128 ? kMapPromote128 : kMapPromote256, 0);
   }
 
  private:

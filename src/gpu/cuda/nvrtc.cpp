@@ -37,8 +37,8 @@ class Nvrtc final : public gpu::Rtc {
   }
 
   [[nodiscard]] std::vector<std::string> options(const std::string& architecture) const override {
-    std::vector<std::string> words{"-arch=" + architecture, "-std=c++20", "-default-device", "--fmad=false",
-                                   "-Xptxas=-v"};
+    std::vector<std::string> words{"-arch=" + architecture, "-std=c++20", "-default-device",
+                                   "--fmad=false", "-Xptxas=-v"};
     // NVRTC's own cache would load the driver, and hide the assembler's report.
     if (std::tuple{major_, minor_} >= std::tuple{12, 9}) words.emplace_back("--no-cache");
     return words;
