@@ -81,9 +81,9 @@ Cells result_cells(const RaceResult& result, bool tuning) {
   const double tflops = result.row.flops() / time / 1e6;
   if (tuning) {
     const harness::UntunedResult untuned = result.untuned.value_or(harness::UntunedResult{});
-    add(timed, untuned.microseconds, 1);
+    add(result.untuned.has_value(), untuned.microseconds, 1);
     add(timed, time, 1);
-    add(timed, untuned.gain, 3);
+    add(result.untuned.has_value(), untuned.gain, 3);
   } else {
     add(timed, time, 1);
     add(timed, tflops, tflops < 10 ? 3 : 0);

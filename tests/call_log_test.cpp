@@ -89,6 +89,16 @@ TEST(Logs, OtherLinesAreIgnored) {
               ElementsAre("1 x 96x3072x1024 rcr bf16>bf16"));
 }
 
+TEST(Logs, ABenchLineMayBeContinued) {
+  const std::string whole = call_in("hipblaslt-bench -m 32 -n 96 -k 64 --transA T -r bf16_r");
+  for (const std::string end : {"\n", "\r\n"}) {
+    EXPECT_THAT(calls_in(fmt::format("hipblaslt-bench --version{0}hipblaslt-bench \\{0}"
+                                     "-m 32 -n 96 -k 64 \\{0}  --transA T -r bf16_r{0}",
+                                     end)),
+                ElementsAre(whole));
+  }
+}
+
 TEST(Logs, TransposesAndLeadingDimensionsFollowTheirOperands) {
   const auto call = [](const char* flags) {
     return call_in(fmt::format("rocblas-bench -f gemm -r h -m 5 -n 6 -k 7 --ldc 30 {}", flags));

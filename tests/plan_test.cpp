@@ -68,14 +68,21 @@ TEST(Planner, SplitsKOnlyWhereTilesAreTooFew) {
 }
 
 TEST(Planner, ASweepOfMNeedsFewKernels) {
-  for (const auto& [n, k] : {std::pair{4096, 4096}, {1280, 8192}, {3001, 1023}}) {
+  for (const auto& [n, k, layout] : {std::tuple{4096, 4096, "rcr"},
+                                     {1280, 8192, "rcr"},
+                                     {3001, 1023, "rrr"},
+                                     {1280, 8192, "crr"},
+                                     {4096, 4096, "rcc"},
+                                     {768, 3072, "ccc"}}) {
     std::set<std::string> kernels;
-    for (int64_t m = 1; m <= 16384; m += 1 + m / 9) {
-      for (const auto& source :
-           detail::gpu::sources_for(request_for(plain(m, n, k)), gpu_of("sm_90a")))
-        kernels.insert(source.text);
+    for (int64_t m = 1; m <= 16384; m += 1 + m / 30) {
+      for (const int64_t rows : {m, abi::round_up(m, 16)}) {
+        const detail::Request request = request_for(plain(rows, n, k, layout));
+        for (const auto& source : detail::gpu::sources_for(request, gpu_of("sm_90a")))
+          kernels.insert(source.text);
+      }
     }
-    EXPECT_LE(kernels.size(), 24) << n << " x " << k;
+    EXPECT_LE(kernels.size(), 24) << n << " x " << k << " " << layout;
   }
 }
 
@@ -107,11 +114,18 @@ TEST(Planner, EveryKnobIsKept) {
   }
 }
 
-TEST(Planner, ARepackedOperandIsCopiedOnce) {
-  for (const auto& [m, k] : {std::pair{4'000'000, 513}, {100, 1'000'001}, {5000, 4099}}) {
+TEST(Planner, ScratchIs64MiBAndOneCopyAtMost) {
+  for (const auto& [m, k] :
+       {std::pair{4'000'000, 513}, {100, 1'000'001}, {5000, 4099}, {1 << 24, 3}}) {
     Case problem = plain(m, 128, k);
     problem.b.strides.column = abi::round_up(k, 8);
-    EXPECT_LE(routes_for(problem).scratch_bytes, int64_t{m} * abi::round_up(k, 8) * 2 + (4 << 20));
+    for (const detail::GpuChoice& choice : plan_for(problem)) {
+      const bool repacks = std::holds_alternative<detail::HopperChoice>(choice);
+      const std::size_t bytes = common(choice).deal.partial_bytes +
+                                common(choice).deal.counter_bytes +
+                                (repacks ? routes_for(problem).scratch_bytes : 0);
+      ASSERT_LE(bytes, (64 << 20) + (repacks ? int64_t{m} * k * 2 : 0));
+    }
   }
 }
 

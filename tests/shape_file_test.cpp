@@ -40,6 +40,14 @@ TEST(ShapeFiles, AreReadAsPeopleSaveThem) {
   }
 }
 
+TEST(ShapeFiles, TheHeaderMayBeAComment) {
+  EXPECT_EQ(summary("# m,n,k\n1,2,3\n# k,n,m\n4,5,6"), summary("m,n,k\n1,2,3\n4,5,6"));
+}
+
+TEST(ShapeFiles, ALineBreakInACellIsNamed) {
+  EXPECT_THAT([] { summary("name,m,n,k\n\"a\nb\",1,2,3"); }, refuses("line 2: a quoted cell"));
+}
+
 TEST(ShapeFiles, TypesHaveTheirUsualSpellings) {
   EXPECT_EQ(
       summary("m,n,k,input,output\n1,1,1,FP16,float32\n1,1,1,torch.bfloat16,half\n1,1,1,int8"),

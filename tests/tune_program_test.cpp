@@ -37,6 +37,14 @@ struct Workshop {
 
 HEDDLE_ON_EACH_DEVICE(Tune);
 
+TEST_P(Tune, KeepsRowsBatchInvariant) {
+  const Workshop shop{"m,n,k\n1,8,2000\n"};
+  const std::string flags = "--warm --repeat 1 --batch-invariant --device " + device().name();
+  const nlohmann::json row = shop.json("tune", flags + " --split-k 2 --candidates 1")["results"][0];
+  EXPECT_THAT(row["config"].get<std::string>(), HasSubstr("split=1,"));
+  EXPECT_THAT(shop.run("tune", flags + " --split-k 2").errors, Not(HasSubstr("split=2")));
+}
+
 TEST_P(Tune, StoresWhatALaterRunUses) {
   const Workshop shop{"name,m,n,k,epilogue,count\nkept,40,48,64,,5\nfused,8,8,8,bias,2\n"};
   const std::string flags = "--repeat 2 --warmup 0 --device " + device().name();
@@ -52,6 +60,7 @@ TEST_P(Tune, StoresWhatALaterRunUses) {
   nlohmann::json later = shop.json("bench", flags)["results"][0];
   EXPECT_EQ(later["tuned"], true);
   EXPECT_EQ(later["config"], row["config"]);
+  EXPECT_EQ(later["untuned_config"], row["untuned_config"]);
   EXPECT_THAT(shop.run("bench", flags).out, testing::ContainsRegex("Tuned, in .*: kept\n"));
   EXPECT_EQ(shop.json("bench", flags + " --max-sms 1")["results"][0]["tuned"], false);
 }

@@ -115,7 +115,7 @@ TEST_F(Tuning, ADamagedEntryIsReportedAndSetAside) {
   const std::string whole = read_file(path);
   for (std::size_t i = 0; i < whole.size(); ++i) {
     std::string flipped = whole;
-    flipped[i] ^= 1;
+    flipped[i] ^= 2;
     for (const std::string& damaged : {flipped, whole.substr(0, i)}) {
       std::ofstream{path, std::ios::binary} << damaged;
       CaptureStderr();

@@ -2,6 +2,7 @@
 // ./rocblas-bench -f gemm_ex --transposeA T -m 3072 -n 96 -k 1024 ...
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 
 #include "core/error.hpp"
@@ -26,11 +27,16 @@ bool is_other_function(std::string_view flags) {
   return false;
 }
 
+bool has_a_size(std::string_view flags) {
+  return std::ranges::any_of(std::array{"-m ", "-n ", "-k ", "--size"},
+                             [&](const char* flag) { return flags.find(flag) != kNone; });
+}
+
 std::string extract(std::string_view line) {
   const std::size_t suffix = line.find(kSuffix);
   if (suffix == kNone) return {};
-  const std::size_t flags = line.find_first_not_of(' ', suffix + kSuffix.size());
-  if (flags == kNone || line[flags] != '-') return {};
+  const std::size_t flags = line.find_first_not_of(" \t\\", suffix + kSuffix.size());
+  if (flags == kNone || line[flags] != '-' || !has_a_size(line.substr(suffix))) return {};
   for (const std::string_view program : {kHipblaslt, {"rocblas"}, {"hipblas"}}) {
     if (!line.substr(0, suffix).ends_with(program)) continue;
     if (program != kHipblaslt && is_other_function(line.substr(suffix))) return {};
@@ -43,7 +49,7 @@ std::string extract(std::string_view line) {
 NamedValues flags_in(std::string_view text) {
   NamedValues flags;
   std::string_view flag;
-  for (const std::string_view word : pieces(text, " \t=")) {
+  for (const std::string_view word : pieces(text, " \t=\\")) {
     const bool is_flag =
         word.starts_with("--") || (word.size() == 2 && word[0] == '-' &&
                                    std::isalpha(static_cast<unsigned char>(word[1])) != 0);

@@ -64,6 +64,7 @@ void CallLog::read_part(std::string_view part) {
 }
 
 void CallLog::end_line() {
+  if (line_.ends_with(" \\") && line_.find("-bench ") != std::string::npos) return;  // It goes on.
   std::optional<LoggedCall> call = call_in(line_);
   line_.clear();
   if (!call) return;
@@ -83,6 +84,7 @@ void CallLog::end_line() {
 /// A log that is being written, or whose writer was killed, ends in the middle of a line. That
 /// should not cost all the calls before it, nor pass for a call with a smaller k.
 std::string CallLog::finish() {
+  if (line_.ends_with('\\')) line_.pop_back();
   const std::optional<LoggedCall> call = call_in(line_);
   if (!call || rows().empty() || seen_.contains(call->text)) {
     read("\n");

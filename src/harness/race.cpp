@@ -120,6 +120,13 @@ void Track::admit(const Row& row) const {
   candidates_for(problem, stream_.device(), options_.call);
 }
 
+RaceResult Track::race(const Row& row) {
+  std::optional<Config> untuned;
+  if (prepare_for(row.to_case(), stream_.device(), options_.call).tuned)
+    untuned = candidates_for(row.to_case(), stream_.device(), options_.call).front();
+  return race(row, options_.call.config, untuned);
+}
+
 RaceResult Track::race(const Row& row, const Config& config, const std::optional<Config>& untuned) {
   RaceResult result{.row = row};
   if (std::min({row.m, row.n, row.batch}) == 0) return result;

@@ -53,8 +53,9 @@ class Track {
 
   /// Throws, without allocating or running anything, if `race` cannot take this row.
   void admit(const Row& row) const;
-  /// Runs what the library runs for the track's options.
-  RaceResult race(const Row& row) { return race(row, options_.call.config, {}); }
+  /// Runs what the library runs for the track's options and, if that is tuned, the planner's
+  /// choice.
+  RaceResult race(const Row& row);
   /// Runs `config` instead of the track's pins, and `untuned` beside it.
   RaceResult race(const Row& row, const Config& config, const std::optional<Config>& untuned);
 

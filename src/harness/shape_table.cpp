@@ -94,7 +94,11 @@ std::optional<ShapeFile> parse_table(std::string text, std::string_view source) 
   int number = 0;
   for (const std::string& line : lines_of(std::move(text))) {
     ++number;
-    if (says_nothing(line)) continue;
+    if (says_nothing(line)) {
+      if (!header && line.starts_with('#'))
+        header = as_header(line.substr(1));  // As NumPy writes it.
+      continue;
+    }
     try {
       if (auto found = as_header(line)) {
         header = std::move(found);
@@ -102,7 +106,9 @@ std::optional<ShapeFile> parse_table(std::string text, std::string_view source) 
         add_row(file, *header, split(line, header->separator), source);
       }
     } catch (const Error& error) {
-      refuse("{}, line {}: {}", source, number, error.what());
+      const bool open = std::ranges::count(line, '"') % 2 == 1;
+      refuse("{}, line {}: {}", source, number,
+             open ? "a quoted cell has a line break, or no end" : error.what());
     }
   }
   if (!header) return {};

@@ -46,10 +46,6 @@ class Contest {
     });
     if (!verdict.fault.empty()) reject(config, verdict.fault);
     if (!ran || !verdict.fault.empty()) return false;
-
-    // Equal bits have equal errors. Others would give a row bits that depend on which m is tuned.
-    if (finalists_.empty()) first_error_ = verdict.error;
-    if (track_.options().call.batch_invariant && verdict.error != first_error_) return false;
     finalists_.push_back(config);
     return true;
   }
@@ -129,9 +125,16 @@ class Contest {
   Operands operands_;
   Configs entered_;
   Configs finalists_;
-  double first_error_ = 0;
   std::vector<std::string> rejected_;
 };
+
+/// Whether two configurations add up a row in the same order, and with the same roundings.
+bool same_bits(const Config& first, const Config& second, Device device) {
+  const detail::Knobs x = detail::knobs_of(first);
+  const detail::Knobs y = detail::knobs_of(second);
+  return x.split == y.split &&
+         (device != Device::cpu() || (x.kernel == y.kernel && x.tile_k == y.tile_k));
+}
 
 }  // namespace
 
@@ -159,7 +162,11 @@ RaceResult Tuner::tune(const Row& row) {
     const auto plan = [&] { candidates_for(problem, device, track_.options_with(config)); };
     if (detail::why_fails(plan).empty()) seeded.push_back(config);
   }
-  const Config& untuned = seeded.front();
+  const Config untuned = seeded.front();
+  if (unpinned.batch_invariant) {  // Or a row's bits would depend on which m is tuned.
+    for (Configs* configs : {&seeded, &candidates})
+      std::erase_if(*configs, [&](const Config& it) { return !same_bits(it, untuned, device); });
+  }
 
   std::vector<Call> calls;
   for (const Configs* configs : {&seeded, &candidates}) {

@@ -12,9 +12,9 @@ using std::int64_t;
 
 constexpr u32 kMaxSplit = 1024;
 constexpr u32 kMaxCluster = 8;
-constexpr std::size_t kMaxPartialBytes = 56 << 20;  // With counters and padding, under 64 MiB.
-constexpr int64_t kMostStreamParts = 6;             // Of one tile, since one warp adds them all.
-constexpr int64_t kInvariantUnit = 256;             // Along k: a multiple of every tile's depth.
+constexpr std::size_t kMaxPartialBytes = 56 << 20;
+constexpr int64_t kMostStreamParts = 6;  // Of one tile, since one warp adds them all.
+constexpr int64_t kInvariantUnit = 256;  // Along k: a multiple of every tile's depth.
 
 int64_t steps_of(const Request& request, const Tiling& tiling) {
   return std::max<int64_t>(ceil_div(request.problem.k(), tiling.depth), 1);

@@ -66,7 +66,7 @@ std::vector<GpuChoice> plan_gpu(const Request& request, const Target& target, st
   for (const Kernel kernel : kernels_for(request, target)) {
     if (choices.size() >= enough) break;
     auto [offered, why] = offer_of(kernel, request, target);
-    std::ranges::stable_sort(offered, {}, microseconds_of);
+    std::ranges::stable_sort(offered, {}, cycles_of);
     if (choices.empty() && !offered.empty())
       prefer_shortlist(offered, request, target, choices_for);
     choices.insert(choices.end(), offered.begin(), offered.end());

@@ -19,7 +19,7 @@ inline const Choice& common(const GpuChoice& choice) {
   return std::visit([](const Choice& it) -> const Choice& { return it; }, choice);
 }
 
-inline double microseconds_of(const GpuChoice& choice) { return common(choice).microseconds; }
+inline double cycles_of(const GpuChoice& choice) { return common(choice).cycles; }
 
 inline Knobs knobs_of(const GpuChoice& choice) {
   return std::visit([](const auto& it) { return it.knobs(); }, choice);

@@ -187,8 +187,7 @@ void offer_tile(Offer<HopperChoice>& offer, KernelConfig config, const Routes& r
       .sums_bytes = tile.m * tile.n * 4};
 
   for (const Cut cut : cuts_for(request, tiling)) {
-    if (!offer.allows(why_not(cut, request, tiling, request.scratch_limit - routes.scratch_bytes)))
-      continue;
+    if (!offer.allows(why_not(cut, request, tiling, routes.scratch_left))) continue;
     // Two blocks on an SM even out a last wave by themselves.
     if (cut.parts == Parts::stream && config.blocks > 1 && request.pins.blocks == 0) continue;
     config.sharing = cut.sharing();
@@ -200,7 +199,7 @@ void offer_tile(Offer<HopperChoice>& offer, KernelConfig config, const Routes& r
     if (!offer.allows(why_not(choice, request))) continue;
     choice.grid = static_cast<std::int32_t>(clusters_for(choice, request, tiling.room) *
                                             choice.cluster_blocks());
-    choice.microseconds = estimate_microseconds(choice, routes, problem, target);
+    choice.cycles = estimate_cycles(choice, problem, target);
     offer.choices.push_back(choice);
   }
 }
@@ -225,7 +224,8 @@ Offer<HopperChoice> plan_hopper(const Request& request, const Target& target) {
   const Type input = request.problem.a.type;
   if (input == Type::f32 || input == Type::f64) return {{}, {"A and B are f16, bf16, tf32 or i8"}};
   const std::optional<Routes> routes = route(request.problem, request.scratch_limit);
-  if (!routes) return {{}, {"repacking A or B would pass the scratch limit"}};
+  if (!routes)
+    return {{}, {"repacking A or B would pass the scratch limit, or pad it by over 63 MiB"}};
 
   Offer<HopperChoice> offer;
   for (const KernelConfig& config : configs_for(request.pins, *routes)) {

@@ -7,8 +7,7 @@ namespace heddle::detail {
 /// The SMs that clusters of `size` blocks can count on.
 std::int64_t sms_for_clusters(abi::u32 size, const Target& target);
 
-/// The time of a call, repacking included.
-double estimate_microseconds(const HopperChoice& choice, const Routes& routes,
-                             const Problem& problem, const Target& target);
+/// The kernel's time. It leaves out repacking, which is the same for every choice.
+double estimate_cycles(const HopperChoice& choice, const Problem& problem, const Target& target);
 
 }  // namespace heddle::detail

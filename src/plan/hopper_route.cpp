@@ -1,7 +1,6 @@
 #include "plan/hopper_route.hpp"
 
 #include <algorithm>
-#include <bit>
 
 #include "core/types.hpp"
 
@@ -9,7 +8,8 @@ namespace heddle::detail {
 namespace {
 
 constexpr std::int64_t kTmaAlignment = 16;
-constexpr std::int64_t kMaxPaddingBytes = 3 << 20;
+constexpr std::int64_t kMaxBesidesCopies = 63 << 20;  // Padding and partial sums.
+constexpr std::int64_t kMaxPaddingBytes = 8 << 20;    // That is there only for speed.
 constexpr std::int64_t kTmaStrideLimit = std::int64_t{1} << 40;
 
 bool tma_addresses(const Matrix& lines) {
@@ -61,9 +61,7 @@ abi::hopper::Output route_output(const Matrix& d) {
 abi::RepackConfig Route::repack() const {
   const auto element_bytes = static_cast<abi::u32>(bytes_of(source.type));
   if (!source.rows_are_lines()) return {element_bytes, element_bytes == 4 ? 8U : 16U, 16};
-  const auto vectors =
-      static_cast<abi::u32>(abi::ceil_div(source.shape.columns, 16 / element_bytes));
-  return {element_bytes, 1, std::min(std::bit_ceil(vectors), 32U)};
+  return {element_bytes, 1, bytes_of(source.type, source.shape.columns) <= 128 ? 4U : 32U};
 }
 
 std::optional<Routes> route(const Problem& problem, std::size_t scratch_limit) {
@@ -71,7 +69,15 @@ std::optional<Routes> route(const Problem& problem, std::size_t scratch_limit) {
   const std::optional<Route> a = route_operand(problem.a, scratch_limit, used);
   const std::optional<Route> b = route_operand(problem.b.transposed(), scratch_limit, used);
   if (!a || !b) return {};
-  return Routes{*a, *b, route_output(problem.d), used};
+
+  std::int64_t spare = kMaxBesidesCopies - static_cast<std::int64_t>(used);
+  for (const Route& it : {*a, *b}) {
+    const auto [rows, columns, batch] = it.source.shape;
+    if (it.scratch_offset) spare += bytes_of(it.source.type, rows * columns * batch);
+  }
+  if (spare < 0) return {};
+  return Routes{*a, *b, route_output(problem.d), used,
+                std::min<std::size_t>(scratch_limit - used, spare)};
 }
 
 }  // namespace heddle::detail

@@ -26,10 +26,11 @@ struct Routes {
   Route b;
   abi::hopper::Output d;
   std::size_t scratch_bytes;
+  std::size_t scratch_left;  // For partial sums.
 };
 
 /// An operand is repacked if TMA cannot address it, or wgmma cannot take its layout. Empty if the
-/// limit does not allow that.
+/// limit does not allow that, or padding its lines would take too much.
 std::optional<Routes> route(const Problem& problem, std::size_t scratch_limit);
 
 }  // namespace heddle::detail

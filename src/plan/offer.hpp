@@ -15,7 +15,7 @@ struct Choice {
   abi::TileOrder order{};
   bool persistent = true;
   std::int32_t grid = 0;
-  double microseconds = 0;  // By the cost model.
+  double cycles = 0;  // By the cost model.
 
   /// The knobs that these stand for.
   [[nodiscard]] Knobs common_knobs() const {

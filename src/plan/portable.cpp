@@ -226,7 +226,7 @@ void offer_tile(Offer<PortableChoice>& offer, const KernelConfig& config, const 
     choice.grid = static_cast<std::int32_t>(pins.grid != 0      ? pins.grid
                                             : choice.persistent ? std::min(items, tiling.room)
                                                                 : items);
-    choice.microseconds = estimate_microseconds(choice, request.problem, target);
+    choice.cycles = estimate_cycles(choice, request.problem, target);
     offer.choices.push_back(choice);
   }
 }

@@ -20,7 +20,7 @@ using KernelConfig = abi::portable::Config;
 // What a stage costs. The card is short of power, so these add up even where they overlap.
 constexpr double kBarrier = 34;
 constexpr double kLoadPiece = 0.081;
-constexpr double kRaggedPiece = 0.837;
+constexpr double kRaggedPiece = 0.84;
 constexpr double kStorePiece = 0.069;  // From registers to shared memory.
 constexpr double kReadByte = 0.0031;
 
@@ -28,13 +28,13 @@ constexpr double kLoadLatency = 1080;
 constexpr double kLoneBlock = 1.036;  // With no other to fill its gaps.
 constexpr double kBlockStart = 1630;  // For blocks that do not stay.
 constexpr double kStoreByte = 0.059;
-constexpr double kMemoryBytesPerCycle = 2610;
-constexpr double kLaunch = 4170;
-constexpr double kStraddling = 1.18;
-constexpr double kTicket = 1210;
-constexpr double kPartial = 997;
-constexpr double kPartialSum = 0.00425;
-constexpr double kCyclesPerMicrosecond = 1700;
+constexpr double kMemoryBytesPerCycle = 2600;
+
+// A split k.
+constexpr double kStraddling = 1.18;  // Such runs load different steps, and share little in L2.
+constexpr double kTicket = 2500;
+constexpr double kPartial = 400;
+constexpr double kPartialSum = 0.016;
 
 /// On one of a processor's four schedulers. MFMA's is AMD's figure for 16-bit types.
 double instruction_cycles(const KernelConfig& config) {
@@ -84,8 +84,7 @@ u32 blocks_per_processor(const KernelConfig& config, const Problem& problem, con
       architecture_of(target).shared_bytes / config.shared_bytes());
 }
 
-double estimate_microseconds(const PortableChoice& choice, const Problem& problem,
-                             const Target& target) {
+double estimate_cycles(const PortableChoice& choice, const Problem& problem, const Target& target) {
   const KernelConfig& config = choice.config;
   const std::int64_t processors = std::min(target.processors, choice.grid);
   const Share of_processor = choice.deal.share_of(processors);
@@ -119,9 +118,8 @@ double estimate_microseconds(const PortableChoice& choice, const Problem& proble
       partials > 0
           ? kTicket + partials * (kPartial + kPartialSum * config.a.extent * config.b.extent)
           : 0;
-  return (kLaunch + overlapped(4, {compute, memory}) + combine +
-          (choice.blocks > 1 ? of_block.pieces * kBlockStart : 0)) /
-         kCyclesPerMicrosecond;
+  return overlapped(4, {compute, memory}) + combine +
+         (choice.blocks > 1 ? of_block.pieces * kBlockStart : 0);
 }
 
 }  // namespace heddle::detail

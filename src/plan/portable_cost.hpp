@@ -10,7 +10,6 @@ abi::u32 registers_of(const abi::portable::Config& config, const Problem& proble
 abi::u32 blocks_per_processor(const abi::portable::Config& config, const Problem& problem,
                               const Target& target);
 
-double estimate_microseconds(const PortableChoice& choice, const Problem& problem,
-                             const Target& target);
+double estimate_cycles(const PortableChoice& choice, const Problem& problem, const Target& target);
 
 }  // namespace heddle::detail

@@ -4,25 +4,51 @@
 #include <cmath>
 #include <deque>
 #include <mutex>
+#include <numeric>
 
 namespace heddle::detail {
 namespace {
 
 using Kernels = std::vector<GpuChoice>;
 
-constexpr std::size_t kLength = 22;  // With two that repack, 24 kernels.
 constexpr std::int64_t kMaxRows = 16384;
 constexpr std::size_t kRemembered = 64;
+constexpr double kNearlyBest = 0.02;
+constexpr double kHopeless = 0.25;  // Any greater loss counts as twice this.
 
-/// The values of m that a list is made for: six in each doubling, in whole instructions.
-std::vector<std::int64_t> anchors() {
-  std::vector<std::int64_t> rows{1};
-  for (std::int64_t doubling = 16; doubling <= kMaxRows; doubling *= 2) {
-    for (const std::int64_t part : {9, 10, 11, 12, 14, 16})
-      rows.push_back(abi::round_up(doubling * part / 16, 16));
+/// The values of m that a list is made for. They lie closest where a wave more or less matters
+/// most.
+std::vector<std::int64_t> anchors(const Problem& problem) {
+  std::vector<std::int64_t> rows{1, 16, 32, 48, 64, 80, 96, 112};
+  for (int eighths = 0; rows.back() < kMaxRows; ++eighths) {
+    const std::int64_t m = 16 * std::lround(8 * std::exp2(eighths / 8.0));
+    const double elements =
+        static_cast<double>(m * problem.n()) * static_cast<double>(problem.batch());
+    if (eighths % (elements < 1e6 ? 2 : elements < 13e6 ? 1 : 4) == 0) rows.push_back(m);
   }
-  rows.erase(std::ranges::unique(rows).begin(), rows.end());
   return rows;
+}
+
+/// The same matrix with `rows` rows, and strides that tell nothing of m but their alignment.
+void resize(Matrix& matrix, std::int64_t rows) {
+  const auto alike = [](std::int64_t far, std::int64_t stride) {
+    return far + std::gcd(stride, 16) % 16;
+  };
+  Strides& strides = matrix.strides;
+  if (matrix.column_major())
+    strides.column = alike(kMaxRows, std::gcd(strides.column, matrix.shape.rows));
+  if (strides.batch != 0) strides.batch = alike(0, strides.batch) + 16;
+  matrix.shape.rows = rows;
+}
+
+/// What is left of 24 kernels. Some repack, and a single row has strides of its own. A column-major
+/// D has other kernels, and so another list, wherever m leaves its columns ragged.
+std::size_t length_for(const Problem& problem) {
+  const std::optional<Routes> routes = route(problem, SIZE_MAX);
+  if (!routes) return 24;
+  if (problem.d.column_major()) return routes->d.by_tma ? 15 : 5;
+  if (problem.a.column_major()) return 20;
+  return routes->scratch_bytes == 0 ? 24 : 21;
 }
 
 bool same_kernel(const GpuChoice& x, const GpuChoice& y) {
@@ -36,20 +62,17 @@ struct Entry {
   std::vector<double> losses;
 };
 
-constexpr double kUseless = 0.5;
-constexpr double kNearlyBest = 0.02;
-
 /// The kernels that are nearly the best at some anchor.
 std::vector<Entry> entries_for(Request request, const Target& target, ChoicesFor choices_for) {
   std::vector<std::vector<std::pair<GpuChoice, double>>> fields;
-  for (const std::int64_t m : anchors()) {
+  for (const std::int64_t m : anchors(request.problem)) {
     request.problem.a.shape.rows = request.problem.d.shape.rows = m;
     const Kernels choices = choices_for(request, target);
     auto& field = fields.emplace_back();
     if (choices.empty()) continue;
-    const double best = microseconds_of(std::ranges::min(choices, {}, microseconds_of));
+    const double best = cycles_of(std::ranges::min(choices, {}, cycles_of));
     for (const GpuChoice& choice : choices) {
-      if (const double loss = microseconds_of(choice) / best - 1; loss < kUseless / 2)
+      if (const double loss = cycles_of(choice) / best - 1; loss < kHopeless)
         field.emplace_back(choice, loss);
     }
   }
@@ -64,7 +87,7 @@ std::vector<Entry> entries_for(Request request, const Target& target, ChoicesFor
         if (entry != entries.end()) {
           entry->losses[i] = std::min(entry->losses[i], loss);
         } else if (enrols) {
-          entries.push_back({choice, std::vector(fields.size(), kUseless)});
+          entries.push_back({choice, std::vector(fields.size(), 2 * kHopeless)});
         }
       }
     }
@@ -72,17 +95,20 @@ std::vector<Entry> entries_for(Request request, const Target& target, ChoicesFor
   return entries;
 }
 
-/// Takes, again and again, the kernel that leaves the least loss.
-Kernels choose(const std::vector<Entry>& entries) {
+/// Takes, again and again, the kernel that leaves the least loss. Large losses count for more.
+Kernels choose(const std::vector<Entry>& entries, std::size_t length) {
   Kernels list;
   if (entries.empty()) return list;
-  std::vector losses(entries.front().losses.size(), kUseless);
+  std::vector losses(entries.front().losses.size(), 2 * kHopeless);
   const auto loss_with = [&](const Entry& entry) {
     double sum = 0;
-    for (std::size_t i = 0; i < losses.size(); ++i) sum += std::min(losses[i], entry.losses[i]);
+    for (std::size_t i = 0; i < losses.size(); ++i) {
+      const double loss = std::min(losses[i], entry.losses[i]);
+      sum += loss * (loss + 0.05);
+    }
     return sum;
   };
-  while (list.size() < kLength) {
+  while (list.size() < length) {
     const Entry& next = *std::ranges::min_element(entries, {}, loss_with);
     list.push_back(next.kernel);
     for (std::size_t i = 0; i < losses.size(); ++i) losses[i] = std::min(losses[i], next.losses[i]);
@@ -102,13 +128,16 @@ Kernels shortlist_for(Request request, const Target& target, ChoicesFor choices_
     std::deque<Known> known;
   };
   static auto* const memory = new Memory;
-  request.problem.a.shape.rows = request.problem.d.shape.rows = 0;
+  resize(request.problem.a, kMaxRows);
+  resize(request.problem.d, kMaxRows);
+  request.problem.tensors = {};
   std::unique_lock lock{memory->mutex};
   for (const Known& it : memory->known) {
     if (it.request == request && it.target == target) return it.list;
   }
   lock.unlock();
-  const Kernels list = choose(entries_for(request, target, choices_for));
+  const Kernels list =
+      choose(entries_for(request, target, choices_for), length_for(request.problem));
   lock.lock();
   memory->known.push_front({request, target, list});
   if (memory->known.size() > kRemembered) memory->known.pop_back();

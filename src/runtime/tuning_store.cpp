@@ -57,13 +57,6 @@ std::optional<std::string> read_entry(const fs::path& path) {
   return entry;
 }
 
-bool is_later(const std::string& entry) {
-  std::string magic;
-  std::int64_t version = 0;
-  std::istringstream{entry} >> magic >> version;
-  return magic == kMagic && version > kFormatVersion;
-}
-
 /// None if the entry is not exactly what would be written for this key.
 std::optional<std::string> config_in(const std::string& entry, const std::string& key) {
   constexpr std::string_view kLabel = "\nconfig ";
@@ -73,6 +66,16 @@ std::optional<std::string> config_in(const std::string& entry, const std::string
   std::string config = entry.substr(start, entry.find('\n', start) - start);
   if (entry != entry_text(key, config)) return {};
   return config;
+}
+
+/// An entry of this version in which only the number is damaged does not count.
+bool is_later(const std::string& entry, const std::string& key) {
+  std::string magic;
+  std::int64_t version = 0;
+  std::istringstream{entry} >> magic >> version;
+  const std::string rest = entry.substr(std::min(entry.find('\n'), entry.size()));
+  return magic == kMagic && version > kFormatVersion &&
+         !config_in(fmt::format("{} {}{}", kMagic, kFormatVersion, rest), key);
 }
 
 void set_aside(const fs::path& path, const std::string& damaged) {
@@ -114,7 +117,7 @@ std::optional<Request> TuningStore::tuned(const Request& request) const {
   const fs::path path = path_of(key);
   const std::optional<std::string> entry = read_entry(path);
   if (!entry) return {};
-  if (is_later(*entry)) {
+  if (is_later(*entry, key)) {
     log("the tuned entry {} is of a later version, and is not used", path.string());
     return {};
   }
@@ -134,7 +137,7 @@ std::optional<Request> TuningStore::tuned(const Request& request) const {
 bool TuningStore::keep(const Request& request, const Config& winner) const {
   const std::string key = tuning_key(request);
   const fs::path path = path_of(key);
-  if (is_later(read_entry(path).value_or(""))) {
+  if (is_later(read_entry(path).value_or(""), key)) {
     warn("the tuned entry {} is of a later version, and is left alone", path.string());
     return false;
   }
