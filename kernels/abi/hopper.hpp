@@ -151,6 +151,9 @@ struct alignas(64) TensorMap {
   u8 bytes[128];
 };
 
+/// How soon L2 gives up what is written. The values are the hardware's.
+enum class Eviction : u64 { normal = 0x1000'0000'0000'0000, first = 0x12f0'0000'0000'0000 };
+
 /// Where A or B comes from.
 struct Input {
   TensorMap map;
@@ -163,6 +166,7 @@ struct Arguments {
   Input a;  // m x k
   Input b;  // n x k: transposed, so that one loader serves both
   TensorMap d_map;
+  Eviction d_eviction;
   Schedule schedule;
   u32 first_wave;  // Blocks that take a head start.
   Partials partials;

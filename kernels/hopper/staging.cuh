@@ -88,7 +88,9 @@ class Staging {
     if (!elect_one()) return;
     const u32 element = C.d.row_major ? corner.column : corner.row;
     const u32 line = C.d.row_major ? corner.row : corner.column;
-    if (corner.valid) store_box(arguments_.d_map, {element, line, corner.batch}, slot);
+    if (corner.valid) {
+      store_box(arguments_.d_map, {element, line, corner.batch}, slot, arguments_.d_eviction);
+    }
     commit_stores();
   }
 

@@ -5,7 +5,7 @@
 #include "core/types.hpp"
 #include "kernels/abi/repack.hpp"
 #include "plan/gpu.hpp"
-#include "plan/hopper_order.hpp"
+#include "plan/hopper_l2.hpp"
 
 namespace heddle::detail::gpu {
 namespace {
@@ -128,12 +128,13 @@ class HopperGemm final : public GpuGemm {
                  .shared_bytes = choice.config.shared_bytes(),
                  .dependent = true}),
         config_(choice.config),
+        eviction_(eviction_for(request.problem, gpu.target())),
         head_start_(head_start_for(choice, request.problem, gpu.target())),
         a_(gpu, request, routes.a, config_.a.box(), head_start_.a_steps),
         b_(gpu, request, routes.b, config_.b.box(), head_start_.b_steps) {}
 
   void run(const Arguments& arguments, Queue& queue, std::byte* scratch) const override {
-    abi::hopper::Arguments kernel{.first_wave = head_start_.blocks};
+    abi::hopper::Arguments kernel{.d_eviction = eviction_, .first_wave = head_start_.blocks};
     if (arguments.multiplies) {
       a_.run(kernel.a, arguments.a, scratch, handle_of(queue));
       b_.run(kernel.b, arguments.b, scratch, handle_of(queue));
@@ -147,6 +148,7 @@ class HopperGemm final : public GpuGemm {
 
  private:
   abi::hopper::Config config_;
+  abi::hopper::Eviction eviction_;
   HeadStart head_start_;
   Supply a_;
   Supply b_;

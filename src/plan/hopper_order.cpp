@@ -16,9 +16,6 @@ constexpr double kClusterBand = 2200;
 constexpr double kLoneBlockBand = 1300;
 constexpr double kWidestBand = 40;  // In tiles.
 
-constexpr std::int64_t kHeadStartBytes = 9 << 20;  // What memory moves in three microseconds.
-constexpr std::int64_t kMostSteps = 16;
-
 /// Neighbours in the order should share the operand that their cluster does not.
 bool prefers_bands_of_rows(const abi::TileShape& tile) {
   return tile.cluster_size() > 1 ? tile.cluster_n > 1 : tile.n >= tile.m;
@@ -74,22 +71,6 @@ void choose_order(HopperChoice& choice, const Request& request, const Target& ta
       choice.grid = static_cast<std::int32_t>(clusters * choice.cluster_blocks());
     }
   }
-}
-
-HeadStart head_start_for(const HopperChoice& choice, const Problem& problem, const Target& target) {
-  const abi::hopper::Config& config = choice.config;
-  const auto bytes = [](bool streams, const abi::hopper::Operand& operand, std::int64_t extent) {
-    const std::int64_t lines = std::min<std::int64_t>(operand.extent, extent);
-    return streams ? lines * abi::hopper::kStageDepthBytes / operand.sharers : 0;
-  };
-  const std::int64_t a = bytes(choice.streams_a(), config.a, problem.m());
-  const std::int64_t b = bytes(choice.streams_b(), config.b, problem.n());
-  if (a + b == 0) return {};
-  const std::int64_t blocks =
-      std::min<std::int64_t>(choice.grid, std::int64_t{target.processors} * config.blocks);
-  const auto steps =
-      static_cast<u32>(std::min(kHeadStartBytes / blocks / (a + b) / 2 * 2, kMostSteps));
-  return {static_cast<u32>(blocks), a > 0 ? steps : 0, b > 0 ? steps : 0};
 }
 
 }  // namespace heddle::detail

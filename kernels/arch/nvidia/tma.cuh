@@ -7,6 +7,7 @@
 
 namespace heddle::kernel {
 
+using abi::hopper::Eviction;
 using abi::hopper::TensorMap;
 
 /// Where a box starts: the element in its line, the line, and the matrix.
@@ -40,10 +41,11 @@ inline void multicast_box(u32 to, const TensorMap& map, BoxOrigin at, Barrier la
 }
 
 /// Clips to the tensor, but along a line only to the next multiple of 16 bytes.
-inline void store_box(const TensorMap& map, BoxOrigin at, u32 from) {
+inline void store_box(const TensorMap& map, BoxOrigin at, u32 from, Eviction eviction) {
   asm volatile(
-      "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];" ::"l"(&map),
-      "r"(at.element), "r"(at.line), "r"(at.batch), "r"(from)
+      "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group.L2::cache_hint"
+      " [%0, {%1, %2, %3}], [%4], %5;" ::"l"(&map),
+      "r"(at.element), "r"(at.line), "r"(at.batch), "r"(from), "l"(static_cast<u64>(eviction))
       : "memory");
 }
 

@@ -1,0 +1,42 @@
+#include "plan/hopper_l2.hpp"
+
+#include <algorithm>
+
+namespace heddle::detail {
+namespace {
+
+using abi::u32;
+
+constexpr std::int64_t kHeadStartBytes = 9 << 20;  // What memory moves in three microseconds.
+constexpr std::int64_t kMostSteps = 16;
+constexpr std::int64_t kFewRows = 128;  // With more, memory is not the limit.
+
+}  // namespace
+
+HeadStart head_start_for(const HopperChoice& choice, const Problem& problem, const Target& target) {
+  const abi::hopper::Config& config = choice.config;
+  const auto bytes = [](bool streams, const abi::hopper::Operand& operand, std::int64_t extent) {
+    const std::int64_t lines = std::min<std::int64_t>(operand.extent, extent);
+    return streams ? lines * abi::hopper::kStageDepthBytes / operand.sharers : 0;
+  };
+  const std::int64_t a =
+      bytes(choice.streams_a() && problem.n() <= kFewRows, config.a, problem.m());
+  const std::int64_t b =
+      bytes(choice.streams_b() && problem.m() <= kFewRows, config.b, problem.n());
+  if (a + b == 0) return {};
+  const std::int64_t blocks =
+      std::min<std::int64_t>(choice.grid, std::int64_t{target.processors} * config.blocks);
+  const auto steps =
+      static_cast<u32>(std::min(kHeadStartBytes / blocks / (a + b) / 2 * 2, kMostSteps));
+  return {static_cast<u32>(blocks), a > 0 ? steps : 0, b > 0 ? steps : 0};
+}
+
+// A D that cannot stay in L2 anyway would push out the operands before their last use.
+abi::hopper::Eviction eviction_for(const Problem& problem, const Target& target) {
+  const std::int64_t elements = problem.m() * problem.n();
+  const bool mostly_writes = elements > (problem.m() + problem.n()) * problem.k();
+  const bool large = elements > target.l2_bytes / bytes_of(problem.d.type, problem.batch());
+  return mostly_writes && large ? abi::hopper::Eviction::first : abi::hopper::Eviction::normal;
+}
+
+}  // namespace heddle::detail
