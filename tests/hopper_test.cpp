@@ -61,6 +61,16 @@ TEST_F(Hopper, PinnedOrdersGridsAndStages) {
   }
 }
 
+// A block that sets up beside a busy one is slow, which brings out races within its warps.
+TEST_F(Hopper, ManyLaunchesThatShareSms) {
+  for (const Case& problem : {plain(32, 32, 32, "rcr", Type::bf16, {}, 16384),
+                              plain(8, 1408, 512, "rcr", Type::bf16, {}, 60)}) {
+    Operands operands{problem, stream()};
+    for (int call = 0; call < 5000; ++call) operands.multiply({.config = Config{"blocks=2"}});
+    EXPECT_EQ(check(operands).fault, "");
+  }
+}
+
 /// Builds a source as it would be for sm_80, in a binary for Hopper.
 struct OlderCompiler : detail::gpu::Compiler {
   void require(const std::string& /*architecture*/) const override {}

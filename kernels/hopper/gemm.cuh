@@ -112,24 +112,40 @@ void consume(const Arguments& arguments, u32 consumer_warp) {
   writer.finish();
 }
 
+template <Config C>
+void init_barriers(const Arguments& arguments) {
+  Ring<C>::init();
+  Baton<C>::init();
+  if constexpr (C.sharing.in_cluster) Meeting<C>::init(arguments.schedule.split.ways);
+  fence_barrier_init();
+}
+
+template <Config C>
+void prefetch_maps(const Arguments& arguments) {
+  Panel<C.a>::prefetch_maps(arguments.a, arguments.schedule.m);
+  Panel<C.b>::prefetch_maps(arguments.b, arguments.schedule.n);
+  if (C.d.by_tma) prefetch_map(arguments.d_map);
+}
+
+template <Config C>
+void take_head_start(const Arguments& arguments) {
+  const Scheduler tiles = block_scheduler<C>(arguments);
+  if (tiles.done() || block_index() >= arguments.first_wave) return;
+  const Work work = tiles.work();
+  const u32 thread = thread_index() - kWarpGroupThreads;
+  prefetch_steps<C.a>(arguments.a, work.batch, work.rows, work.k, thread);
+  prefetch_steps<C.b>(arguments.b, work.batch, work.columns, work.k, thread);
+}
+
 /// Needs nothing from the previous kernel, so it overlaps that kernel's end.
 template <Config C>
 void set_up(const Arguments& arguments, u32 warp) {
-  if (warp == 0 && elect_one()) {
-    Ring<C>::init();
-    Baton<C>::init();
-    if constexpr (C.sharing.in_cluster) Meeting<C>::init(arguments.schedule.split.ways);
-    fence_barrier_init();
-  } else if (warp == 1 && arguments.schedule.k > 0 && elect_one()) {
-    Panel<C.a>::prefetch_maps(arguments.a, arguments.schedule.m);
-    Panel<C.b>::prefetch_maps(arguments.b, arguments.schedule.n);
-    if (C.d.by_tma) prefetch_map(arguments.d_map);
-  } else if (warp >= 4 && arguments.schedule.k > 0 && block_index() < arguments.first_wave) {
-    const Scheduler tiles = block_scheduler<C>(arguments);
-    const Work work = tiles.done() ? Work{} : tiles.work();
-    const u32 thread = thread_index() - kWarpGroupThreads;
-    take_head_start<C.a>(arguments.a, work.batch, work.rows, work.k, thread);
-    take_head_start<C.b>(arguments.b, work.batch, work.columns, work.k, thread);
+  if (warp == 0) {
+    in_one_lane([&] { init_barriers<C>(arguments); });
+  } else if (warp == 1 && arguments.schedule.k > 0) {
+    in_one_lane([&] { prefetch_maps<C>(arguments); });
+  } else if (warp >= 4 && arguments.schedule.k > 0) {
+    take_head_start<C>(arguments);
   }
   sync_block();
   if constexpr (C.tile().cluster_size() > 1 || C.sharing.in_cluster) {

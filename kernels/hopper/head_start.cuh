@@ -24,7 +24,7 @@ inline u32 handover_point(Scheduler tiles, Range k, u32 depth) {
 /// All consumer threads call this. It takes two steps in every eight, so that the ring's own loads
 /// go on asking memory for the others.
 template <Operand O>
-void take_head_start(const Input& input, u32 batch, Range extent, Range k, u32 thread) {
+void prefetch_steps(const Input& input, u32 batch, Range extent, Range k, u32 thread) {
   constexpr u32 kDepth = O.depth();
   constexpr u32 kLines = O.bytes() / kCacheLineBytes;
   constexpr u32 kSteps = 8;  // At a time.

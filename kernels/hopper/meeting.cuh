@@ -37,7 +37,7 @@ class Meeting {
       return false;
     }
 
-    if (elect_one()) landed(warp).arrive_expecting((way.count - 1) * kPartBytes);
+    in_one_lane([&] { landed(warp).arrive_expecting((way.count - 1) * kPartBytes); });
     if (Sums::reads_back(way)) sums.store(&Shared{own, 0}.as<Packed>());
     landed(warp).wait(0);
     sums.template add_in_order<0>(&Shared{parts, 0}.as<Packed>(), kPartBytes / sizeof(Packed), way);

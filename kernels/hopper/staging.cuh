@@ -23,8 +23,10 @@ class Staging {
     const u32 slot = slots_ + next_slot_ * kSlotBytes;
     next_slot_ = next_slot_ + 1 == kSlots ? 0 : next_slot_ + 1;
 
-    if (C.d.by_tma && elect_one()) wait_for_store_reads<kSlots - 1>();
-    sync_warp();  // The slot's last store has read it, before any lane writes it.
+    // The slot's last store has read it, before any lane writes it.
+    in_one_lane([] {
+      if constexpr (C.d.by_tma) wait_for_store_reads<kSlots - 1>();
+    });
     if constexpr (C.d.element_bytes == 2) {
       fill_with_pairs(shared_base() + slot, chunk.values);
     } else {
@@ -33,7 +35,7 @@ class Staging {
     if constexpr (C.d.by_tma) fence_shared_for_async();
     sync_warp();  // Every lane's writes, before they are read.
     if constexpr (C.d.by_tma) {
-      store_by_tma(shared_base() + slot, corner);
+      in_one_lane([&] { store_by_tma(shared_base() + slot, corner); });
     } else if (corner.valid) {
       store_by_element(slot, corner);
     }
@@ -85,7 +87,6 @@ class Staging {
   }
 
   void store_by_tma(u32 slot, const Position& corner) const {
-    if (!elect_one()) return;
     const u32 element = C.d.row_major ? corner.column : corner.row;
     const u32 line = C.d.row_major ? corner.row : corner.column;
     if (corner.valid) {

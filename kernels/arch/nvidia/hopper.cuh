@@ -14,6 +14,13 @@ inline bool elect_one() {
   return elected != 0;
 }
 
+/// The other lanes wait. If they went on, they could overwrite the warp's uniform registers while
+/// that lane's instructions still read them: ptxas 13.0 does not prevent it.
+void in_one_lane(auto work) {
+  if (elect_one()) work();
+  sync_warp();
+}
+
 inline u32 rank_in_cluster() {
   u32 rank;
   asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
