@@ -17,73 +17,66 @@ using namespace abi::hopper;
 using KernelConfig = abi::hopper::Config;
 
 // Starting.
-constexpr double kLaunch = 1450;
-constexpr double kSetUp = 251;            // Unless there is room for it beside the previous launch.
-constexpr double kStreamingSetUp = 1300;  // The same, where a head start hides most of it.
-constexpr double kNoHeadStart = 291;
-constexpr double kClusterSetUp = 46;  // For each further block.
-constexpr double kFirstLoadByte = 0.0255;
-constexpr double kBlockStart = 4180;  // For blocks that follow others on an SM.
+constexpr double kLaunch = 976;
+constexpr double kSetUp = 319;            // Unless there is room for it beside the previous launch.
+constexpr double kStreamingSetUp = 1240;  // The same, where that room buys a longer head start.
+constexpr double kNoHeadStart = 184;
+constexpr double kClusterSetUp = 51.6;  // For each further block.
+constexpr double kFirstLoadByte = 0.0161;
+constexpr double kBlockStart = 3610;  // For blocks that follow others on an SM.
 
 // Loading a stage.
-constexpr double kLoadLatency = 1740;
+constexpr double kLoadLatency = 1790;
 constexpr double kBox = 98.6;                // The producer issues one at a time.
-constexpr double kLoneBytesPerCycle = 282;   // For an SM whose neighbour is idle.
-constexpr double kPortBytesPerCycle = 62.3;  // When both use their port.
-constexpr double kL2BytesPerCycle = 71.6;    // For each SM, when all of them load.
-constexpr double kL2Misses = 0.595;          // The slowdown when the operands far exceed L2.
+constexpr double kLoneBytesPerCycle = 283;   // For an SM whose neighbour is idle.
+constexpr double kPortBytesPerCycle = 62.2;  // When both use their port.
+constexpr double kL2BytesPerCycle = 68.5;    // For each SM, when all of them load.
+constexpr double kL2Misses = 0.541;          // The slowdown when the operands far exceed L2.
 constexpr double kClusterCrowding = 1.87;  // Clusters pack together, and gain little from idle SMs.
-constexpr double kWayBytesPerCycle = 51.6;       // Where neighbours load different steps of k,
-constexpr double kStraddleBytesPerCycle = 20.7;  // and where all blocks do.
-constexpr double kMulticastShare = 0.611;  // Of a shared operand's bytes, what a block pays for.
-constexpr double kMulticastBytesPerCycle = 42.8;
-constexpr double kMnMajorByte = 1.02;
-constexpr double kZeroFillByte = 0.0844;
-constexpr double kNarrowLineLoad = 405;  // For each column, divided by the bytes in its lines.
+constexpr double kWayBytesPerCycle = 52;   // Where neighbours load different steps of k,
+constexpr double kStraddleBytesPerCycle = 19.7;  // and where all blocks do.
+constexpr double kMulticastShare = 0.558;  // Of a shared operand's bytes, what a block pays for.
+constexpr double kMulticastBytesPerCycle = 42.6;
+constexpr double kZeroFillByte = 0.0468;  // Past the end of k.
+constexpr double kNarrowLineLoad = 395;   // For each column, divided by the bytes in its lines.
 
-// Multiplying it.
-constexpr double kSharedStall = 0.0037;  // For each cycle that wgmma reads shared memory.
-// The card is short of power, so these add up when all SMs are busy.
-constexpr double kTensorPower = 0.0938;
-constexpr double kSharedPower = 0.059;
-constexpr double kLoadPower = 0.000143;
-constexpr double kFewStages = 1.24;
-constexpr double kTwoBlocks = 2.15;  // The slowdown of each.
+// Multiplying it. The card is short of power, so these add up when all SMs are busy.
+constexpr double kTensorPower = 0.0802;
+constexpr double kSharedPower = 0.0962;  // For each cycle that wgmma reads shared memory.
+constexpr double kFewStages = 1.13;      // Fewer than five.
+constexpr double kTwoBlocks = 2.2;       // The slowdown of each.
 
 // The epilogue.
-constexpr double kStoreStart = 814;
-constexpr double kStoreLine = 2.56;
-constexpr double kElementStoreByte = 0.0549;
-constexpr double kElementStoreLine = 4.4;
-constexpr double kPingPongExposed = 0.457;  // The share that the next main loop does not hide.
-constexpr double kDeferredExposed = 1.08;
-constexpr double kTwoBlocksExposed = 0.659;
-constexpr double kLastCooperativeStore = 0.853;  // The share after the last tile.
-constexpr double kLastPingPongStore = 0.3;
-constexpr double kLastWaveByte = 0.0153;  // All blocks write at once, and nothing hides it.
+constexpr double kStoreStart = 1330;
+constexpr double kStoreLine = 2.23;
+constexpr double kElementStoreByte = 0.0466;
+constexpr double kElementStoreLine = 5;
+constexpr double kPingPongExposed = 0.391;  // The share that the next main loop does not hide.
+constexpr double kTwoBlocksExposed = 0.65;
+constexpr double kLastCooperativeStore = 0.899;  // The share after the last tile.
+constexpr double kLastPingPongStore = 0.493;
+constexpr double kLastWaveByte = 0.0553;  // All blocks write at once, and nothing hides it.
 
 // Combining the parts of k.
-constexpr double kMeeting = 102;
-constexpr double kMeetingByte = 0.0188;
-constexpr double kMeetingSum = 13.5;  // For each way, and each of a thread's sums.
-constexpr double kTicket = 2040;
-constexpr double kTicketByte = 0.032;
-constexpr double kPartialByte = 0.0328;
-constexpr double kSplitStall = 0.0406;  // Tiles that follow split ones start out of step.
+constexpr double kMeeting = 39.2;
+constexpr double kMeetingByte = 0.0183;
+constexpr double kMeetingSum = 14.4;  // For each way, and each of a thread's sums.
+constexpr double kTicket = 2030;
+constexpr double kTicketByte = 0.0211;
+constexpr double kPartialByte = 0.033;
+constexpr double kSplitStall = 0.0422;  // Tiles that follow split ones start out of step.
 
 // Memory.
 constexpr double kMemoryBytesPerCycle = 1950;
-constexpr double kClusterRereads = 0.414;  // For each doubling of an operand's readers.
-constexpr double kLoneRereads = 0.271;
-constexpr double kWaveRereads = 0.105;  // If they are in more than one wave.
-constexpr double kWriteByte = 1.11;
-constexpr double kWriteLine = 0.915;
-constexpr double kTwoBlocksWrite = 1.07;
-constexpr double kUnevenPorts = 0.0399;  // Where some ports serve more blocks than others,
-constexpr double kUnevenSms = 0.238;     // and where some SMs do.
-constexpr double kErratic =
-    0.0279;  // A launch that starts beside another is sometimes placed badly.
-constexpr double kCrowdedMemory = 0.645;
+constexpr double kClusterRereads = 0.425;  // For each doubling of an operand's readers.
+constexpr double kLoneRereads = 0.272;
+constexpr double kWaveRereads = 0.134;  // If they are in more than one wave.
+constexpr double kWriteByte = 0.97;
+constexpr double kTwoBlocksWrite = 1.09;
+constexpr double kUnevenPorts = 0.0392;   // Where some ports serve more blocks than others,
+constexpr double kUnevenSms = 0.186;      // and where some SMs do.
+constexpr double kErratic = 0.024;        // Beside another launch, blocks may be placed badly.
+constexpr double kCrowdedMemory = 0.642;  // A group of SMs cannot take all of memory's bandwidth.
 
 double real(std::int64_t value) { return static_cast<double>(value); }
 
@@ -125,7 +118,7 @@ class Model {
   /// What a block pays for a stage of an operand, in bytes.
   static double paid_bytes(const Operand& operand, std::int64_t extent) {
     return real(std::min<std::int64_t>(operand.extent, extent)) * kStageDepthBytes *
-           (operand.k_major ? 1 : kMnMajorByte) * (operand.sharers > 1 ? kMulticastShare : 1);
+           (operand.sharers > 1 ? kMulticastShare : 1);
   }
 
   /// The slowest of the paths that a stage takes.
@@ -162,14 +155,12 @@ class Model {
                           deal_.cut.cluster_k * a_inside_ * b_inside_;
     const abi::u32 boxes =
         config_.a.bytes() / config_.a.slab_bytes() + config_.b.bytes() / config_.b.slab_bytes();
-    const double paid = paid_bytes(config_.a, problem_.m()) + paid_bytes(config_.b, problem_.n());
-    const double power =
-        (kTensorPower * tensor_cores + kSharedPower * shared_reads + kLoadPower * paid) *
-        (config_.stages < 5 ? kFewStages : 1);
+    const double power = (kTensorPower * tensor_cores + kSharedPower * shared_reads) *
+                         (config_.stages < 5 ? kFewStages : 1);
     const double crowd = doubled_ ? kTwoBlocks : 1;
     return overlapped(8, {crowd * tensor_cores, crowd * loading(),
                           kLoadLatency / (config_.stages - 1), kBox * boxes}) +
-           crowd * (kSharedStall * shared_reads + power * busy_ * useful);
+           crowd * power * busy_ * useful;
   }
 
   [[nodiscard]] double store() const {
@@ -190,12 +181,8 @@ class Model {
     const double turns = config_.sharing.serial ? deal_.cut.split : 0;
     const double one = step();
     const double main_loop = (share_.steps / share_.pieces + turns / 2) * one;
-    const double exposed = config_.ping_pong ? kPingPongExposed
-                           : doubled_        ? kTwoBlocksExposed
-                                             : kDeferredExposed;
-    const bool hides = config_.ping_pong || doubled_ || config_.defers_stores;
-    const double next =
-        hides ? overlapped(4, {main_loop, store()}) + exposed * store() : main_loop + store();
+    const double exposed = config_.ping_pong ? kPingPongExposed : doubled_ ? kTwoBlocksExposed : 1;
+    const double next = overlapped(4, {main_loop, store()}) + exposed * store();
     const double between = meeting() + (choice_.persistent ? 0 : kBlockStart);
     return main_loop +
            (share_.pieces - 1) * (next * (config_.sharing.in_grid ? 1 + kSplitStall : 1) + between);
@@ -229,8 +216,7 @@ class Model {
     const double lines = real(problem_.m()) * reads(choice_.order.columns) +
                          real(problem_.n()) * reads(choice_.order.rows);
     const double written = real(problem_.m() * problem_.n()) * config_.d.element_bytes *
-                           (kWriteByte + kWriteLine / store_line_bytes()) *
-                           (config_.blocks > 1 ? kTwoBlocksWrite : 1);
+                           kWriteByte * (config_.blocks > 1 ? kTwoBlocksWrite : 1);
     // Two SMs share a port, and the blocks on the busiest ports end last.
     const double on_port =
         std::max(2 * real(clusters_ * choice_.cluster_blocks()) / target_.processors, 1.0);
