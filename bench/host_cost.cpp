@@ -12,7 +12,7 @@
 #include "harness/row.hpp"
 #include "heddle/heddle.hpp"
 #include "ops/gemm_call.hpp"
-#include "plan/hopper.hpp"
+#include "plan/gpu.hpp"
 #include "runtime/registry.hpp"
 
 namespace {
@@ -44,10 +44,10 @@ void measure() {
 
   auto& gpu = static_cast<gpu::Gpu&>(processor_of(stream.device()));
   const Request request = GemmCall{a, b, d, {}}.request;
-  const HopperChoice choice = plan_hopper(request, gpu.target()).choices.front();
+  const auto choice = std::get<HopperChoice>(plan_gpu(request, gpu.target(), 1).front());
   const gpu::FunctionHandle function =
       gpu.modules().get(gemm_source(choice.config, request.problem));
-  const unsigned cluster = choice.config.tile().cluster_size();
+  const unsigned cluster = choice.cluster_blocks();
   std::array<cuda::LaunchAttribute, 2> attributes{
       {{cuda::kLaunchDependent, {1}}, {cuda::kLaunchCluster, {cluster, 1, 1}}}};
   const cuda::LaunchConfig config{{static_cast<unsigned>(choice.grid), 1, 1},
