@@ -56,7 +56,8 @@ void measure() {
                                   static_cast<gpu::StreamHandle>(stream.native()),
                                   attributes.data(),
                                   cluster > 1 ? 2U : 1U};
-  const abi::hopper::Arguments no_work{.schedule = {.walk = abi::TileWalk{choice.order}}};
+  const abi::hopper::Arguments no_work{.d_eviction = abi::hopper::Eviction::normal,
+                                       .schedule = {.walk = abi::TileWalk{choice.order}}};
   const void* argument = &no_work;
   const cuda::Api& cu = cuda::api();
   const auto launch = [&] {

@@ -6,14 +6,17 @@
 namespace heddle::test {
 namespace {
 
-/// The portable kernel needs no scratch, so on AMD the vendor's library takes its place.
+/// Unless it splits k, the portable kernel needs no scratch, so on AMD the vendor's library takes
+/// its place.
 class ScratchMemory : public OnEachDevice {
  protected:
   /// Needs panels on the CPU, and repacked operands on Hopper.
   static Case needy(int64_t m = 300) { return plain(m, 520, 333); }
   bool needs_scratch() { return !on_gpu() || on_hopper() || on_amd(); }
   GemmOptions with(Scratch scratch = {}) {
-    return {.provider = on_amd() ? Provider::vendor : Provider::heddle, .scratch = scratch};
+    return {.provider = on_amd() ? Provider::vendor : Provider::heddle,
+            .config = Config{needs_scratch() ? "" : "split=1,parts=parallel"},
+            .scratch = scratch};
   }
   std::size_t wanted() { return Operands{needy(), stream()}.prepare(with()).scratch_bytes; }
 };

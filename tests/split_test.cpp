@@ -230,7 +230,7 @@ TEST_P(Split, FinishesWhileAnotherStreamHoldsMostOfTheGpu) {
     Workspace flags{device()};
     flags.write(std::vector<unsigned>(3));
     operands.reset_output();
-    const void* address = flags.data();
+    const auto address = reinterpret_cast<std::uintptr_t>(flags.data());
     gpu.driver().launch(
         {gpu.modules().get({"hold", kHolder}, {shared_bytes}), held, 1, 1, shared_bytes}, &address,
         static_cast<detail::gpu::StreamHandle>(other.native()));

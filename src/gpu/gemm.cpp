@@ -197,8 +197,7 @@ class GpuProvider final : public GemmProvider {
   std::unique_ptr<Executable> prepare(const Request& request) override {
     const GpuChoice choice = plan_gpu(request, gpu_.target(), 1).front();
     if (const auto* hopper = std::get_if<HopperChoice>(&choice)) {
-      return std::make_unique<HopperGemm>(gpu_, request, *hopper,
-                                          *route(request.problem, request.scratch_limit));
+      return std::make_unique<HopperGemm>(gpu_, request, *hopper, routes_of(request));
     }
     return std::make_unique<PortableGemm>(gpu_, request, std::get<PortableChoice>(choice));
   }
@@ -216,7 +215,7 @@ std::vector<KernelSource> sources_for(const Request& request, const Target& targ
   std::vector sources{
       std::visit([&](const auto& it) { return gemm_source(it.config, request.problem); }, choice)};
   if (std::holds_alternative<HopperChoice>(choice)) {
-    const Routes routes = *route(request.problem, request.scratch_limit);
+    const Routes routes = routes_of(request);
     for (const Route& it : {routes.a, routes.b}) {
       if (it.scratch_offset) sources.push_back(repack_source(it.repack()));
     }

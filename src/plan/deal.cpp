@@ -53,6 +53,11 @@ std::vector<u32> splits_for(const Request& request, const Tiling& tiling) {
   return splits;
 }
 
+/// Clusters of 5 to 7 leave many SMs idle, so they are only for a split that is `fixed`.
+bool suits_a_cluster(u32 ways, u32 split, bool fixed) {
+  return split % ways == 0 && (ways <= 4 || ways == kMaxCluster || (fixed && ways < kMaxCluster));
+}
+
 }  // namespace
 
 Share Deal::share_of(int64_t clusters) const {
@@ -83,11 +88,10 @@ std::vector<Cut> cuts_for(const Request& request, const Tiling& tiling) {
     add(split, Parts::parallel, 1);
     if (split == 1) continue;
     if (fixed) add(split, Parts::serial, 1);
-    if (tiling.room_in_large_clusters == 0) continue;
-    if (split <= 4 || split == kMaxCluster || (fixed && split < kMaxCluster))
-      add(split, Parts::parallel, split);
-    if (split > 4 && split % 4 == 0) add(split, Parts::parallel, 4);
-    if (split > 2 && split % 2 == 0) add(split, Parts::parallel, 2);
+    for (const u32 ways : {split, 4U, 2U}) {
+      if (tiling.room_in_large_clusters > 0 && suits_a_cluster(ways, split, fixed))
+        add(split, Parts::parallel, ways);
+    }
   }
 
   const int64_t last_wave = tiling.tiles % tiling.room;

@@ -16,7 +16,7 @@ std::vector<GpuChoice> plan_gpu(const Request& request, const Target& target,
                                 std::size_t enough = SIZE_MAX);
 
 inline const Choice& common(const GpuChoice& choice) {
-  return std::visit([](const Choice& it) -> const Choice& { return it; }, choice);
+  return *std::visit([](const Choice& it) { return &it; }, choice);
 }
 
 inline double cycles_of(const GpuChoice& choice) { return common(choice).cycles; }

@@ -56,22 +56,26 @@ std::vector<Cluster> clusters_for(const Knobs& pins) {
   return {{static_cast<u32>(pins.cluster_m), static_cast<u32>(pins.cluster_n)}};
 }
 
+KernelConfig config_for(Form form, bool swap, Cluster cluster, u32 blocks, const Routes& routes) {
+  const auto element_bytes = static_cast<u32>(bytes_of(routes.a.source.type));
+  return {.a = {swap ? form.right : form.left, element_bytes, routes.a.k_major, cluster.n},
+          .b = {swap ? form.left : form.right, element_bytes, routes.b.k_major, cluster.m},
+          .d = routes.d,
+          .ping_pong = form.ping_pong,
+          .swap = swap,
+          .blocks = blocks};
+}
+
 /// All that agree with the pins, whether they can run or not. They do not split k yet.
 std::vector<KernelConfig> configs_for(const Knobs& pins, const Routes& routes) {
-  const auto element_bytes = static_cast<u32>(bytes_of(routes.a.source.type));
   std::vector<KernelConfig> configs;
   for (const bool swap : {false, true}) {
     if (pins.swap == (swap ? Answer::no : Answer::yes)) continue;
-    for (const auto [ping_pong, left, right] : forms_for(pins, swap)) {
-      if (pins.schedule == (ping_pong ? Scheme::cooperative : Scheme::ping_pong)) continue;
+    for (const Form form : forms_for(pins, swap)) {
+      if (pins.schedule == (form.ping_pong ? Scheme::cooperative : Scheme::ping_pong)) continue;
       for (const Cluster cluster : clusters_for(pins)) {
         for (const u32 blocks : pinned_or(pins.blocks, {1, 2})) {
-          configs.push_back({.a = {swap ? right : left, element_bytes, routes.a.k_major, cluster.n},
-                             .b = {swap ? left : right, element_bytes, routes.b.k_major, cluster.m},
-                             .d = routes.d,
-                             .ping_pong = ping_pong,
-                             .swap = swap,
-                             .blocks = blocks});
+          configs.push_back(config_for(form, swap, cluster, blocks, routes));
         }
       }
     }
@@ -160,7 +164,7 @@ bool can_defer_stores(const KernelConfig& config, const Problem& problem) {
 }
 
 /// A persistent grid is the smallest that needs no more waves than the largest would.
-std::int64_t clusters_for(const HopperChoice& choice, const Request& request, std::int64_t room) {
+std::int64_t grid_clusters(const HopperChoice& choice, const Request& request, std::int64_t room) {
   const std::int64_t items = choice.deal.items();
   if (!choice.persistent) return items;
   if (request.pins.grid != 0) return room;
@@ -197,7 +201,7 @@ void offer_tile(Offer<HopperChoice>& offer, KernelConfig config, const Routes& r
                                 : request.pins.persistent == Answer::yes;
     HopperChoice choice{{deal_for(cut, request, tiling), order, persistent}, config};
     if (!offer.allows(why_not(choice, request))) continue;
-    choice.grid = static_cast<std::int32_t>(clusters_for(choice, request, tiling.room) *
+    choice.grid = static_cast<std::int32_t>(grid_clusters(choice, request, tiling.room) *
                                             choice.cluster_blocks());
     choice.cycles = estimate_cycles(choice, problem, target);
     offer.choices.push_back(choice);

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "plan/overlapped.hpp"
 
@@ -92,7 +93,7 @@ class Model {
 
   [[nodiscard]] double cycles() const {
     // What follows the last step overlaps nothing. Whole tiles follow a stream's runs.
-    const bool ends_whole = deal_.split.tiles < deal_.tiles;
+    const bool ends_whole = std::cmp_less(deal_.split.tiles, deal_.tiles);
     const double tickets = ticket() * real(ceil_div(std::int64_t{deal_.split.runs}, clusters_));
     const double compute = tiles() + (ends_whole ? tickets : 0);
     const double traffic = memory();

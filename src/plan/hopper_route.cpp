@@ -80,4 +80,8 @@ std::optional<Routes> route(const Problem& problem, std::size_t scratch_limit) {
                 std::min<std::size_t>(scratch_limit - used, spare)};
 }
 
+Routes routes_of(const Request& request) {
+  return route(request.problem, request.scratch_limit).value();
+}
+
 }  // namespace heddle::detail

@@ -33,4 +33,7 @@ struct Routes {
 /// limit does not allow that, or padding its lines would take too much.
 std::optional<Routes> route(const Problem& problem, std::size_t scratch_limit);
 
+/// For a request that the Hopper kernel has a choice for.
+Routes routes_of(const Request& request);
+
 }  // namespace heddle::detail

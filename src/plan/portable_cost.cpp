@@ -13,7 +13,6 @@ namespace heddle::detail {
 namespace {
 
 using namespace abi::portable;
-using abi::ceil_div;
 using abi::u32;
 using KernelConfig = abi::portable::Config;
 

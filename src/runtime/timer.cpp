@@ -14,7 +14,7 @@ using namespace detail;
 
 namespace {
 
-const double kGraphMicroseconds = getenv("XG") ? atof(getenv("XG")) : 2e3;  // TEMP
+constexpr double kGraphMicroseconds = 2e3;
 constexpr double kSustainedMicroseconds = 1e6;
 constexpr int kMaxSets = 1024;
 constexpr int kMaxCallsInGraph = 2048;
