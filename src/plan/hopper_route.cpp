@@ -81,6 +81,7 @@ std::optional<Routes> route(const Problem& problem, std::size_t scratch_limit) {
 }
 
 Routes routes_of(const Request& request) {
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): a choice is made only from routes.
   return route(request.problem, request.scratch_limit).value();
 }
 
