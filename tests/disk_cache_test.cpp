@@ -56,14 +56,9 @@ TEST_F(KernelCache, IsPrivate) {
 TEST_F(KernelCache, AnyDamageIsAMiss) {
   cache.store("key", binary);
   const fs::path path = files().at(0);
-  const std::string whole = read_file(path);
-  for (std::size_t i = 0; i < whole.size(); ++i) {
-    std::string flipped = whole;
-    flipped[i] ^= 1;
-    for (const std::string& damaged : {flipped, whole.substr(0, i)}) {
-      std::ofstream{path, std::ios::binary} << damaged;
-      ASSERT_EQ(cache.find("key"), std::nullopt) << i;
-    }
+  for (const std::string& damaged : damaged_copies(read_file(path), 1)) {
+    std::ofstream{path, std::ios::binary} << damaged;
+    ASSERT_EQ(cache.find("key"), std::nullopt) << damaged;
   }
   cache.store("key", binary);
   EXPECT_EQ(cache.find("key"), binary);

@@ -6,6 +6,7 @@
 #include <sstream>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 namespace heddle::test {
 
@@ -30,6 +31,16 @@ inline std::string read_file(const std::filesystem::path& path) {
   std::ostringstream text;
   text << std::ifstream{path, std::ios::binary}.rdbuf();
   return text.str();
+}
+
+/// For each byte, a copy with `bits` flipped in it, and one that is cut short before it.
+inline std::vector<std::string> damaged_copies(const std::string& whole, int bits) {
+  std::vector<std::string> copies;
+  for (std::size_t i = 0; i < whole.size(); ++i) {
+    copies.emplace_back(whole)[i] = static_cast<char>(whole[i] ^ bits);
+    copies.push_back(whole.substr(0, i));
+  }
+  return copies;
 }
 
 }  // namespace heddle::test

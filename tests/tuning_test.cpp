@@ -112,19 +112,14 @@ TEST_F(Tuning, ADamagedEntryIsReportedAndSetAside) {
   const Case problem = plain(202, 8, 8);
   keep(problem, "grid=3");
   const fs::path path = files().at(0);
-  const std::string whole = read_file(path);
-  for (std::size_t i = 0; i < whole.size(); ++i) {
-    std::string flipped = whole;
-    flipped[i] ^= 2;
-    for (const std::string& damaged : {flipped, whole.substr(0, i)}) {
-      std::ofstream{path, std::ios::binary} << damaged;
-      CaptureStderr();
-      const std::string found = stored(problem);
-      ASSERT_THAT(GetCapturedStderr(), HasSubstr(path.string() + " is damaged")) << damaged;
-      ASSERT_EQ(found, "none");
-      ASSERT_FALSE(fs::exists(path));
-      ASSERT_EQ(read_file(path.string() + ".damaged"), damaged);
-    }
+  for (const std::string& damaged : damaged_copies(read_file(path), 2)) {
+    std::ofstream{path, std::ios::binary} << damaged;
+    CaptureStderr();
+    const std::string found = stored(problem);
+    ASSERT_THAT(GetCapturedStderr(), HasSubstr(path.string() + " is damaged")) << damaged;
+    ASSERT_EQ(found, "none");
+    ASSERT_FALSE(fs::exists(path));
+    ASSERT_EQ(read_file(path.string() + ".damaged"), damaged);
   }
   std::ofstream{path} << "damaged";
   EXPECT_FALSE(plan(problem).tuned);
