@@ -1,6 +1,8 @@
 #include <sys/mman.h>
 
+#include <atomic>
 #include <future>
+#include <thread>
 
 #include "cpu/cpu.hpp"
 #include "runtime/registry.hpp"
@@ -81,6 +83,19 @@ TEST_F(OnCpu, AForkedChildDoesNotWaitForItsParentsWork) {
   event.record(stream());
   expect_in_child(
       [&] { EXPECT_THAT([&] { event.synchronize(); }, fails(ErrorCode::unavailable, "forked")); });
+  forked.set_value();
+}
+
+TEST(Support, NoChildIsForkedWhileAThreadAllocates) {
+  std::atomic<bool> done = false;
+  std::promise<void> forked;
+  const std::jthread busy{[&, gate = forked.get_future()] {
+    std::vector<std::vector<char>> blocks;
+    for (int i = 0; i < 100'000; ++i) blocks.emplace_back(64);
+    done = true;
+    gate.wait();
+  }};
+  expect_in_child([&] { EXPECT_TRUE(done); });
   forked.set_value();
 }
 

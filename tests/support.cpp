@@ -3,7 +3,9 @@
 #include <dlfcn.h>
 #include <sys/wait.h>
 
+#include <chrono>
 #include <cstdlib>
+#include <thread>
 
 #include "gpu/gemm.hpp"
 #include "harness/row.hpp"
@@ -35,6 +37,24 @@ class PinnedProvider final : public detail::GemmProvider {
 
   std::unique_ptr<detail::GemmProvider> own_;
 };
+
+bool other_threads_sleep() {
+  for (const auto& task : std::filesystem::directory_iterator{"/proc/self/task"}) {
+    if (task.path().filename() == std::to_string(gettid())) continue;
+    const std::string status = read_file(task.path() / "status");  // Empty if it has just ended.
+    if (!status.empty() && status.find("State:\tS") == std::string::npos) return false;
+  }
+  return true;
+}
+
+/// The sanitizers' allocators are not safe across a fork: a child would wait for ever for a lock
+/// that another thread held, as one does while it starts. A driver's threads may never rest.
+void wait_for_other_threads() {
+  using namespace std::chrono_literals;
+  const auto deadline = std::chrono::steady_clock::now() + 10s;
+  while (!other_threads_sleep() && std::chrono::steady_clock::now() < deadline)
+    std::this_thread::sleep_for(1ms);
+}
 
 }  // namespace
 
@@ -112,6 +132,7 @@ void OnDevice::expect_right(const Case& problem, const GemmOptions& options) {
 }
 
 void expect_in_child(const std::function<void()>& checks) {
+  wait_for_other_threads();
   const pid_t child = fork();
   if (child == 0) {
     checks();

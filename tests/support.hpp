@@ -93,7 +93,7 @@ inline std::string device_name(const testing::TestParamInfo<bool>& gpu) {
   using Suite = OnEachDevice;        \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::Bool(), device_name)
 
-/// Runs checks in a forked child, and fails if they fail there.
+/// Forks once the other threads are asleep, runs checks in the child, and fails if they fail there.
 void expect_in_child(const std::function<void()>& checks);
 
 struct Outcome {
