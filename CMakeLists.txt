@@ -64,7 +64,7 @@ foreach(isa IN LISTS isas)
   add_library(heddle_${isa} OBJECT src/cpu/simd/tile.cpp)
   target_link_libraries(heddle_${isa} PRIVATE heddle_internal)
   target_compile_definitions(heddle_${isa} PRIVATE HEDDLE_ISA=${isa})
-  target_compile_options(heddle_${isa} PRIVATE -O2 -ffp-contract=fast ${${isa}_flags})
+  target_compile_options(heddle_${isa} PRIVATE -O2 -ffp-contract=fast -fno-math-errno ${${isa}_flags})
   list(APPEND objects $<TARGET_OBJECTS:heddle_${isa}>)
 endforeach()
 

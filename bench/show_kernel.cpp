@@ -1,6 +1,6 @@
 // Prints the source that is generated for a GEMM, for a reader, a profiler or a linter.
 //
-//   show_kernel ARCHITECTURE [PINS [TYPE [LAYOUT]]]
+//   show_kernel ARCHITECTURE [PINS [TYPE [LAYOUT [EPILOGUE]]]]
 
 #include <cstdio>
 
@@ -12,10 +12,12 @@
 int main(int argc, char** argv) try {
   using namespace heddle;
   if (argc < 2)
-    throw std::invalid_argument{"usage: show_kernel ARCHITECTURE [PINS [TYPE [LAYOUT]]]"};
+    throw std::invalid_argument{
+        "usage: show_kernel ARCHITECTURE [PINS [TYPE [LAYOUT [EPILOGUE]]]]"};
   harness::Row row{.m = 4096, .n = 4096, .k = 4096};
   if (argc > 3) row.set("input", argv[3]);
   if (argc > 4) row.set("layout", argv[4]);
+  if (argc > 5) row.set("epilogue", argv[5]);
   const detail::Request request =
       harness::request_for(row.to_case(), {.config = Config{argc > 2 ? argv[2] : ""}});
   const auto print = [&](const auto& choice) {

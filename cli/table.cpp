@@ -114,6 +114,10 @@ std::string notes(Device device, Results results) {
       text += fmt::format(
           "{} ran under its floor: it read from a cache, or faster than a copy does\n", title);
     }
+    if (const auto& plain = result.plain) {
+      text += fmt::format("{} takes {:.3f} times as long with {} as with no epilogue\n", title,
+                          plain->cost, result.row.epilogue);
+    }
     if (result.tuned) tuned.push_back(title);
     if (!result.why_no_peer.empty()) general.insert("No peer: " + result.why_no_peer);
     const bool widened = device == Device::cpu() && bits(result.row.input) == 16;

@@ -25,7 +25,7 @@ std::string summary(const Row& row) {
     if (value) text += fmt::format(" {}={}", name, *value);
   }
   if (row.beta != 0) text += " beta";
-  if (row.epilogue() != "none") text += " " + row.epilogue();
+  if (row.epilogue_name() != "none") text += " " + row.epilogue_name();
   return text;
 }
 

@@ -61,11 +61,12 @@ TEST_P(Program, BenchAddsUpTheCallsOfItsLogs) {
   EXPECT_EQ(results[0]["verified"], true);
   EXPECT_EQ(results[0]["stride_b"], 0);
   EXPECT_EQ(results[1]["epilogue"], "bias");
-  EXPECT_TRUE(results[1].at("verified").is_null());
+  EXPECT_EQ(results[1]["verified"], true);
+  EXPECT_GT(results[1]["epilogue_cost"], 0);
   EXPECT_THAT(results[2]["skipped"], HasSubstr("do not fit in memory"));
   EXPECT_EQ(json["calls"], 10);
-  EXPECT_EQ(json["skipped_calls"], 4);
-  EXPECT_NEAR(json["total_us"], total("time_us"), 1e-6);
+  EXPECT_EQ(json["skipped_calls"], 2);
+  EXPECT_NEAR(json["total_us"], total("time_us") + 2 * results[1]["time_us"].get<double>(), 1e-6);
   EXPECT_NEAR(json["saved_us"], total("peer_us") - total("time_us"), 1e-6);
 }
 
@@ -121,12 +122,12 @@ TEST(Commands, ResultsThatCannotBeWrittenAreAFailure) {
 TEST(Commands, RowsThatCannotRunAreListed) {
   for (const auto& [flag, status] : {std::pair{"--dry-run", 0}, {"--device cpu", 2}}) {
     const Outcome outcome = run_heddle(fmt::format("bench /dev/stdin '{0}/bench/shapes/fp8.csv' "
-                                                   "'{0}/bench/shapes/fused.csv' {1}",
+                                                   "{1}",
                                                    HEDDLE_ROOT, flag),
                                        R"(printf 'm,n,k,input,output\n8,8,8,f32,bf16' |)");
     EXPECT_EQ(outcome.status, status);
     EXPECT_THAT(outcome.out, testing::AllOf(HasSubstr("D is bf16"), HasSubstr("the input e4m3"),
-                                            HasSubstr("the epilogue swiglu")));
+                                            HasSubstr("the epilogue scale_row")));
   }
 }
 

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include "core/architecture.hpp"
+#include "gpu/gemm.hpp"
 #include "gpu/hip/api.hpp"
 #include "gpu/hip/hip.hpp"
+#include "tests/fusions.hpp"
 #include "tests/variants.hpp"
 
 namespace heddle::test {
@@ -73,6 +75,20 @@ TEST_P(RocmBuild, HasMfmaAndNoSpillsAndFitsLds) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, RocmBuild, testing::Range(std::size_t{0}, kPortableVariants));
+
+using RocmEpilogueBuild = Rocm;
+
+TEST_P(RocmEpilogueBuild, HasNoSpills) {
+  const Case problem = fused_variants().at(GetParam());
+  const char* architecture = std::array{"gfx90a", "gfx942", "gfx950"}.at(GetParam() % 3);
+  for (const auto& source : detail::gpu::sources_for(request_for(problem), gpu_of(architecture))) {
+    SCOPED_TRACE(source.entry + "; " + text(problem));
+    EXPECT_EQ(number_in(listing_of(source, architecture), ".private_segment_fixed_size"), 0);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, RocmEpilogueBuild,
+                         testing::Range(std::size_t{0}, fused_variants().size()));
 
 TEST_F(Rocm, ASpillWouldBeSeen) {
   const detail::Request request =

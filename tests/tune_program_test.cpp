@@ -46,7 +46,7 @@ TEST_P(Tune, KeepsRowsBatchInvariant) {
 }
 
 TEST_P(Tune, StoresWhatALaterRunUses) {
-  const Workshop shop{"name,m,n,k,epilogue,count\nkept,40,48,64,,5\nfused,8,8,8,bias,2\n"};
+  const Workshop shop{"name,m,n,k,epilogue,count\nkept,40,48,64,,5\nfused,8,8,8,scale_row,2\n"};
   const std::string flags = "--repeat 2 --warmup 0 --device " + device().name();
   nlohmann::json tuned = shop.json("tune", flags + " --candidates 2");
   nlohmann::json& row = tuned["results"][0];
@@ -55,7 +55,7 @@ TEST_P(Tune, StoresWhatALaterRunUses) {
   EXPECT_GE(row["gain"], 1);
   EXPECT_DOUBLE_EQ(tuned["geomean_gain"], row["gain"]);
   EXPECT_DOUBLE_EQ(tuned["total_untuned_us"], 5 * row["untuned_us"].get<double>());
-  EXPECT_EQ(tuned["results"][1]["skipped"], "this version lacks the epilogue bias");
+  EXPECT_EQ(tuned["results"][1]["skipped"], "this version lacks the epilogue scale_row");
 
   nlohmann::json later = shop.json("bench", flags)["results"][0];
   EXPECT_EQ(later["tuned"], true);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "heddle/config.hpp"
+#include "heddle/epilogue.hpp"
 #include "heddle/export.hpp"
 #include "heddle/stream.hpp"
 #include "heddle/view.hpp"
@@ -32,7 +33,7 @@ struct Scratch {
   /// The caller's memory, on the stream's device. Its size is a limit too.
   std::optional<std::span<std::byte>> buffer{};
   Allocator* allocator = nullptr;
-  /// In bytes. Heddle has a plan for every limit, 0 included.
+  /// In bytes. Heddle has a plan for every limit, 0 included, unless the epilogue reduces D.
   std::size_t limit = std::numeric_limits<std::size_t>::max();
 };
 
@@ -44,6 +45,8 @@ struct GemmOptions {
   Provider provider = Provider::heddle;
   Config config{};
   Scratch scratch{};
+  /// What becomes of `alpha * A * B + beta * C`, and what else is written.
+  Epilogue epilogue{};
   /// Makes a row's bits independent of m, of the batch, and of the row's position.
   bool batch_invariant = false;
   /// If not 0, a call runs at most this many blocks, or threads on the CPU, and leaves the rest of
@@ -51,7 +54,7 @@ struct GemmOptions {
   int max_sms = 0;
 };
 
-/// Enqueues `D = alpha * A * B + beta * C`, for A of m x k and B of k x n.
+/// Enqueues `D = alpha * A * B + beta * C`, or an epilogue of that, for A of m x k and B of k x n.
 HEDDLE_API void gemm(const ConstView& a, const ConstView& b, const View& d, Stream& stream,
                      const GemmOptions& options = {});
 

@@ -2,6 +2,7 @@
 
 #include "heddle/config.hpp"
 #include "heddle/device.hpp"
+#include "heddle/epilogue.hpp"
 #include "heddle/error.hpp"
 #include "heddle/gemm.hpp"
 #include "heddle/stream.hpp"

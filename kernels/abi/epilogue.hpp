@@ -4,9 +4,6 @@
 
 namespace heddle::abi {
 
-inline constexpr int kMaxScalars = 2;
-inline constexpr int kMaxTensors = 1;
-
 /// In the type that the epilogue computes in.
 union Scalar {
   double f64;
@@ -14,11 +11,23 @@ union Scalar {
   u32 i32;
 };
 
-/// What an epilogue reads and writes. Its expression refers to scalars and tensors by index.
-struct EpilogueArguments {
-  Tensor d;
-  Tensor tensors[kMaxTensors];
-  Scalar scalars[kMaxScalars];
+/// The block of D, in the user's coordinates, over which a reduction makes one partial result.
+struct Granule {
+  u32 rows;
+  u32 columns;
+};
+
+inline constexpr u32 kFoldThreads = 256;
+
+/// Reduces each row of some matrices to one value.
+struct FoldArguments {
+  Tensor from;
+  Tensor to;  // A column for each group.
+  u32 rows;
+  u32 groups;
+  u32 members;  // Matrices in each group.
+  u32 slices;   // Threads that share a row: a power of two.
+  i64 columns;
 };
 
 }  // namespace heddle::abi

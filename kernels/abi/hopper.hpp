@@ -82,6 +82,8 @@ struct Config {
   bool defers_stores;  // A finished tile waits in registers, and leaves during the next main loop.
   u32 blocks;          // That fit on an SM. With 2, the next launch can set up while this one runs.
   Sharing sharing;
+  u32 halves =
+      1;  // With 2, for a gate, a stage has a tile of each half of B, and each has its sums.
 
   static constexpr u32 kConsumerWarps = kConsumers * 4;
   static constexpr u32 kBarrierBytes = 1024;
@@ -98,7 +100,7 @@ struct Config {
   [[nodiscard]] constexpr u32 warps_per_tile() const { return 4 * consumers_per_tile(); }
   [[nodiscard]] constexpr u32 consumer_rows() const { return left().extent / consumers_per_tile(); }
   [[nodiscard]] constexpr u32 sums_per_thread() const {
-    return consumer_rows() * right().extent / kWarpGroupThreads;
+    return halves * consumer_rows() * right().extent / kWarpGroupThreads;
   }
 
   /// Per thread, before the roles trade them.
@@ -114,7 +116,7 @@ struct Config {
   }
 
   [[nodiscard]] constexpr u32 shared_limit() const { return kSharedBytesPerSm / blocks - 1024; }
-  [[nodiscard]] constexpr u32 stage_bytes() const { return a.bytes() + b.bytes(); }
+  [[nodiscard]] constexpr u32 stage_bytes() const { return a.bytes() + halves * b.bytes(); }
   [[nodiscard]] constexpr u32 max_stages() const {
     const u32 room = shared_limit() - kBarrierBytes - kConsumerWarps * kMinStagingBytes;
     return min(room / stage_bytes(), kMaxStages);
@@ -128,6 +130,9 @@ struct Config {
   [[nodiscard]] constexpr u32 chunk_columns() const {
     const u32 limit = staging_room() >= 2 * kWarpRows * 128 ? 128 : 64;
     return widest_line(right().extent * d.element_bytes, limit) / d.element_bytes;
+  }
+  [[nodiscard]] constexpr Granule granule() const {
+    return swap ? Granule{chunk_columns(), kWarpRows} : Granule{kWarpRows, chunk_columns()};
   }
   /// Whether D is contiguous along the instruction's rows, not its columns.
   [[nodiscard]] constexpr bool stores_transposed() const { return swap == d.row_major; }
@@ -162,6 +167,7 @@ struct Input {
   u32 head_start;      // Steps to prefetch.
 };
 
+/// In a kernel's parameters, a gate's second Input follows these, and then the epilogue's own.
 struct Arguments {
   Input a;  // m x k
   Input b;  // n x k: transposed, so that one loader serves both
@@ -170,7 +176,7 @@ struct Arguments {
   Schedule schedule;
   u32 first_wave;  // Blocks that take a head start.
   Partials partials;
-  EpilogueArguments epilogue;
+  Tensor d;
 };
 
 }  // namespace heddle::abi::hopper

@@ -84,6 +84,8 @@ struct Config {
   bool ping_pong;  // Two groups of warps take turns: one multiplies while the other loads.
   bool swap;       // B is the instruction's left operand, so its rows are D's columns.
   Sharing sharing;
+  u32 halves =
+      1;  // With 2, for a gate, a stage has a tile of each half of B, and each has its sums.
 
   [[nodiscard]] constexpr TileShape tile() const {
     return {a.extent, b.extent, 1, 1, a.depth, sharing};
@@ -102,25 +104,37 @@ struct Config {
   [[nodiscard]] constexpr u32 blocks_across() const {
     return right().extent / warps_across() / instruction.columns;
   }
+  /// The blocks in a row that the epilogue takes at once. More than 16 sums would not leave
+  /// registers for their addresses.
+  [[nodiscard]] constexpr u32 blocks_at_once() const {
+    return min(blocks_across(), 16 / instruction.sums_per_lane());
+  }
+  [[nodiscard]] constexpr Granule granule() const {
+    const u32 width = blocks_at_once() * instruction.columns;
+    return swap ? Granule{width, instruction.rows} : Granule{instruction.rows, width};
+  }
   /// A stage along k, in instructions.
   [[nodiscard]] constexpr u32 slices() const {
     return a.depth * a.element_bytes / instruction.depth_bytes;
   }
 
-  [[nodiscard]] constexpr u32 stage_bytes() const { return a.bytes() + b.bytes(); }
+  [[nodiscard]] constexpr u32 stage_bytes() const { return a.bytes() + halves * b.bytes(); }
   [[nodiscard]] constexpr u32 shared_bytes() const { return stages * stage_bytes(); }
   constexpr bool operator==(const Config&) const = default;
 };
 
+/// In a kernel's parameters, the epilogue's own follow these.
 struct Arguments {
   Tensor a;           // m x k
   Tensor b;           // n x k: transposed, so that one loader serves both
+  Tensor up;          // B's second half, if there are two.
   const void* a_end;  // Of the memory that A spans.
   const void* b_end;
+  const void* up_end;
   Schedule schedule;
   u32 dies;
   Partials partials;
-  EpilogueArguments epilogue;
+  Tensor d;
 };
 
 }  // namespace heddle::abi::portable

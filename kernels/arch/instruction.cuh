@@ -10,7 +10,8 @@
 //   void multiply(sums, left, right);
 //   Cell cell_of(lane, i);                     where a lane's i-th sum lies in the block
 //
-// cell_of(lane, i) must be the sum of cell_of(lane, 0) and cell_of(0, i).
+// cell_of(lane, i) must be the sum of cell_of(lane, 0) and cell_of(0, i), and each bit of either
+// index must move the row or the column alone.
 
 #include "kernels/abi/portable.hpp"
 #include "kernels/arch/arch.cuh"

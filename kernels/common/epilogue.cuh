@@ -2,17 +2,22 @@
 
 // The epilogue, for any main loop. It sees the sums through a fragment, which has
 //
-//   Sum sum(u32 i);              this thread's i-th sum
-//   Position position(u32 i);    where that belongs in D
+//   Sum sum(u32 i, u32 half);      this thread's i-th sum; a gate's second half is 1
+//   Position position(u32 i);      where that belongs in D
+//   u32 row_of(u32 lane, u32 i);   its row among the instruction's 16
+//   kSwap;                         whether those rows are D's columns
+//   kGranule;                      the block of D that a warp's lanes finish at once
 //
-// and applies a generated functor, which has
+// and applies a generated struct, which holds the call's tensors and scalars, and has
 //
-//   using Value;                 what it computes in: f32, f64, or u32 for integers, which wrap
-//   using Output;                D's type
-//   static Value apply(const EpilogueArguments&, Value sum, const Position&);
+//   using Value;                   what it computes in: f32, f64, or u32 for integers, which wrap
+//   using Output;                  D's type
+//   kResults;                      how many values it makes of each element, D's being the first
+//   Made apply(Value sum, Value second_sum, const Position&);    which has those `values`
+//   void deliver(results, fragment, first);    stores or reduces all the others
 
 #include "kernels/abi/epilogue.hpp"
-#include "kernels/arch/arch.cuh"
+#include "kernels/common/arithmetic.cuh"
 #include "kernels/common/scheduler.cuh"
 
 namespace heddle::kernel {
@@ -22,38 +27,48 @@ struct Position {
   u32 batch;
   i64 row;
   i64 column;
-  bool valid;
+  bool valid;  // Whether both of these hold.
+  bool row_inside;
+  bool column_inside;
 };
 
 /// From a row and a column of the tile.
 inline Position locate(const Work& work, u32 row, u32 column) {
-  return {work.batch, i64{work.rows.begin} + row, i64{work.columns.begin} + column,
-          row < work.rows.size && column < work.columns.size};
+  return {work.batch,
+          i64{work.rows.begin} + row,
+          i64{work.columns.begin} + column,
+          row < work.rows.size && column < work.columns.size,
+          row < work.rows.size,
+          column < work.columns.size};
 }
 
-inline float widen(bf16 value) { return bit_cast<float>(u32{value.bits} << 16); }
-
-template <class T>
-T widen(T value) {
-  return value;
-}
-
-/// The bits of some values as D stores them.
-template <class Output, class Value, u32 Count>
-auto narrow(const Pack<Value, Count>& wide) {
-  if constexpr (sizeof(Output) == sizeof(Value)) {
-    return bit_cast<Bits<Count * sizeof(Output)>>(wide);
-  } else if constexpr (Count == 1) {
-    return static_cast<u16>(narrow_pair<Output>(wide.values[0], 0));
-  } else {
-    Pack<u32, Count / 2> pairs;
-#pragma unroll
-    for (u32 i = 0; i < Count; i += 2) {
-      pairs.values[i / 2] = narrow_pair<Output>(wide.values[i], wide.values[i + 1]);
-    }
-    return bit_cast<Bits<2 * Count>>(pairs);
+/// Finds a lane's elements of D by constant steps from its first. Counted from the tile's corner,
+/// each would keep a register. It takes the instruction's rows and columns.
+template <bool Swap>
+class Anchor {
+ public:
+  Anchor(const Work& work, u32 down, u32 across) {
+    const u32 row = Swap ? across : down;
+    const u32 column = Swap ? down : across;
+    first_ = locate(work, row, column);
+    rows_left_ = static_cast<int>(work.rows.size - row);
+    columns_left_ = static_cast<int>(work.columns.size - column);
   }
-}
+
+  [[nodiscard]] Position step(u32 down, u32 across) const {
+    const u32 row = Swap ? across : down;
+    const u32 column = Swap ? down : across;
+    const bool row_inside = static_cast<int>(row) < rows_left_;
+    const bool column_inside = static_cast<int>(column) < columns_left_;
+    return {first_.batch, first_.row + row, first_.column + column, row_inside && column_inside,
+            row_inside,   column_inside};
+  }
+
+ private:
+  Position first_;
+  int rows_left_;
+  int columns_left_;
+};
 
 /// Reads nothing, and gives 0, outside D or where the guard is 0.
 template <class T, class Value>
@@ -62,15 +77,42 @@ Value guarded_load(const Tensor& tensor, const Position& at, Value guard) {
   return widen(at.valid && guard != 0 ? *element : T{});
 }
 
-/// Finishes a run of sums. Taking many at once, before any store, lets their loads overlap.
+/// What a kernel knows of a stride. Knowing it saves the registers of an address for each element.
+enum class Step : u8 { none, one, any };
+
+template <Step Row, Step Column>
+Tensor with_steps(Tensor tensor) {
+  if (Row != Step::any) tensor.row_stride = Row == Step::one ? 1 : 0;
+  if (Column != Step::any) tensor.column_stride = Column == Step::one ? 1 : 0;
+  return tensor;
+}
+
+/// It ignores the edge that a tensor is broadcast across, so that the compiler loads each value
+/// once.
+template <class T, class Value, Step Row, Step Column>
+Value load(const Tensor& tensor, const Position& at) {
+  const T* element = with_steps<Row, Column>(tensor).template at<T>(at.batch, at.row, at.column);
+  const bool inside =
+      (Row == Step::none || at.row_inside) && (Column == Step::none || at.column_inside);
+  return static_cast<Value>(widen(inside ? *element : T{}));
+}
+
+/// Finishes a run of sums, and gives D's values. It takes them all before it stores any, which lets
+/// their loads overlap, and lets an output be an input too.
 template <class Epilogue, class Fragment, class Value, u32 Count>
-void evaluate(Value (&values)[Count], const EpilogueArguments& arguments, const Fragment& fragment,
+void evaluate(Value (&values)[Count], const Epilogue& epilogue, const Fragment& fragment,
               u32 first) {
+  Value results[Epilogue::kResults][Count];
 #pragma unroll
   for (u32 i = 0; i < Count; ++i) {
-    values[i] = Epilogue::apply(arguments, static_cast<Value>(fragment.sum(first + i)),
-                                fragment.position(first + i));
+    const auto made = epilogue.apply(static_cast<Value>(fragment.sum(first + i, 0)),
+                                     static_cast<Value>(fragment.sum(first + i, 1)),
+                                     fragment.position(first + i));
+#pragma unroll
+    for (u32 j = 0; j < Epilogue::kResults; ++j) results[j][i] = made.values[j];
+    values[i] = made.values[0];
   }
+  epilogue.deliver(results, fragment, first);
 }
 
 template <class Output, class Stored>

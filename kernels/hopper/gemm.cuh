@@ -10,6 +10,7 @@
 
 #include "kernels/abi/hopper.hpp"
 #include "kernels/common/combiner.cuh"
+#include "kernels/common/reduce.cuh"
 #include "kernels/common/scheduler.cuh"
 #include "kernels/hopper/head_start.cuh"
 #include "kernels/hopper/loader.cuh"
@@ -33,7 +34,7 @@ u32 step_count(const Work& work) {
 }
 
 template <Config C>
-void produce(const Arguments& arguments) {
+void produce(const Arguments& arguments, const Input& up_input) {
   constexpr u32 kDepth = C.a.depth();
   const u32 sharer = first_sharer<C>();
   Ring<C> ring;
@@ -41,7 +42,8 @@ void produce(const Arguments& arguments) {
     const Work work = tiles.work();
     const Panel<C.a> a{arguments.a, work.batch, work.rows};
     const Panel<C.b> b{arguments.b, work.batch, work.columns};
-    const u32 bytes = a.bytes() + b.bytes();
+    const Panel<C.b> up{up_input, work.batch, work.columns};
+    const u32 bytes = a.bytes() + C.halves * b.bytes();
     const u32 handover = handover_point(tiles, work.k, kDepth);
     wait_for_previous_kernel();  // As late as possible: the first tile's indices are ready.
 #pragma unroll 1
@@ -52,6 +54,7 @@ void produce(const Arguments& arguments) {
       if (C.b.sharers > 1) b.load(k, ring.b(), ring.full(), sharer);
       a.load(k, ring.a(), ring.full(), sharer);
       if (C.b.sharers == 1) b.load(k, ring.b(), ring.full(), sharer);
+      if (C.halves == 2) up.load(k, ring.up(), ring.full(), sharer);
       ring.commit(bytes);
     }
   }
@@ -82,13 +85,14 @@ void main_loop(Sums<C, Mma>& sums, Ring<C>& ring, Baton<C>& baton, Writer<C, Epi
 }
 
 template <Config C, class Mma, class Epilogue>
-void consume(const Arguments& arguments, u32 consumer_warp) {
+void consume(const Arguments& arguments, const Epilogue& epilogue, u32 consumer_warp) {
   constexpr u32 kConsumerRows = C.consumer_rows();
   const u32 consumer = consumer_warp / 4;
   const u32 first_row = C.ping_pong ? 0 : consumer * kConsumerRows;
   Ring<C> ring;
   Baton<C> baton{consumer};
-  Writer<C, Epilogue> writer{arguments, consumer_warp, first_row + consumer_warp % 4 * kWarpRows};
+  Writer<C, Epilogue> writer{arguments, epilogue, consumer_warp,
+                             first_row + consumer_warp % 4 * kWarpRows};
   constexpr u32 kWarps = C.warps_per_tile();
   constexpr u32 kSpare =
       C.consumer_registers() - min(C.sums_per_thread() + 40, C.consumer_registers());
@@ -154,8 +158,9 @@ void set_up(const Arguments& arguments, u32 warp) {
   }
 }
 
+/// `up` is the second half of B, if there are two.
 template <Config C, class Mma, class Epilogue>
-void gemm(const Arguments& arguments) {
+void gemm(const Arguments& arguments, const Input& up, const Epilogue& epilogue) {
   static_assert(C.shared_bytes() <= C.shared_limit());
   static_assert(!C.ping_pong || !C.sharing.serial, "one consumer must take all of a tile's parts");
   static_assert(C.stages >= 2, "a stage is released only once the next one is issued");
@@ -165,10 +170,10 @@ void gemm(const Arguments& arguments) {
   set_up<C>(arguments, warp);
   if (warp < 4) {
     shrink_registers<C.producer_registers()>();
-    if (warp == 0 && elect_one()) produce<C>(arguments);
+    if (warp == 0 && elect_one()) produce<C>(arguments, up);
   } else {
     grow_registers<C.consumer_registers()>();
-    consume<C, Mma, Epilogue>(arguments, warp - 4);
+    consume<C, Mma>(arguments, epilogue, warp - 4);
   }
 }
 

@@ -38,6 +38,7 @@ class Ring {
 
   [[nodiscard]] u32 a() const { return shared_base() + stage_ * kStageBytes; }
   [[nodiscard]] u32 b() const { return a() + kABytes; }
+  [[nodiscard]] u32 up() const { return b() + kBBytes; }
   [[nodiscard]] Barrier full() const { return barrier<C>(kConsumers + 2 * stage_); }
 
   void advance() {
@@ -80,6 +81,7 @@ class Ring {
   static constexpr u32 kStages = C.stages;
   static constexpr u32 kStageBytes = C.stage_bytes();
   static constexpr u32 kABytes = C.a.bytes();
+  static constexpr u32 kBBytes = C.b.bytes();
   static constexpr u32 kClusterSize = C.tile().cluster_size();
   static constexpr u32 kReaderWarps = C.warps_per_tile();
 

@@ -102,7 +102,7 @@ class Staging {
     constexpr u32 kDown = kWarpLanes / kAcross;
     constexpr u32 kPerLine = kBox.length / kAcross;
     constexpr u32 kAtOnce = min(kValues, 8U);
-    const Tensor& d = arguments_.epilogue.d;
+    const Tensor& d = arguments_.d;
     const u32 rows = arguments_.schedule.m - corner.row;
     const u32 columns = arguments_.schedule.n - corner.column;
     const u32 lines = C.d.row_major ? rows : columns;

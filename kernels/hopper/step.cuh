@@ -12,9 +12,11 @@ namespace heddle::kernel::hopper {
 
 using namespace abi::hopper;
 
-/// One thread's share of a tile: for each block of 64 instruction rows, one wgmma's result.
+/// One thread's share of a tile: for each half of B and block of 64 instruction rows, one wgmma's
+/// result.
 template <Config C, class Mma>
-struct Sums : ThreadSums<typename Mma::Sum, C.consumer_rows() / kMmaRows, C.right().extent / 2> {
+struct Sums
+    : ThreadSums<typename Mma::Sum, C.halves * C.consumer_rows() / kMmaRows, C.right().extent / 2> {
   static constexpr u32 kBlocks = C.consumer_rows() / kMmaRows;
 
   void pin() {
@@ -28,6 +30,8 @@ template <Config C, class Mma>
 void multiply_stage(Sums<C, Mma>& sums, u32 a, u32 b, u32 first_row) {
   constexpr Operand kLeft = C.left();
   constexpr Operand kRight = C.right();
+  constexpr u32 kBlocks = Sums<C, Mma>::kBlocks;
+  constexpr u32 kHalfBytes = C.b.bytes();
   const u32 left_rows = (C.swap ? b : a) + first_row / kMmaRows * kLeft.offset(kMmaRows, 0);
   const auto left = MatrixDescriptor::of(left_rows, kLeft.line_bytes(), kLeft.slab_bytes());
   const auto right = MatrixDescriptor::of(C.swap ? a : b, kRight.line_bytes(), kRight.slab_bytes());
@@ -36,9 +40,11 @@ void multiply_stage(Sums<C, Mma>& sums, u32 a, u32 b, u32 first_row) {
 #pragma unroll
   for (u32 k = 0; k < kLeft.depth(); k += kMmaDepthBytes / kLeft.element_bytes) {
 #pragma unroll
-    for (u32 block = 0; block < Sums<C, Mma>::kBlocks; ++block) {
-      Mma::issue(sums.blocks[block], left.at(kLeft.offset(block * kMmaRows, k)),
-                 right.at(kRight.offset(0, k)));
+    for (u32 block = 0; block < C.halves * kBlocks; ++block) {
+      const u32 half = block / kBlocks * kHalfBytes;
+      Mma::issue(sums.blocks[block],
+                 left.at(kLeft.offset(block % kBlocks * kMmaRows, k) + (C.swap ? half : 0)),
+                 right.at(kRight.offset(0, k) + (C.swap ? 0 : half)));
     }
   }
   commit_mma();
@@ -51,8 +57,14 @@ struct Strip {
   u32 first_row;  // In the tile, along the instruction's rows.
 
   /// Sum i's place among the warp's instruction rows and columns.
-  static u32 row_of(u32 i) { return lane_index() / 4 + 8 * (i / 2 % 2); }
-  static u32 column_of(u32 i) { return 8 * (i / 4) + 2 * (lane_index() % 4) + i % 2; }
+  static constexpr u32 row_of(u32 lane, u32 i) { return lane / 4 + 8 * (i / 2 % 2); }
+  static u32 row_of(u32 i) { return row_of(lane_index(), i); }
+  static constexpr u32 column_of(u32 lane, u32 i) { return 8 * (i / 4) + 2 * (lane % 4) + i % 2; }
+  static u32 column_of(u32 i) { return column_of(lane_index(), i); }
+
+  [[nodiscard]] Anchor<C.swap> anchor() const {
+    return {work, first_row + row_of(0), column_of(0)};
+  }
 
   [[nodiscard]] Position position(u32 row, u32 column) const {
     return C.swap ? locate(work, column, first_row + row) : locate(work, first_row + row, column);
@@ -62,12 +74,15 @@ struct Strip {
 /// One thread's sums in a strip, as the epilogue sees them.
 template <Config C, class Sum>
 struct Fragment {
-  const Sum* sums;
-  Strip<C> strip;
+  static constexpr bool kSwap = C.swap;
+  static constexpr Granule kGranule = C.granule();
+  const Sum* halves[2];
+  Anchor<C.swap> anchor;
 
-  [[nodiscard]] Sum sum(u32 i) const { return sums[i]; }
+  static constexpr u32 row_of(u32 lane, u32 i) { return Strip<C>::row_of(lane, i); }
+  [[nodiscard]] Sum sum(u32 i, u32 half) const { return halves[half][i]; }
   [[nodiscard]] Position position(u32 i) const {
-    return strip.position(Strip<C>::row_of(i), Strip<C>::column_of(i));
+    return anchor.step(Strip<C>::row_of(0, i), Strip<C>::column_of(0, i));
   }
 };
 

@@ -12,19 +12,21 @@ template <Config C, class Epilogue>
 class Writer {
  public:
   /// The warp's first strip is at `first_row` of the tile, along the instruction's rows.
-  Writer(const Arguments& arguments, u32 consumer_warp, u32 first_row)
-      : arguments_(arguments.epilogue), staging_(arguments, consumer_warp), first_row_(first_row) {}
+  Writer(const Arguments& arguments, const Epilogue& epilogue, u32 consumer_warp, u32 first_row)
+      : epilogue_(epilogue), staging_(arguments, consumer_warp), first_row_(first_row) {}
 
   template <class Mma>
   void write(const Sums<C, Mma>& sums, const Work& work) {
     work_ = work;
 #pragma unroll
     for (u32 chunk = 0; chunk < kChunks; ++chunk) {
-      const Fragment<C, typename Mma::Sum> fragment{sums.blocks[chunk / kPerStrip],
-                                                    strip_of(chunk)};
+      const u32 strip = chunk / kPerStrip;
+      const u32 second = strip + (C.halves - 1) * Sums<C, Mma>::kBlocks;
+      const Fragment<C, typename Mma::Sum> fragment{{sums.blocks[strip], sums.blocks[second]},
+                                                    strip_of(chunk).anchor()};
       const u32 first = chunk % kPerStrip * kValues;
       Pack<typename Epilogue::Value, kValues> finished;
-      evaluate<Epilogue>(finished.values, arguments_, fragment, first);
+      evaluate(finished.values, epilogue_, fragment, first);
       narrowed_[chunk] = narrow<Output>(finished);
       if constexpr (!kDefers) staging_.store(narrowed_[chunk], corner_of(chunk));
     }
@@ -58,7 +60,7 @@ class Writer {
   static constexpr bool kDefers = C.defers_stores;
   static constexpr u32 kValues = Staging<C>::kValues;
   static constexpr u32 kPerStrip = C.right().extent / C.chunk_columns();
-  static constexpr u32 kChunks = C.sums_per_thread() / kValues;
+  static constexpr u32 kChunks = C.sums_per_thread() / C.halves / kValues;
   static_assert(sizeof(Output) == C.d.element_bytes);
   static_assert(!kDefers || sizeof(Output) == 2);
 
@@ -69,7 +71,7 @@ class Writer {
     return strip_of(chunk).position(0, chunk % kPerStrip * 2 * kValues);
   }
 
-  const EpilogueArguments& arguments_;
+  const Epilogue& epilogue_;
   Staging<C> staging_;
   u32 first_row_;
   Work work_{};  // Empty at first, so nothing of it reaches D.

@@ -7,6 +7,7 @@
 // warps form two groups, half a step apart: one multiplies while the other loads.
 
 #include "kernels/common/combiner.cuh"
+#include "kernels/common/reduce.cuh"
 #include "kernels/portable/loader.cuh"
 #include "kernels/portable/step.cuh"
 #include "kernels/portable/writer.cuh"
@@ -95,7 +96,7 @@ struct PingPong {
 };
 
 template <Config C, class Mma, template <Config, class> class Scheme, class Epilogue>
-void gemm(const Arguments& arguments) {
+void gemm(const Arguments& arguments, const Epilogue& epilogue) {
   static_assert(C.instruction == Mma::kShape && C.instruction.lanes == kWarpLanes && C.stages >= 2);
   using Tile = WarpTile<C, Mma>;
   using Loop = Scheme<C, Tile>;
@@ -119,7 +120,7 @@ void gemm(const Arguments& arguments) {
     typename Tile::Sums sums{};
     Loop::multiply(sums, tile, loader, stage, step_count<C>(work));
     if (combiner.combine(sums, work)) {
-      write<C, Mma, Epilogue>(sums, tile.corner(), work, arguments.epilogue);
+      write<C, Mma>(sums, tile.corner(), work, arguments.d, epilogue);
     }
   }
   Loop::end(warp);

@@ -140,10 +140,12 @@ class Ring {
  public:
   [[nodiscard]] u32 a() const { return offset_; }
   [[nodiscard]] u32 b() const { return a() + kABytes; }
+  [[nodiscard]] u32 up() const { return b() + kBBytes; }
   void advance() { offset_ = offset_ == (C.stages - 1) * kStageBytes ? 0 : offset_ + kStageBytes; }
 
  private:
   static constexpr u32 kABytes = C.a.bytes();
+  static constexpr u32 kBBytes = C.b.bytes();
   static constexpr u32 kStageBytes = C.stage_bytes();
   u32 offset_ = 0;
 };
@@ -160,11 +162,15 @@ template <Config C>
 class Loader {
  public:
   Loader(const Arguments& arguments, const Scheduler& tiles)
-      : tiles_(tiles), a_(arguments.a, arguments.a_end), b_(arguments.b, arguments.b_end) {
+      : tiles_(tiles),
+        a_(arguments.a, arguments.a_end),
+        b_(arguments.b, arguments.b_end),
+        up_(arguments.up, arguments.up_end) {
     aim();
     if constexpr (C.transfer == Transfer::registers) {
       a_.fill_registers();
       b_.fill_registers();
+      if constexpr (C.halves == 2) up_.fill_registers();
       if (--steps_left_ == 0) aim();
     }
   }
@@ -173,6 +179,7 @@ class Loader {
   void load(u32 part = 0, u32 parts = 1) {
     a_.copy(ring_.a(), part, parts);
     b_.copy(ring_.b(), part, parts);
+    if constexpr (C.halves == 2) up_.copy(ring_.up(), part, parts);
     if (part < parts - 1) return;
     commit_copies();
     ring_.advance();
@@ -194,6 +201,7 @@ class Loader {
     }
     a_.aim(work.batch, work.rows, work.k);
     b_.aim(work.batch, work.columns, work.k);
+    if constexpr (C.halves == 2) up_.aim(work.batch, work.columns, work.k);
     steps_left_ = step_count<C>(work);
   }
 
@@ -201,6 +209,7 @@ class Loader {
   Ring<C> ring_;
   Copier<C.a, C.transfer, C.threads()> a_;
   Copier<C.b, C.transfer, C.threads()> b_;
+  Copier<C.b, C.transfer, C.threads()> up_;
   u32 steps_left_;
 };
 

@@ -15,12 +15,13 @@ class WarpTile {
   static constexpr u32 kDown = C.blocks_down();
   static constexpr u32 kAcross = C.blocks_across();
   static constexpr u32 kPerBlock = C.instruction.sums_per_lane();
-  using Sums = ThreadSums<typename Mma::Sum, kDown * kAcross, kPerBlock>;
+  using Sums = ThreadSums<typename Mma::Sum, C.halves * kDown * kAcross, kPerBlock>;
 
   /// A lane's operands for one instruction's depth of k.
   struct Slice {
     Words left[kDown];
     Words right[kAcross];
+    Words up[C.swap ? kDown : kAcross];  // B's second half, if there are two.
   };
 
   explicit WarpTile(u32 warp)
@@ -32,6 +33,9 @@ class WarpTile {
     Slice operands;
     read<C.left(), kRows>(operands.left, C.swap ? stage.b() : stage.a(), left_, slice);
     read<C.right(), kColumns>(operands.right, C.swap ? stage.a() : stage.b(), right_, slice);
+    if constexpr (C.halves == 2) {
+      read<C.b, C.swap ? kRows : kColumns>(operands.up, stage.up(), C.swap ? left_ : right_, slice);
+    }
     return operands;
   }
 
@@ -41,6 +45,11 @@ class WarpTile {
     for (u32 across = 0; across < kAcross; ++across) {
       Mma::multiply(sums.blocks[down * kAcross + across], operands.left[down],
                     operands.right[across]);
+      if constexpr (C.halves == 2) {
+        Mma::multiply(sums.blocks[(kDown + down) * kAcross + across],
+                      C.swap ? operands.up[down] : operands.left[down],
+                      C.swap ? operands.right[across] : operands.up[across]);
+      }
     }
   }
 

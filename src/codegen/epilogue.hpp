@@ -6,7 +6,8 @@
 
 namespace heddle::detail {
 
-/// The problem's expression, as the struct Epilogue that kernels/common/epilogue.cuh describes.
+/// The problem's expression, as the struct Epilogue that kernels/common/epilogue.cuh describes. Its
+/// members are the scalars, the inputs and the outputs, in that order.
 std::string epilogue_code(const Problem& problem);
 
 }  // namespace heddle::detail

@@ -29,13 +29,18 @@ constexpr std::string_view kKernel = R"(#include "kernels/hopper/gemm.cuh"
 namespace heddle::kernel::hopper {{
 
 constexpr Config kConfig{{{a}, {b}, {d}, {stages}, {ping_pong}, {swap}, {defers}, {blocks},
-                         {sharing}}};
+                         {sharing}, {halves}}};
 
 {mma}
 {epilogue}
+struct Parameters {{
+  Arguments arguments;
+{up_member}  Epilogue epilogue;
+}};
+
 extern "C" __global__ void __launch_bounds__(kThreads, {blocks})
-    {entry}(const __grid_constant__ Arguments arguments) {{
-  gemm<kConfig, Mma, Epilogue>(arguments);
+    {entry}(const __grid_constant__ Parameters all) {{
+  gemm<kConfig, Mma>(all.arguments, all.{up}, all.epilogue);
 }}
 
 }}  // namespace heddle::kernel::hopper
@@ -79,13 +84,16 @@ KernelSource gemm_source(const abi::hopper::Config& config, const Problem& probl
   const std::string entry =
       fmt::format("heddle_hopper_{}_{}x{}_{}_{}x{}", name(problem.a.type), tile.m, tile.n,
                   config.ping_pong ? "pingpong" : "cooperative", tile.cluster_m, tile.cluster_n);
+  const bool gated = config.halves == 2;
   return {entry,
           fmt::format(fmt::runtime(kKernel), "a"_a = code(config.a), "b"_a = code(config.b),
                       "d"_a = code(config.d), "stages"_a = config.stages,
                       "ping_pong"_a = config.ping_pong, "swap"_a = config.swap,
                       "blocks"_a = config.blocks, "sharing"_a = sharing_code(config.sharing),
                       "defers"_a = config.defers_stores, "mma"_a = mma_code(config, problem.a.type),
-                      "epilogue"_a = epilogue_code(problem), "entry"_a = entry)};
+                      "epilogue"_a = epilogue_code(problem), "halves"_a = config.halves,
+                      "up_member"_a = gated ? "  Input up;\n" : "",
+                      "up"_a = gated ? "up" : "arguments.b", "entry"_a = entry)};
 }
 
 }  // namespace heddle::detail

@@ -18,11 +18,16 @@ namespace heddle::kernel::portable {{
 using Mma = {instruction}<{input}, {sum}>;
 constexpr Config kConfig{{
     Mma::kShape, {a}, {b}, Transfer::{transfer},
-    {warps_m}, {warps_n}, {stages}, {store_run}, {ping_pong}, {swap}, {sharing}}};
+    {warps_m}, {warps_n}, {stages}, {store_run}, {ping_pong}, {swap}, {sharing}, {halves}}};
 
 {epilogue}
-extern "C" __global__ void __launch_bounds__({threads}, 1) {entry}(const Arguments arguments) {{
-  gemm<kConfig, Mma, {scheme}, Epilogue>(arguments);
+struct Parameters {{
+  Arguments arguments;
+  Epilogue epilogue;
+}};
+
+extern "C" __global__ void __launch_bounds__({threads}, 1) {entry}(const Parameters all) {{
+  gemm<kConfig, Mma, {scheme}>(all.arguments, all.epilogue);
 }}
 
 }}  // namespace heddle::kernel::portable
@@ -58,7 +63,7 @@ KernelSource gemm_source(const abi::portable::Config& config, const Problem& pro
                       "scheme"_a = config.ping_pong ? "PingPong" : "Cooperative",
                       "sharing"_a = sharing_code(config.sharing), "swap"_a = config.swap,
                       "epilogue"_a = epilogue_code(problem), "threads"_a = config.threads(),
-                      "entry"_a = entry)};
+                      "halves"_a = config.halves, "entry"_a = entry)};
 }
 
 }  // namespace heddle::detail

@@ -8,6 +8,7 @@
 
 #include "core/embedded.hpp"
 #include "core/problem.hpp"
+#include "core/reductions.hpp"
 #include "kernels/abi/hopper.hpp"
 #include "kernels/abi/portable.hpp"
 #include "kernels/abi/repack.hpp"
@@ -28,6 +29,7 @@ std::string sharing_code(const abi::Sharing& sharing);
 KernelSource gemm_source(const abi::hopper::Config& config, const Problem& problem);
 KernelSource gemm_source(const abi::portable::Config& config, const Problem& problem);
 KernelSource repack_source(const abi::RepackConfig& config);
+KernelSource fold_source(const Fold& fold);
 /// An ordinary kernel that does nothing. The timer puts it between calls to keep them apart.
 KernelSource idle_source();
 

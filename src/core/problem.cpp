@@ -22,18 +22,33 @@ std::int64_t alignment_class(const Matrix& matrix) {
   return std::gcd(std::min(matrix.alignment, 16), bytes_of(matrix.type, elements));
 }
 
+template <class T>
+std::size_t hash_of(const T* items, std::size_t count = 1) {
+  static_assert(std::has_unique_object_representations_v<T>, "padding would be hashed");
+  return std::hash<std::string_view>{}({reinterpret_cast<const char*>(items), count * sizeof(T)});
+}
+
+template <class T, std::size_t Most>
+std::size_t hash_of(const Few<T, Most>& items) {
+  return hash_of(items.data(), items.size());
+}
+
 }  // namespace
 
 Problem transposed(const Problem& problem) {
-  Problem flipped{
-      problem.b.transposed(), problem.a.transposed(), problem.d.transposed(), {}, problem.epilogue};
-  std::ranges::transform(problem.tensors, flipped.tensors.begin(), &Matrix::transposed);
+  Problem flipped{problem.b.transposed(), problem.a.transposed(), problem.d.transposed(),
+                  problem.inputs,         problem.outputs,        transposed(problem.epilogue)};
+  for (Matrix& matrix : flipped.inputs) matrix = matrix.transposed();
+  for (Matrix& matrix : flipped.outputs) matrix = matrix.transposed();
   return flipped;
 }
 
 std::size_t hash(const Request& request) {
-  static_assert(std::has_unique_object_representations_v<Request>, "padding would be hashed");
-  return std::hash<std::string_view>{}({reinterpret_cast<const char*>(&request), sizeof request});
+  const Problem& it = request.problem;
+  const std::array parts{hash_of(&it.a),         hash_of(&it.b),       hash_of(&it.d),
+                         hash_of(it.inputs),     hash_of(it.outputs),  hash_of(it.epilogue.nodes),
+                         hash_of(&request.pins), request.scratch_limit};
+  return hash_of(&parts);
 }
 
 std::string text(const Problem& problem) {
@@ -48,11 +63,19 @@ std::string tuning_key(const Request& request) {
     return fmt::format("{}/{}/{}{}", name(matrix.type), layout(matrix), alignment_class(matrix),
                        matrix.shape.batch < problem.batch() ? "/broadcast" : "");
   };
-  return fmt::format("m={} n={} k={} batch={} a={} b={} d={} c={} batch_invariant={} max_sms={}",
-                     problem.m(), problem.n(), problem.k(), problem.batch(), form(problem.a),
-                     form(problem.b), form(problem.d),
-                     problem.epilogue.reads_tensors() ? form(problem.tensors[Expr::kC]) : "none",
-                     request.batch_invariant, request.max_sms);
+  const Program& epilogue = problem.epilogue;
+  std::string key = fmt::format(
+      "m={} n={} k={} batch={} a={} b={} d={} c={} batch_invariant={} max_sms={}", problem.m(),
+      problem.n(), problem.k(), problem.batch(), form(problem.a), form(problem.b), form(problem.d),
+      epilogue.has_c ? form(problem.inputs[Program::kC]) : "none", request.batch_invariant,
+      request.max_sms);
+  if (epilogue.is_linear()) return key;
+  key += " epilogue=" + text(epilogue);
+  for (const Matrix& input : problem.inputs)
+    key += fmt::format(" in={}/{:d}{:d}", form(input), input.strides.row != 0,
+                       input.strides.column != 0);
+  for (const Matrix& output : problem.outputs) key += " out=" + form(output);
+  return key;
 }
 
 }  // namespace heddle::detail

@@ -5,21 +5,22 @@
 #include <cstdint>
 #include <string>
 
-#include "core/expr.hpp"
 #include "core/knobs.hpp"
 #include "core/matrix.hpp"
+#include "core/program.hpp"
 #include "core/types.hpp"
-#include "kernels/abi/epilogue.hpp"
 
 namespace heddle::detail {
 
 /// A GEMM's structure, sizes and alignment classes: all that a plan may depend on.
 struct Problem {
   Matrix a;
-  Matrix b;
+  Matrix b;  // With a gate, either of its halves.
   Matrix d;
-  std::array<Matrix, abi::kMaxTensors> tensors{};  // The epilogue's inputs.
-  Expr epilogue;
+  Few<Matrix, kMaxInputs> inputs{};  // The epilogue's, each broadcast to D's shape.
+  Few<Matrix, kMaxTensors>
+      outputs{};  // One for each effect. A reduction's is m x 1, 1 x n or 1 x 1.
+  Program epilogue{};
 
   [[nodiscard]] std::int64_t m() const { return d.shape.rows; }
   [[nodiscard]] std::int64_t n() const { return d.shape.columns; }
@@ -37,10 +38,12 @@ Problem transposed(const Problem& problem);
 struct Arguments {
   const void* a = nullptr;
   const void* b = nullptr;
+  const void* up = nullptr;  // B's second half, if there are two.
   void* d = nullptr;
-  std::array<const void*, abi::kMaxTensors> tensors{};
-  std::array<double, abi::kMaxScalars> scalars{};
-  bool multiplies = true;  // If not, the sums are zeros, and A and B must not be read.
+  std::array<const void*, kMaxInputs> inputs{};
+  std::array<void*, kMaxTensors> outputs{};
+  std::array<double, kMaxScalars> scalars{};
+  bool multiplies = true;  // If not, the products are zeros, and must not read A or B.
 };
 
 /// A problem with the caller's constraints on its plan. Plans are cached under this key.
@@ -48,7 +51,6 @@ struct Request {
   Problem problem;
   std::size_t scratch_limit = SIZE_MAX;
   Knobs pins;
-  // These are wide, to leave no padding.
   std::int32_t use_vendor = 0;
   std::int32_t batch_invariant = 0;
   std::int64_t max_sms = 0;  // 0 for all.

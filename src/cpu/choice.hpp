@@ -9,7 +9,7 @@
 namespace heddle::detail::cpu {
 
 /// One way to run a problem. All but `swap` is in the coordinates of `problem`. Its scratch is each
-/// thread's panels, and then the partial sums.
+/// thread's panels, the partial results of the reductions, and the partial sums.
 struct Choice {
   static constexpr std::int64_t kStackBytes = 64 << 10;  // Panels up to this size need no scratch.
 
@@ -40,12 +40,18 @@ struct Choice {
     const std::int64_t bytes = abi::round_up(panels.size() * sum_bytes(), kMemoryAlignment);
     return bytes <= kStackBytes ? 0 : bytes;
   }
-  [[nodiscard]] std::size_t partials_offset() const { return threads * scratch_per_thread(); }
+  [[nodiscard]] Reductions reductions() const {
+    return {problem, {static_cast<abi::u32>(panels.m), static_cast<abi::u32>(panels.n)}};
+  }
+  [[nodiscard]] std::size_t reductions_offset() const { return threads * scratch_per_thread(); }
+  [[nodiscard]] std::size_t partials_offset() const {
+    return reductions_offset() + reductions().scratch_bytes;
+  }
   /// It saturates, since D may fill the address space.
   [[nodiscard]] std::size_t scratch_bytes() const {
     const double partials =
         split == 1 ? 0
-                   : static_cast<double>(split * sum_bytes()) *
+                   : static_cast<double>(split * panels.halves * sum_bytes()) *
                          static_cast<double>(problem.batch() * problem.m() * problem.n());
     return partials_offset() + static_cast<std::size_t>(std::min(partials, 0x1p62));
   }

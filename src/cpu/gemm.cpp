@@ -22,13 +22,24 @@ void compute(const Choice& choice, const Job& job, std::byte* scratch) {
   });
 }
 
-/// There were too few tiles for the threads, so a task is one row of a tile.
+/// There were too few tiles for the threads, so a task is one row of a tile, unless the epilogue
+/// adds up the rows of each tile.
 void reduce(const Choice& choice, const Job& job) {
   const int64_t rows = std::min(choice.panels.m, choice.problem.m());
-  parallel_for(choice.tiles() * rows, choice.threads, [&](int64_t task, int) {
-    const Tile tile = choice.tile_at(task / rows);
-    if (task % rows < tile.rows)
-      choice.isa.reduce(job, {tile.batch, tile.row + task % rows, tile.column, 1, tile.columns});
+  const int64_t tasks_per_tile = choice.problem.epilogue.reduces() ? 1 : rows;
+  parallel_for(choice.tiles() * tasks_per_tile, choice.threads, [&](int64_t task, int) {
+    const Tile tile = choice.tile_at(task / tasks_per_tile);
+    for (int64_t row = task % tasks_per_tile; row < tile.rows; row += tasks_per_tile)
+      choice.isa.reduce(job, {tile.batch, tile.row + row, tile.column, 1, tile.columns});
+  });
+}
+
+void finish(const Fold& fold, const Choice& choice, const Arguments& arguments,
+            const std::byte* scratch) {
+  const int64_t bands = abi::ceil_div(fold.target.shape.rows, kFoldRows);
+  parallel_for(bands * fold.target.shape.batch, choice.threads, [&](int64_t task, int) {
+    choice.isa.fold(fold, fold.from(arguments, scratch), arguments.outputs.at(fold.slot),
+                    task / bands, task % bands * kFoldRows);
   });
 }
 
@@ -40,16 +51,26 @@ class CpuGemm final : public Executable {
         choice_(choice) {}
 
   void run(const Arguments& arguments, Queue& queue, std::byte* scratch) const override {
-    Job job{choice_.problem, arguments, choice_.panels, choice_.split,
-            scratch + choice_.partials_offset()};
-    if (choice_.swap) std::swap(job.arguments.a, job.arguments.b);
-    submit(queue, [choice = choice_, job, scratch] {
-      compute(choice, job, scratch);
-      if (choice.split > 1) reduce(choice, job);
-    });
+    submit(queue, [choice = choice_, arguments, scratch] { execute(choice, arguments, scratch); });
   }
 
  private:
+  static void execute(const Choice& choice, Arguments arguments, std::byte* scratch) {
+    if (choice.swap) std::swap(arguments.a, arguments.b);
+    const Reductions reductions = choice.reductions();
+    std::byte* const partial_results = scratch + choice.reductions_offset();
+    Job job{choice.problem,
+            reductions.redirected(arguments, partial_results),
+            choice.panels,
+            choice.split,
+            scratch + choice.partials_offset(),
+            choice.swap};
+    job.problem.outputs = reductions.written;
+    compute(choice, job, scratch);
+    if (choice.split > 1) reduce(choice, job);
+    for (const Fold& fold : reductions.folds) finish(fold, choice, arguments, partial_results);
+  }
+
   Choice choice_;
 };
 

@@ -66,7 +66,8 @@ double cost(const Choice& choice) {
   const auto n = static_cast<double>(choice.panels.n);
   const double step =
       m * n + kReadingCost * (m + n) + (choice.panels.method == Method::rows ? kLineCost : 0);
-  const double task = step * static_cast<double>(ceil_div(choice.problem.k() + 1, choice.split));
+  const double task = step * static_cast<double>(choice.panels.halves) *
+                      static_cast<double>(ceil_div(choice.problem.k() + 1, choice.split));
   const double rounds =
       std::ceil(static_cast<double>(choice.tiles()) * choice.split / choice.threads);
   return choice.split == 1 ? rounds * task
@@ -80,7 +81,8 @@ void cut_k(Choice& choice, int split, const Knobs& pins) {
       choice.panels.method == Method::columns ? hot_length(choice) : Panels::kMaxDepth;
   choice.split = split;
   choice.panels.depth = pins.tile_k != 0 ? pins.tile_k : std::clamp<int64_t>(longest, 1, usual);
-  choice.panels.one_block = choice.packs() && longest <= choice.panels.depth;
+  choice.panels.one_block =
+      choice.packs() && choice.panels.halves == 1 && longest <= choice.panels.depth;
 }
 
 /// Takes the smallest tile that cuts D into this many parts each way.
@@ -89,8 +91,13 @@ void cut_d(Choice& choice, int64_t rows, int64_t columns) {
   choice.panels.n = round_up(ceil_div(choice.problem.n(), columns), choice.micro_columns());
 }
 
+/// The partial results of reductions grow with D, so only the caller's limit holds for them.
+std::size_t limit_for(const Choice& choice, const Request& request) {
+  return std::min(request.scratch_limit, kMaxScratchBytes + choice.reductions().scratch_bytes);
+}
+
 /// Large tiles read the least, but must keep all threads equally busy, and fit in the limit.
-void choose_tile(Choice& choice, std::size_t scratch_limit) {
+void choose_tile(Choice& choice, const Request& request) {
   const int64_t widest = choice.packs() ? kMaxTileRowBytes / choice.sum_bytes()
                          : choice.panels.method == Method::rows ? hot_length(choice)
                                                                 : kMaxDotColumns;
@@ -108,7 +115,7 @@ void choose_tile(Choice& choice, std::size_t scratch_limit) {
       least = std::min(least, price);
     }
   }
-  while (choice.scratch_bytes() > scratch_limit && choice.scratch_per_thread() > 0) {
+  while (choice.scratch_bytes() > limit_for(choice, request) && choice.scratch_per_thread() > 0) {
     Panels& panels = choice.panels;
     if (panels.depth > Panels::kMaxDepth) {
       panels.depth /= 2;
@@ -143,14 +150,13 @@ std::string pin_tile(Choice& choice, const Knobs& pins) {
 /// Chooses the tile and the split. Empty if they fit the pins and the scratch limit.
 std::string complete(Choice& choice, const Request& request) {
   const Knobs& pins = request.pins;
-  const std::size_t limit = std::min(request.scratch_limit, kMaxScratchBytes);
   if (pins.tile_m != 0) {
     if (std::string reason = pin_tile(choice, pins); !reason.empty()) return reason;
   }
   const auto with_split = [&](int split) {
     Choice trial = choice;
     cut_k(trial, split, pins);
-    if (pins.tile_m == 0) choose_tile(trial, limit);
+    if (pins.tile_m == 0) choose_tile(trial, request);
     return trial;
   };
 
@@ -160,12 +166,16 @@ std::string complete(Choice& choice, const Request& request) {
     for (int split = 2; split <= choice.threads; ++split) {
       if (choice.threads % split != 0) continue;
       const Choice trial = with_split(split);
-      if (trial.scratch_bytes() <= limit && cost(trial) < cost(choice)) choice = trial;
+      if (trial.scratch_bytes() <= limit_for(trial, request) && cost(trial) < cost(choice))
+        choice = trial;
     }
   }
+  const std::size_t limit = limit_for(choice, request);
   if (choice.scratch_bytes() <= limit) return {};
-  return fmt::format("it needs {} bytes of scratch, and the limit is {}{}", choice.scratch_bytes(),
-                     limit, limit == kMaxScratchBytes ? " (64 MiB) for every call" : "");
+  return fmt::format(
+      "{} {} bytes of scratch, and the limit is {}{}",
+      choice.problem.epilogue.reduces() ? "with the epilogue's reductions it needs" : "it needs",
+      choice.scratch_bytes(), limit, limit == kMaxScratchBytes ? " (64 MiB) for every call" : "");
 }
 
 void check_pins(const Request& request) {
@@ -201,7 +211,11 @@ std::vector<Choice> outlines(const Request& request, const Isa& isa, int threads
   const Knobs& pins = request.pins;
   const auto outline = [&](bool would_swap) {
     const bool swap = pins.swap == Answer::open ? would_swap : pins.swap == Answer::yes;
-    return Choice{isa, swap, swap ? transposed(problem) : problem, {Method::packed}, threads};
+    return Choice{isa,
+                  swap,
+                  swap ? transposed(problem) : problem,
+                  {.method = Method::packed, .halves = problem.epilogue.halves},
+                  threads};
   };
 
   std::vector<Choice> found;
@@ -228,6 +242,8 @@ std::vector<Choice> outlines(const Request& request, const Isa& isa, int threads
 
 std::vector<Choice> plan(const Request& request, const Target& target) {
   check_pins(request);
+  if (request.problem.d.empty())
+    return {{host_isas().front(), false, request.problem, {Method::packed, 1, 1, 1}, 1}};
   const Knobs& pins = request.pins;
   std::vector<Choice> choices;
   std::vector<std::string> reasons;

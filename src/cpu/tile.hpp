@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/problem.hpp"
+#include "core/reductions.hpp"
 
 namespace heddle::detail::cpu {
 
@@ -27,7 +27,8 @@ struct Panels {
   std::int64_t m;
   std::int64_t n;
   std::int64_t depth;
-  bool one_block;  // Whether `depth` covers a part of k, so that rows are done once multiplied.
+  bool one_block;  // Whether `depth` covers all the work, so that rows are done once multiplied.
+  std::int64_t halves = 1;  // Of B, which are multiplied in turn, each into sums of its own.
 
   [[nodiscard]] constexpr std::int64_t a_rows() const { return abi::min(m, kMaxARows); }
   [[nodiscard]] constexpr std::int64_t a_pitch() const {
@@ -41,21 +42,31 @@ struct Panels {
                              : method == Method::rows ? m * sums_pitch()
                                                       : 0);
   }
-  [[nodiscard]] constexpr std::int64_t size() const {
-    return sums_offset() + (one_block ? a_rows() : m) * sums_pitch();
+  [[nodiscard]] constexpr std::int64_t half_size() const {
+    return (one_block ? a_rows() : m) * sums_pitch();
   }
+  [[nodiscard]] constexpr std::int64_t size() const { return sums_offset() + halves * half_size(); }
 };
 
 /// Parts of k are whole steps, so that they start on a cache line if the operand does.
 inline constexpr std::int64_t kPartStep = 64;
 
-/// One call.
+/// One call. The outputs of its reductions are their partial results, one for each tile.
 struct Job {
   Problem problem;
   Arguments arguments;
   Panels panels;
   int split;
-  std::byte* partials;  // If k is split, the sums of each part, as a row-major D with no gaps.
+  std::byte*
+      partials;  // If k is split, the sums of each part and half, as a row-major D with no gaps.
+  bool swapped;  // If so, it is A that has the halves.
+
+  [[nodiscard]] const void* a(int half) const {
+    return half == 1 && swapped ? arguments.up : arguments.a;
+  }
+  [[nodiscard]] const void* b(int half) const {
+    return half == 1 && !swapped ? arguments.up : arguments.b;
+  }
 
   /// Where a part of k starts, and the one before it ends. A part may be empty.
   [[nodiscard]] std::int64_t start_of(int part) const {
@@ -73,6 +84,8 @@ struct Tile {
   std::int64_t columns;
 };
 
+inline constexpr std::int64_t kFoldRows = 64;
+
 /// The vector code, as built for one instruction set.
 struct Isa {
   Kernel kernel;
@@ -83,6 +96,9 @@ struct Isa {
   void (*compute)(const Job& job, const Tile& tile, int part, std::byte* memory);
   /// Adds up the partial sums of a block of one row, in order, and stores it in D.
   void (*reduce)(const Job& job, const Tile& row);
+  /// Writes up to kFoldRows elements of one of a fold's target matrices, from `first_row` on.
+  void (*fold)(const Fold& fold, const void* from, void* to, std::int64_t batch,
+               std::int64_t first_row);
 };
 
 // clang-format off

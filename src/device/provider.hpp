@@ -25,7 +25,8 @@ class Executable {
   Plan plan_;
 };
 
-/// One source of GEMM kernels for one device. Problems given to it are valid and not empty.
+/// One source of GEMM kernels for one device. Problems given to it are valid. Only `prepare` gets
+/// an empty D, and only if there are reductions to write.
 class GemmProvider {
  public:
   virtual ~GemmProvider() = default;

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "core/types.hpp"
+#include "gpu/folding.hpp"
+#include "gpu/parameters.hpp"
 #include "kernels/abi/repack.hpp"
 #include "plan/gpu.hpp"
 #include "plan/hopper_l2.hpp"
@@ -87,23 +89,22 @@ class GpuGemm : public Executable {
   [[nodiscard]] Driver& driver() const { return driver_; }
   [[nodiscard]] const Problem& problem() const { return problem_; }
 
-  /// Completes a kernel's arguments, and launches it.
+  /// Completes a kernel's arguments, and launches it. `up` follows them, if it is given.
   template <class KernelArguments>
-  void launch(KernelArguments& kernel, const Arguments& arguments, Queue& queue,
-              std::byte* scratch) const {
+  void launch(KernelArguments& kernel, const Arguments& arguments, Queue& queue, std::byte* scratch,
+              const abi::hopper::Input* up = nullptr) const {
     kernel.schedule = schedule_;
     if (!arguments.multiplies) kernel.schedule.k = 0;
-    kernel.epilogue.d = problem_.d.tensor(arguments.d);
-    std::ranges::transform(problem_.tensors, arguments.tensors, kernel.epilogue.tensors,
-                           &Matrix::tensor);
-    std::ranges::transform(arguments.scalars, kernel.epilogue.scalars, [&](double value) {
-      return scalar_in(problem_.epilogue_type(), value);
-    });
+    kernel.d = problem_.d.tensor(arguments.d);
     const Lease counters = counter_bytes_ > 0 ? lease_counters(queue, counter_bytes_) : Lease{};
     if (counter_bytes_ > 0) {
       kernel.partials = {scratch + partials_offset_, reinterpret_cast<u32*>(counters.memory)};
     }
-    driver_.launch(launch_, &kernel, handle_of(queue));
+    Parameters parameters;
+    parameters.add(kernel);
+    if (up != nullptr) parameters.add(*up);
+    parameters.add_epilogue(problem_, arguments);
+    driver_.launch(launch_, parameters.data(), handle_of(queue));
   }
 
  private:
@@ -131,19 +132,23 @@ class HopperGemm final : public GpuGemm {
         eviction_(eviction_for(request.problem, gpu.target())),
         head_start_(head_start_for(choice, request.problem, gpu.target())),
         a_(gpu, request, routes.a, config_.a.box(), head_start_.a_steps),
-        b_(gpu, request, routes.b, config_.b.box(), head_start_.b_steps) {}
+        b_(gpu, request, routes.b, config_.b.box(), head_start_.b_steps) {
+    if (routes.up) up_.emplace(gpu, request, *routes.up, config_.b.box(), 0);
+  }
 
   void run(const Arguments& arguments, Queue& queue, std::byte* scratch) const override {
     abi::hopper::Arguments kernel{.d_eviction = eviction_, .first_wave = head_start_.blocks};
+    abi::hopper::Input up{};
     if (arguments.multiplies) {
       a_.run(kernel.a, arguments.a, scratch, handle_of(queue));
       b_.run(kernel.b, arguments.b, scratch, handle_of(queue));
+      if (up_) up_->run(up, arguments.up, scratch, handle_of(queue));
     }
     if (config_.d.by_tma) {
       driver().encode(kernel.d_map, problem().d.transposed_if(!config_.d.row_major), arguments.d,
                       config_.store_box());
     }
-    launch(kernel, arguments, queue, scratch);
+    launch(kernel, arguments, queue, scratch, up_ ? &up : nullptr);
   }
 
  private:
@@ -152,6 +157,7 @@ class HopperGemm final : public GpuGemm {
   HeadStart head_start_;
   Supply a_;
   Supply b_;
+  std::optional<Supply> up_;
 };
 
 class PortableGemm final : public GpuGemm {
@@ -171,10 +177,12 @@ class PortableGemm final : public GpuGemm {
   void run(const Arguments& arguments, Queue& queue, std::byte* scratch) const override {
     abi::portable::Arguments kernel{.a = problem().a.tensor(arguments.a),
                                     .b = problem().b.tensor(arguments.b).transposed(),
+                                    .up = problem().b.tensor(arguments.up).transposed(),
                                     .dies = dies_};
     if (arguments.multiplies) {
       kernel.a_end = end_of(problem().a, arguments.a);
       kernel.b_end = end_of(problem().b, arguments.b);
+      if (arguments.up != nullptr) kernel.up_end = end_of(problem().b, arguments.up);
     }
     launch(kernel, arguments, queue, scratch);
   }
@@ -195,14 +203,23 @@ class GpuProvider final : public GemmProvider {
   }
 
   std::unique_ptr<Executable> prepare(const Request& request) override {
+    if (request.problem.d.empty())
+      return followed_by_folds(nullptr, gpu_, {request.problem, kLeastGranule}, request.max_sms);
     const GpuChoice choice = plan_gpu(request, gpu_.target(), 1).front();
+    const Reductions reductions{request.problem, granule_of(choice)};
+    Request product = less_reductions(request);
+    product.problem.outputs = reductions.written;
+    return followed_by_folds(prepare(product, choice), gpu_, reductions, request.max_sms);
+  }
+
+ private:
+  std::unique_ptr<Executable> prepare(const Request& request, const GpuChoice& choice) {
     if (const auto* hopper = std::get_if<HopperChoice>(&choice)) {
       return std::make_unique<HopperGemm>(gpu_, request, *hopper, routes_of(request));
     }
     return std::make_unique<PortableGemm>(gpu_, request, std::get<PortableChoice>(choice));
   }
 
- private:
   Gpu& gpu_;
 };
 
@@ -215,11 +232,12 @@ std::vector<KernelSource> sources_for(const Request& request, const Target& targ
   std::vector sources{
       std::visit([&](const auto& it) { return gemm_source(it.config, request.problem); }, choice)};
   if (std::holds_alternative<HopperChoice>(choice)) {
-    const Routes routes = routes_of(request);
-    for (const Route& it : {routes.a, routes.b}) {
+    for (const Route& it : routes_of(less_reductions(request)).operands()) {
       if (it.scratch_offset) sources.push_back(repack_source(it.repack()));
     }
   }
+  const Reductions reductions{request.problem, granule_of(choice)};
+  for (const Fold& fold : reductions.folds) sources.push_back(fold_source(fold));
   return sources;
 }
 

@@ -60,8 +60,9 @@ detail::Request request_for(const Case& problem, GemmOptions options) {
   const auto view = [](const Layout& layout) {
     return layout.view(&memory.at(detail::bytes_of(layout.type, layout.offset)), Device::cpu());
   };
-  if (problem.c) options.c = view(*problem.c);
-  return detail::GemmCall{view(problem.a), view(problem.b), view(problem.d), options}.request;
+  return detail::GemmCall{view(problem.a), view(problem.b), view(problem.d),
+                          with_tensors(std::move(options), problem, view)}
+      .request;
 }
 
 }  // namespace heddle::harness

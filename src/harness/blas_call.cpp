@@ -54,7 +54,7 @@ Row BlasCall::to_row() const {
   row.set_type("input", left.type);
   if (right.type != left.type) row.set_type("input_b", right.type);
   row.set_type("output", result.type == "tf32" ? "f32" : result.type);
-  if (!epilogue.empty()) row.lacking["epilogue"] = fmt::to_string(fmt::join(epilogue, "_"));
+  if (!epilogue.empty()) row.set_epilogue(fmt::to_string(fmt::join(epilogue, "_")));
   return row;
 }
 

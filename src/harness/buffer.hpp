@@ -24,6 +24,7 @@ class Buffer {
   /// Gives each element its number. What lies between is poison too, unless the buffer is large.
   void fill(Stream& stream);
 
+  [[nodiscard]] const Layout& layout() const { return layout_; }
   [[nodiscard]] View view(int set);
   /// The number that `fill` gives an element. A broadcast batch takes any index.
   [[nodiscard]] double number(int set, std::int64_t batch, std::int64_t row,

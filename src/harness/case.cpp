@@ -26,13 +26,27 @@ Layout Layout::stacked(Type type, Shape shape, char order, std::optional<std::in
   return {type, shape, by_rows ? Strides{pitch, 1, matrix} : Strides{1, pitch, matrix}};
 }
 
+GemmOptions with_tensors(GemmOptions options, const Case& problem,
+                         const std::function<View(const Layout&)>& view) {
+  if (problem.c) options.c = view(*problem.c);
+  if (!problem.fusion.build) return options;
+  Tensors tensors{view(problem.d)};
+  for (const Layout& layout : problem.fusion.in) tensors.in.push_back(view(layout));
+  for (const Layout& layout : problem.fusion.out) tensors.out.push_back(view(layout));
+  options.epilogue = problem.fusion.build(tensors);
+  return options;
+}
+
 std::string text(const Case& problem) {
-  return fmt::format("A: {}; B: {}; D: {}; C: {}; alpha {}, beta {}", text(problem.a),
+  std::string fusion = problem.fusion.build ? "; " + problem.fusion.text : "";
+  for (const Layout& layout : problem.fusion.in) fusion += "; in: " + text(layout);
+  for (const Layout& layout : problem.fusion.out) fusion += "; out: " + text(layout);
+  return fmt::format("A: {}; B: {}; D: {}; C: {}; alpha {}, beta {}{}", text(problem.a),
                      text(problem.b), text(problem.d),
                      problem.c_is_d ? "D"
                      : problem.c    ? text(*problem.c)
                                     : "none",
-                     problem.alpha, problem.beta);
+                     problem.alpha, problem.beta, fusion);
 }
 
 }  // namespace heddle::harness

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "harness/numbers.hpp"
-#include "heddle/view.hpp"
+#include "heddle/gemm.hpp"
 
 namespace heddle::harness {
 
@@ -24,6 +26,23 @@ struct Layout {
   }
 };
 
+/// The views of D and of a Fusion's layouts.
+struct Tensors {
+  View d;
+  std::vector<View> in{};
+  std::vector<View> out{};
+};
+
+/// An epilogue and its tensors. A gate's second matrix is the first input.
+struct Fusion {
+  std::string text{};
+  std::vector<Layout> in{};
+  std::vector<Layout> out{};
+  /// It must use the views as they are, so that the reference can find their numbers.
+  std::function<Epilogue(const Tensors&)> build{};
+  bool reads_d = false;
+};
+
 /// A problem and its data, for a test or a benchmark.
 struct Case {
   Layout a;
@@ -34,7 +53,12 @@ struct Case {
   double alpha = 1;
   double beta = 0;
   Values values = Values::normal;
+  Fusion fusion{};
 };
+
+/// `options`, with the case's C and epilogue on the views that `view` makes of their layouts.
+GemmOptions with_tensors(GemmOptions options, const Case& problem,
+                         const std::function<View(const Layout&)>& view);
 
 /// Enough to build the case again.
 std::string text(const Case& problem);

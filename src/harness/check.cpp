@@ -3,28 +3,28 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 #include <random>
 #include <set>
 
-#include "core/types.hpp"
-#include "kernels/abi/base.hpp"
+#include "harness/reference.hpp"
 
 namespace heddle::harness {
 namespace {
 
+using detail::Outcome;
+using detail::Sink;
 using std::int64_t;
-using Indices = std::vector<int64_t>;
 
 constexpr int64_t kMultiplyAdds = 1 << 27;  // What one check spends, if kPart allows.
 constexpr int64_t kMaxElements = 1 << 19;
 constexpr int64_t kPart =
     64;  // One sampled row and column in this many, so no large tile is missed.
-constexpr int64_t kDepth = 512;  // Of k at a time, so that memory does not grow with k.
+constexpr int64_t kStretch = 512;  // Of the rows or columns that are reduced, at a time.
 
 /// Both ends, and one index from each of `count` equal parts.
 Indices sample(int64_t extent, int64_t count) {
+  if (extent == 0) return {};
   count = std::clamp<int64_t>(count, 1, extent);
   std::mt19937_64 random(extent);
   std::set<int64_t> indices{0, extent - 1};
@@ -56,120 +56,163 @@ Sample sample_of(Shape shape, int64_t k) {
   return {std::move(batches), std::move(rows), std::move(columns)};
 }
 
-/// Some rows of A or columns of B, a stretch of k at a time.
-class Lines {
- public:
-  explicit Lines(std::size_t count) : values_(count), squares_(count) {}
+/// All of an axis, a stretch at a time.
+std::vector<Indices> stretches(int64_t extent) {
+  std::vector<Indices> all;
+  for (int64_t first = 0; first < extent; first += kStretch) {
+    Indices& stretch = all.emplace_back(std::min(kStretch, extent - first));
+    std::iota(stretch.begin(), stretch.end(), first);
+  }
+  return all;
+}
 
-  template <class Number>
-  void load(int64_t first, int64_t depth, Number number) {
-    for (std::size_t i = 0; i < values_.size(); ++i) {
-      values_[i].resize(depth);
-      for (int64_t k = 0; k < depth; ++k) values_[i][k] = number(i, first + k);
-      squares_[i] += dot(i, *this, i);
+/// Holds what one call wrote against the reference.
+class Checker {
+ public:
+  Checker(Operands& operands, int set)
+      : operands_(operands), problem_(operands.problem), set_(set) {}
+
+  void check(const Outcome& outcome, std::string name) {
+    const Buffer& buffer =
+        outcome.target ? buffer_of(*outcome.target, operands_, set_) : operands_.d;
+    Written written{std::move(name), buffer.layout(), {buffer, set_}};
+    if (const auto offset = written.snapshot.stray_write()) {
+      verdict_.fault = fmt::format("memory outside {} was written, {} elements from its first",
+                                   written.name, *offset);
+      return;
     }
+    const auto [rows, columns, batch] = written.layout.shape;
+    if (std::min({rows, columns, batch}) == 0) return;
+    outcome.sink == Sink::store ? check_matrix(outcome, written)
+                                : check_reduction(outcome, written);
   }
-  [[nodiscard]] double dot(std::size_t i, const Lines& other, std::size_t j) const {
-    return std::transform_reduce(values_[i].begin(), values_[i].end(), other.values_[j].begin(),
-                                 0.0);
+
+  [[nodiscard]] Verdict verdict() const {
+    Verdict verdict = verdict_;
+    verdict.error =
+        verdict.bounded > 0 ? std::sqrt(squares_ / static_cast<double>(verdict.bounded)) : 0;
+    return verdict;
   }
-  /// Of all that has been loaded.
-  [[nodiscard]] double norm(std::size_t i) const { return std::sqrt(squares_[i]); }
 
  private:
-  std::vector<std::vector<double>> values_;
-  std::vector<double> squares_;
-};
+  struct Written {
+    std::string name;
+    Layout layout;
+    Buffer::Snapshot snapshot;
+  };
 
-double unit_roundoff(Type type) { return std::ldexp(1.0, -detail::info(type).precision); }
-
-/// `factor * sum + addend` in i32. The product may have more bits than a double.
-double wrapped(double factor, double sum, double addend) {
-  return static_cast<std::int32_t>(std::llround(factor) * std::llround(sum) + std::llround(addend));
-}
-
-/// One element of the reference.
-struct Expected {
-  double value;
-  double magnitude;  // A bound on the sum of its terms' magnitudes.
-
-  [[nodiscard]] bool admits(double found, const Case& problem) const {
-    const Type output = problem.d.type;
-    if (problem.values == Values::small_integers || output == Type::i32) {
-      return found == round_to(output, value);
+  bool holds(Written& written, int64_t batch, int64_t row, int64_t column, Interval expected) {
+    const double found = written.snapshot.at(batch, row, column);
+    if (!expected.admits(found, written.layout.type)) {
+      verdict_.fault = fmt::format("{}({}, {}) of matrix {} is {}, and should be {}", written.name,
+                                   row, column, batch, found, expected.middle());
+      return false;
     }
-    // Rounding errors add like a random walk. The output is rounded once, at the end.
-    const double k = problem.a.type == Type::i8 ? 0 : static_cast<double>(problem.a.shape.columns);
-    const double slack =
-        (8 + 2 * std::sqrt(k)) * unit_roundoff(detail::info(output).sum) * magnitude;
-    return round_to(output, value - slack) <= found && found <= round_to(output, value + slack);
+    if (std::isfinite(expected.high - expected.low)) {
+      squares_ += std::pow(found - expected.middle(), 2);
+      ++verdict_.bounded;
+    } else {
+      ++verdict_.unbounded;
+    }
+    return true;
   }
+
+  void check_matrix(const Outcome& outcome, Written& written) {
+    const Sample sample = sample_of(problem_.d.shape, problem_.a.shape.columns);
+    for (const int64_t batch : sample.batches) {
+      const Patch patch{batch, sample.rows, sample.columns};
+      Reference reference{operands_, set_, patch};
+      const std::vector<Interval>& expected = reference.of(*outcome.value);
+      for (std::size_t i = 0; i < patch.size(); ++i) {
+        if (!holds(written, batch, patch.row(i), patch.column(i), expected[i])) return;
+      }
+    }
+  }
+
+  void check_reduction(const Outcome& outcome, Written& written) {
+    const auto [rows, columns, groups] = written.layout.shape;
+    const auto [m, n, batch] = problem_.d.shape;
+    const int64_t members = groups == batch ? 1 : batch;
+    const int64_t terms = detail::sums_operand(outcome.sink) ? 1
+                          : outcome.sink == Sink::row_sums   ? n
+                                                             : m;
+    const int64_t each =
+        std::max<int64_t>(problem_.a.shape.columns, kMultiplyAdds / kMaxElements) * terms;
+    const Indices matrices = sample(groups, 8);
+    const Indices places =
+        sample(rows * columns, kMultiplyAdds / (each + 1) / (members + 1) / std::ssize(matrices));
+
+    for (const int64_t group : matrices) {
+      std::vector reductions(places.size(), Reduction{outcome.sink == Sink::largest,
+                                                      detail::info(problem_.d.type).sum});
+      for (int64_t member = 0; member < members; ++member)
+        add_terms(reductions, outcome, group + member, places);
+      for (std::size_t i = 0; i < places.size(); ++i) {
+        if (!holds(written, group, places[i] / columns, places[i] % columns,
+                   reductions[i].result()))
+          return;
+      }
+    }
+  }
+
+  /// One matrix's terms, to the reductions at some places of a vector.
+  void add_terms(std::vector<Reduction>& reductions, const Outcome& outcome, int64_t batch,
+                 const Indices& places) {
+    const Sink sink = outcome.sink;
+    if (detail::sums_operand(sink)) return add_operand(reductions, sink, batch, places);
+    const Shape shape = problem_.d.shape;
+    for (const Indices& rows :
+         detail::joins_rows(sink) ? stretches(shape.rows) : std::vector(1, places)) {
+      for (const Indices& columns :
+           detail::joins_columns(sink) ? stretches(shape.columns) : std::vector(1, places)) {
+        const Patch patch{batch, rows, columns};
+        Reference reference{operands_, set_, patch};
+        const std::vector<Interval>& terms = reference.of(*outcome.value);
+        for (std::size_t i = 0; i < terms.size(); ++i) {
+          const std::size_t place = sink == Sink::largest    ? 0
+                                    : sink == Sink::row_sums ? i / columns.size()
+                                                             : i % columns.size();
+          reductions[place].add(terms[i]);
+        }
+      }
+    }
+  }
+
+  void add_operand(std::vector<Reduction>& reductions, Sink sink, int64_t batch,
+                   const Indices& places) const {
+    for (std::size_t i = 0; i < places.size(); ++i) {
+      for (int64_t k = 0; k < problem_.a.shape.columns; ++k) {
+        const double term = sink == Sink::sums_of_a ? operands_.a.number(set_, batch, places[i], k)
+                                                    : operands_.b.number(set_, batch, k, places[i]);
+        reductions[i].add({term, term});
+      }
+    }
+  }
+
+  Operands& operands_;
+  const Case& problem_;
+  int set_;
+  Verdict verdict_;
+  double squares_ = 0;
 };
-
-/// The sampled elements of one matrix, row by row.
-std::vector<Expected> reference(const Operands& operands, int set, int64_t batch,
-                                const Sample& sample) {
-  const Case& problem = operands.problem;
-  const int64_t k = problem.a.shape.columns;
-  const std::size_t width = sample.columns.size();
-  Lines a{sample.rows.size()};
-  Lines b{width};
-  std::vector<Expected> expected(sample.rows.size() * width);
-  for (int64_t first = 0; first < k; first += kDepth) {
-    const int64_t depth = std::min(kDepth, k - first);
-    a.load(first, depth, [&](std::size_t i, int64_t at) {
-      return operands.a.number(set, batch, sample.rows[i], at);
-    });
-    b.load(first, depth, [&](std::size_t j, int64_t at) {
-      return operands.b.number(set, batch, at, sample.columns[j]);
-    });
-    for (std::size_t i = 0; i < expected.size(); ++i)
-      expected[i].value += a.dot(i / width, b, i % width);
-  }
-
-  const Buffer& c = operands.c ? *operands.c : operands.d;
-  for (std::size_t i = 0; i < expected.size(); ++i) {
-    const double from_c = c.number(set, batch, sample.rows[i / width], sample.columns[i % width]);
-    const double sum =
-        problem.a.type == Type::i8 ? round_to(Type::i32, expected[i].value) : expected[i].value;
-    const double addend = problem.beta * from_c;
-    expected[i] = {
-        problem.d.type == Type::i32 ? wrapped(problem.alpha, sum, addend)
-                                    : problem.alpha * sum + addend,
-        std::abs(problem.alpha) * a.norm(i / width) * b.norm(i % width) + std::abs(addend)};
-  }
-  return expected;
-}
 
 }  // namespace
 
 Verdict check(Operands& operands, int set) {
   operands.stream.synchronize();
-  const Case& problem = operands.problem;
-  Buffer::Snapshot d{operands.d, set};
-  if (const auto offset = d.stray_write())
-    return {fmt::format("memory outside D was written, {} elements from its first", *offset)};
-  const Shape shape = problem.d.shape;
-  if (std::min({shape.rows, shape.columns, shape.batch}) == 0) return {};
+  Epilogue results = operands.complete({}, set).epilogue;
+  if (std::ranges::all_of(
+          results, [](const Result& it) { return detail::outcome_of(it).target.has_value(); }))
+    results.emplace_back(acc());
 
-  const Sample sample = sample_of(shape, problem.a.shape.columns);
-  double squares = 0;
-  double count = 0;
-  for (const int64_t batch : sample.batches) {
-    const std::vector<Expected> expected = reference(operands, set, batch, sample);
-    for (std::size_t i = 0; i < expected.size(); ++i) {
-      const int64_t row = sample.rows[i / sample.columns.size()];
-      const int64_t column = sample.columns[i % sample.columns.size()];
-      const double found = d.at(batch, row, column);
-      if (!expected[i].admits(found, problem)) {
-        return {fmt::format("D({}, {}) of matrix {} is {}, and should be {}", row, column, batch,
-                            found, expected[i].value)};
-      }
-      squares += (found - expected[i].value) * (found - expected[i].value);
-      ++count;
-    }
+  Checker checker{operands, set};
+  int outputs = 0;
+  for (const Result& result : results) {
+    const Outcome& outcome = detail::outcome_of(result);
+    checker.check(outcome, outcome.target ? fmt::format("epilogue output {}", ++outputs) : "D");
+    if (!checker.verdict().fault.empty()) break;
   }
-  return {.error = std::sqrt(squares / count)};
+  return checker.verdict();
 }
 
 }  // namespace heddle::harness

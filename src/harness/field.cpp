@@ -9,6 +9,7 @@
 #include "core/error.hpp"
 #include "core/matrix.hpp"
 #include "core/types.hpp"
+#include "harness/fusions.hpp"
 
 namespace heddle::harness {
 namespace {
@@ -34,10 +35,6 @@ constexpr std::array<std::string_view, 16> kTypeNames{
     "complex64 c10::complex<float> c_32f f32_c c",
     "complex128 c10::complex<double> c_64f f64_c z",
 };
-
-constexpr std::string_view kEpilogues =
-    "none bias relu gelu silu bias_relu bias_gelu bias_silu bias_gelu_aux bias_residual accumulate "
-    "dgelu_dbias dbias_a swiglu scale_tensor scale_row scale_block";
 
 bool is_among(const std::string& word, std::string_view words) {
   return word.find(' ') == std::string::npos &&
@@ -106,7 +103,10 @@ std::string Field::type() const {
   return std::string{known.empty() ? heddle::name(detail::parse_type(text, name)) : known};
 }
 
-std::string Field::epilogue() const { return one_of(*this, kEpilogues); }
+std::string Field::epilogue() const {
+  return one_of(
+      *this, fmt::format("{} scale_tensor scale_row scale_block", fmt::join(fusion_names(), " ")));
+}
 
 std::string Field::weights() const { return one_of(*this, "none packed sparse"); }
 

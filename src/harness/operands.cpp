@@ -9,6 +9,10 @@ std::int64_t Operands::bytes_for(const Case& problem) {
   std::int64_t bytes = Buffer::bytes_for(problem.a, "A");
   bytes += Buffer::bytes_for(problem.b, "B");
   bytes += Buffer::bytes_for(problem.d, "D");
+  for (const auto* layouts : {&problem.fusion.in, &problem.fusion.out}) {
+    for (const Layout& layout : *layouts)
+      bytes += Buffer::bytes_for(layout, "a tensor of the epilogue");
+  }
   return bytes + (problem.c ? Buffer::bytes_for(*problem.c, "C") : 0);
 }
 
@@ -31,18 +35,32 @@ Operands::Operands(const Case& problem, Stream& stream, int sets)
   if (problem.c)
     c.emplace(stream.device(), *problem.c, sets, Pool::of(problem.c->type, problem.values, 'c'))
         .fill(stream);
+  for (const Layout& layout : problem.fusion.in) {
+    const Pool& pool = Pool::of(layout.type, problem.values, "cab"[in.size() % 3]);
+    in.emplace_back(stream.device(), layout, sets, pool).fill(stream);
+  }
+  for (const Layout& layout : problem.fusion.out)
+    out.emplace_back(stream.device(), layout, sets, Pool::of(layout.type, problem.values, 'c'));
   a.fill(stream);
   b.fill(stream);
   reset_output();
 }
 
-void Operands::reset_output() { problem.c_is_d ? d.fill(stream) : d.poison(stream); }
+void Operands::reset_output() {
+  problem.c_is_d || problem.fusion.reads_d ? d.fill(stream) : d.poison(stream);
+  for (Buffer& buffer : out) buffer.poison(stream);
+}
 
 GemmOptions Operands::complete(GemmOptions options, int set) {
   options.alpha = problem.alpha;
   options.beta = problem.beta;
   if (problem.c_is_d) options.c = d.view(set);
   if (c) options.c = c->view(set);
+  if (!problem.fusion.build) return options;
+  Tensors tensors{d.view(set)};
+  for (Buffer& buffer : in) tensors.in.push_back(buffer.view(set));
+  for (Buffer& buffer : out) tensors.out.push_back(buffer.view(set));
+  options.epilogue = problem.fusion.build(tensors);
   return options;
 }
 
@@ -59,15 +77,15 @@ std::vector<Config> Operands::candidates(const GemmOptions& options) {
 }
 
 std::vector<Config> candidates_for(const Case& problem, Device device, GemmOptions options) {
-  if (problem.c) options.c = problem.c->view(nullptr, device);
-  return candidates(problem.a.view(nullptr, device), problem.b.view(nullptr, device),
-                    problem.d.view(nullptr, device), options);
+  const auto view = [&](const Layout& layout) { return layout.view(nullptr, device); };
+  return candidates(view(problem.a), view(problem.b), view(problem.d),
+                    with_tensors(std::move(options), problem, view));
 }
 
 Plan prepare_for(const Case& problem, Device device, GemmOptions options) {
-  if (problem.c) options.c = problem.c->view(nullptr, device);
-  return prepare(problem.a.view(nullptr, device), problem.b.view(nullptr, device),
-                 problem.d.view(nullptr, device), options);
+  const auto view = [&](const Layout& layout) { return layout.view(nullptr, device); };
+  return prepare(view(problem.a), view(problem.b), view(problem.d),
+                 with_tensors(std::move(options), problem, view));
 }
 
 }  // namespace heddle::harness

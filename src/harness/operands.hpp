@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "harness/buffer.hpp"
 #include "harness/case.hpp"
@@ -18,9 +19,9 @@ class Operands {
 
   Operands(const Case& problem, Stream& stream, int sets = 1);
 
-  /// Poisons D or, if it is C too, fills it again.
+  /// Poisons the outputs, but fills D again if it is read too.
   void reset_output();
-  /// `options`, with the case's alpha, beta and C.
+  /// `options`, with the case's alpha, beta, C and epilogue.
   GemmOptions complete(GemmOptions options, int set = 0);
   void multiply(const GemmOptions& options = {}, int set = 0);
   Plan prepare(const GemmOptions& options = {});
@@ -32,6 +33,8 @@ class Operands {
   Buffer b;
   Buffer d;
   std::optional<Buffer> c;
+  std::vector<Buffer> in;  // The epilogue's.
+  std::vector<Buffer> out;
 };
 
 /// The configurations that can run a case, with no memory allocated for it.

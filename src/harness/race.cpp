@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "harness/check.hpp"
+#include "harness/fusions.hpp"
 #include "heddle/error.hpp"
 #include "runtime/registry.hpp"
 
@@ -18,6 +19,13 @@ std::optional<Case> widened_for_peer(Row row, Device device) {
   if (device != Device::cpu() || row.input == Type::f32 || row.input == Type::f64) return {};
   row.input = Type::f32;
   row.input_b = row.output = Type::f32;
+  return row.to_case();
+}
+
+std::optional<Case> without_epilogue(Row row) {
+  if (row.epilogue == "none") return {};
+  if (is_gate(row.epilogue)) row.ldd = row.stride_d = std::nullopt;
+  row.epilogue = "none";
   return row.to_case();
 }
 
@@ -116,7 +124,8 @@ double Track::floor_microseconds(const Row& row) {
 
 void Track::admit(const Row& row) const {
   const Case problem = row.to_case();
-  Operands::check_fits(problem, stream_.device(), timing_for(problem).sets);
+  const int copies = problem.fusion.build ? 2 : 1;  // One of them is for the plain GEMM.
+  Operands::check_fits(problem, stream_.device(), copies * timing_for(problem).sets);
   candidates_for(problem, stream_.device(), options_.call);
 }
 
@@ -144,9 +153,14 @@ RaceResult Track::race(const Row& row, const Config& config, const std::optional
   const std::size_t rival =
       untuned && *untuned != config ? enter(timer, operands, options_with(*untuned)) : 0;
 
+  std::optional<Operands> plain;
+  if (const auto bare = without_epilogue(row)) plain.emplace(*bare, stream_, timing.sets);
+  const std::size_t unfused = plain ? enter(timer, *plain, options_with({})) : 0;
+
   std::vector<Timing> timings;
   std::optional<Operands> widened;
   try {
+    if (plain) throw Error{ErrorCode::unsupported, "the vendor's epilogues are not raced"};
     if (row.flops() == 0) throw Error{ErrorCode::unsupported, "there is nothing to multiply"};
     if (const auto wide = widened_for_peer(row, stream_.device())) {
       // Room for both, at a bound on the narrow one's size.
@@ -161,6 +175,8 @@ RaceResult Track::race(const Row& row, const Config& config, const std::optional
     timings = timer.run();
   }
   result.microseconds = timings[0].microseconds();
+  if (plain)
+    result.plain = {timings[unfused].microseconds(), timings[unfused].speedup_over(timings[0])};
   if (untuned) {
     result.untuned = {*untuned, timings[rival].microseconds(),
                       timings[0].speedup_over(timings[rival])};

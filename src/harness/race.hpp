@@ -32,6 +32,12 @@ struct UntunedResult {
   double gain;  // The tuned one's speed-up over it.
 };
 
+/// Heddle on the same problem with no epilogue, in the same race.
+struct PlainResult {
+  double microseconds;
+  double cost;  // How many times as long the epilogue makes it take.
+};
+
 struct RaceResult {
   Row row;
   Config config;
@@ -40,6 +46,7 @@ struct RaceResult {
   std::string fault;  // Empty if the timed result was right.
   std::optional<PeerResult> peer;
   std::string why_no_peer;
+  std::optional<PlainResult> plain;
   bool tuned = false;  // Whether the configuration is in the tuning store.
   std::optional<UntunedResult> untuned;
   std::vector<std::string> rejected;  // Each candidate that tuning found wrong, and how.

@@ -6,6 +6,7 @@
 #include "core/error.hpp"
 #include "core/types.hpp"
 #include "harness/field.hpp"
+#include "harness/fusions.hpp"
 
 namespace heddle::harness {
 namespace {
@@ -14,8 +15,8 @@ void read_type(Row& row, const Field& field) {
   row.set_type(std::string{field.name}, field.type());
 }
 
-void lack_unless_none(Row& row, const Field& field, const std::string& value) {
-  if (value != "none") row.lacking[std::string{field.name}] = value;
+void read_weights(Row& row, const Field& field) {
+  if (field.weights() != "none") row.lacking["weights"] = field.weights();
 }
 
 using Setter = void (*)(Row&, const Field&);
@@ -31,8 +32,8 @@ const std::map<std::string_view, Setter>& setters() {
       {"input_b", read_type},
       {"output", read_type},
       {"layout", [](Row& row, const Field& field) { row.layout = field.layout(); }},
-      {"epilogue", [](Row& row, const Field& it) { lack_unless_none(row, it, it.epilogue()); }},
-      {"weights", [](Row& row, const Field& it) { lack_unless_none(row, it, it.weights()); }},
+      {"epilogue", [](Row& row, const Field& it) { row.set_epilogue(it.epilogue()); }},
+      {"weights", read_weights},
       {"lda", [](Row& row, const Field& field) { row.lda = field.whole(); }},
       {"ldb", [](Row& row, const Field& field) { row.ldb = field.whole(); }},
       {"ldd", [](Row& row, const Field& field) { row.ldd = field.whole(); }},
@@ -59,11 +60,15 @@ Layout layout_of(Type type, Shape shape, char order, std::optional<std::int64_t>
 
 Case layouts_of(const Row& row) {
   const auto& order = row.layout;
-  return {layout_of(row.input, {row.m, row.k, row.batch}, order[0], row.lda, row.stride_a, "lda"),
-          layout_of(row.input_b.value_or(row.input), {row.k, row.n, row.batch}, order[1], row.ldb,
-                    row.stride_b, "ldb"),
-          layout_of(row.output_type(), {row.m, row.n, row.batch}, order[2], row.ldd, row.stride_d,
-                    "ldd")};
+  const std::int64_t width = is_gate(row.epilogue) ? row.n / 2 : row.n;
+  Case problem{
+      layout_of(row.input, {row.m, row.k, row.batch}, order[0], row.lda, row.stride_a, "lda"),
+      layout_of(row.input_b.value_or(row.input), {row.k, row.n, row.batch}, order[1], row.ldb,
+                row.stride_b, "ldb"),
+      layout_of(row.output_type(), {row.m, width, row.batch}, order[2], row.ldd, row.stride_d,
+                "ldd")};
+  problem.fusion = fusion_named(row.epilogue, problem.d);
+  return problem;
 }
 
 std::string lacking_or(const Row& row, const std::string& column, std::string_view otherwise) {
@@ -92,6 +97,10 @@ void Row::set_type(const std::string& column, const std::string& type) {
   }
 }
 
+void Row::set_epilogue(const std::string& text) {
+  (std::ranges::count(fusion_names(), text) > 0 ? epilogue : lacking["epilogue"]) = text;
+}
+
 std::string Row::title() const { return name.empty() ? fmt::format("{}x{}x{}", m, n, k) : name; }
 
 Type Row::output_type() const {
@@ -104,7 +113,7 @@ std::string Row::output_name() const {
   return lacking_or(*this, "output", heddle::name(output_type()));
 }
 
-std::string Row::epilogue() const { return lacking_or(*this, "epilogue", "none"); }
+std::string Row::epilogue_name() const { return lacking_or(*this, "epilogue", epilogue); }
 
 void Row::check_layouts() const { layouts_of(*this); }
 
@@ -129,8 +138,15 @@ double Row::bytes() const {
   const double lines =
       real(m * (stride_a == 0 ? 1 : batch)) + real(n * (stride_b == 0 ? 1 : batch));
   const double inputs = alpha == 0 ? 0 : lines * real(k) * bits(input);
-  const double outputs = real(m * n) * real(batch) * bits(output_type()) * (beta == 0 ? 1 : 2);
-  return (inputs + outputs) / 8;
+  const auto bits_of = [](const Layout& it) {
+    return real(it.shape.rows * it.shape.columns) * real(it.shape.batch) * bits(it.type);
+  };
+  const Case problem = layouts_of(*this);
+  double others = bits_of(problem.d) * (beta == 0 ? 1 : 2);
+  for (const auto* layouts : {&problem.fusion.in, &problem.fusion.out}) {
+    for (const Layout& it : *layouts) others += bits_of(it);
+  }
+  return (inputs + others) / 8;
 }
 
 }  // namespace heddle::harness

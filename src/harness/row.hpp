@@ -21,6 +21,7 @@ struct Row {
   std::optional<Type> input_b;
   std::optional<Type> output;  // By default the input's or, if D cannot have that, its sums'.
   std::string layout = "rcr";
+  std::string epilogue = "none";  // With a gate, n is the width of B, and D has half of it.
   std::optional<std::int64_t> lda;
   std::optional<std::int64_t> ldb;
   std::optional<std::int64_t> ldd;
@@ -37,20 +38,22 @@ struct Row {
   bool set(std::string_view column, std::string_view text);
   /// Sets input, input_b or output from Heddle's name for a type, which this version may lack.
   void set_type(const std::string& column, const std::string& type);
+  /// Likewise.
+  void set_epilogue(const std::string& text);
 
   [[nodiscard]] std::string title() const;
   [[nodiscard]] Type output_type() const;
   // As the row gives them, even where this version lacks them.
   [[nodiscard]] std::string input_name() const;
   [[nodiscard]] std::string output_name() const;
-  [[nodiscard]] std::string epilogue() const;
+  [[nodiscard]] std::string epilogue_name() const;
 
   /// Refuses a leading dimension that the sizes do not allow.
   void check_layouts() const;
   /// Does that too, and fails as unsupported if anything is lacking.
   [[nodiscard]] Case to_case() const;
   [[nodiscard]] double flops() const;
-  /// Each operand once.
+  /// Each operand, and each tensor of the epilogue, once.
   [[nodiscard]] double bytes() const;
 
   auto operator<=>(const Row&) const = default;

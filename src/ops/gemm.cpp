@@ -15,7 +15,7 @@ void gemm(const ConstView& a, const ConstView& b, const View& d, Stream& stream,
   Queue& queue = queue_of(stream);
   const GemmCall call{a, b, d, options};
   if (call.empty()) return;
-  check_memory(call, a, b, d, options, stream.device());
+  check_memory({call.operands.data(), call.operands.size()}, options.scratch, stream.device());
 
   const auto executable = entry_of(stream.device()).executable(call.request);
   const ScratchLease scratch{options.scratch, executable->plan().scratch_bytes, stream};
@@ -31,7 +31,7 @@ Plan prepare(const ConstView& a, const ConstView& b, const View& d, const GemmOp
 std::vector<Config> candidates(const ConstView& a, const ConstView& b, const View& d,
                                const GemmOptions& options) {
   const GemmCall call{a, b, d, options};
-  if (call.empty()) return {};
+  if (call.request.problem.d.empty()) return {};
   const std::vector<Knobs> knobs =
       entry_of(d.device()).provider(call.request).candidates(call.request);
   std::vector<Config> configs(knobs.size());

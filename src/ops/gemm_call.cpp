@@ -1,26 +1,26 @@
 #include "ops/gemm_call.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "core/error.hpp"
-#include "core/overlap.hpp"
-#include "core/types.hpp"
+#include "ops/tensors.hpp"
 #include "runtime/scratch.hpp"
 
 namespace heddle::detail {
 namespace {
 
-template <class Predicate>
-std::string names_of_types(Predicate wanted) {
-  std::vector<std::string_view> names;
-  for (const TypeInfo& type : kTypes) {
-    if (wanted(type)) names.push_back(type.name);
-  }
-  const std::string last{names.back()};
-  names.pop_back();
-  return names.empty() ? last : fmt::format("{} or {}", fmt::join(names, ", "), last);
-}
+using enum Operand::Use;
+
+// In the order in which the epilogue first uses them.
+constexpr std::array<std::string_view, kMaxTensors> kInputNames{
+    "epilogue input 1", "epilogue input 2", "epilogue input 3", "epilogue input 4",
+    "epilogue input 5", "epilogue input 6", "epilogue input 7", "epilogue input 8"};
+constexpr std::array<std::string_view, kMaxTensors> kOutputNames{
+    "epilogue output 1", "epilogue output 2", "epilogue output 3", "epilogue output 4",
+    "epilogue output 5", "epilogue output 6", "epilogue output 7", "epilogue output 8"};
+constexpr std::string_view kUpName = "acc_up's matrix";
 
 void check_types(Type a, Type b, Type d) {
   if (a != b)
@@ -36,23 +36,42 @@ void check_types(Type a, Type b, Type d) {
   }
 }
 
-void check_batch(const Shape& input, std::string_view what, const Shape& d) {
-  if (input.batch != d.batch && input.batch != 1) {
-    refuse("{} has batch {}, but must have D's {}, or 1 to be broadcast", what, input.batch,
-           d.batch);
-  }
-}
-
-void check_shapes(const Shape& a, const Shape& b, const Shape& d) {
+/// `halves` is 2 if B is both of a gate's matrices.
+void check_shapes(const Shape& a, const Shape& b, const Shape& d, int halves) {
   if (a.columns != b.rows) {
     refuse("A is {} x {} and B is {} x {}, but A's columns must equal B's rows", a.rows, a.columns,
            b.rows, b.columns);
   }
-  if (d.rows != a.rows || d.columns != b.columns) {
-    refuse("D is {} x {}, but A times B is {} x {}", d.rows, d.columns, a.rows, b.columns);
+  if (d.rows != a.rows || d.columns * halves != b.columns) {
+    refuse("D is {} x {}, but A times B is {} x {}{}", d.rows, d.columns, a.rows, b.columns,
+           halves == 2 ? ", and with acc_up D is half as wide" : "");
   }
   check_batch(a, "A", d);
   check_batch(b, "B", d);
+}
+
+ConstView half_of(const ConstView& b, int half) {
+  const Shape shape{b.shape().rows, b.shape().columns / 2, b.shape().batch};
+  const bool empty = std::min({shape.rows, shape.columns, shape.batch}) == 0;
+  const std::int64_t offset =
+      empty ? 0 : bytes_of(b.type(), half * shape.columns * b.strides().column);
+  // The data may be null, and so takes no arithmetic as a pointer.
+  const auto* data = std::bit_cast<const void*>(std::bit_cast<std::intptr_t>(b.data()) + offset);
+  return {data, b.type(), shape, b.strides(), b.device()};
+}
+
+/// One description for both of a gate's matrices.
+Matrix describe_halves(const ConstView& gate, const ConstView& up) {
+  Matrix first = describe(gate, "B");
+  Matrix second = describe(up, kUpName);
+  first.alignment = second.alignment = std::min(first.alignment, second.alignment);
+  if (first == second) return first;
+  const auto text = [](const ConstView& it) {
+    return fmt::format("{} x {} of {} with batch {} and strides ({}, {}, {})", it.shape().rows,
+                       it.shape().columns, name(it.type()), it.shape().batch, it.strides().row,
+                       it.strides().column, it.strides().batch);
+  };
+  refuse("{} is {}, but must be like B, which is {}", kUpName, text(up), text(gate));
 }
 
 void check_c(const ConstView& c, const View& d) {
@@ -61,11 +80,30 @@ void check_c(const ConstView& c, const View& d) {
            d.shape().columns);
   }
   check_batch(c.shape(), "C", d.shape());
-  const auto suits = [&](const TypeInfo& it) { return it.output && it.sum == info(d.type()).sum; };
-  if (!suits(info(c.type()))) {
-    fail(ErrorCode::unsupported, "C is {}, but with a D of {} it must be {}", name(c.type()),
-         name(d.type()), names_of_types(suits));
+  check_like_d(c.type(), "C", d.type());
+}
+
+bool has(const Program& program, Sink sink) {
+  return std::ranges::count(program.effects, sink, &Effect::sink) > 0;
+}
+
+void check_program(const Program& program, Type d, const GemmOptions& options) {
+  for (const Node& node : program.nodes) {
+    if (d == Type::i32 && !info(node.op).for_integers) {
+      fail(ErrorCode::unsupported, "the epilogue has {}, but D is i32; give D a float type",
+           info(node.op).name);
+    }
   }
+  if (program.halves == 2 && has(program, Sink::sums_of_b))
+    fail(ErrorCode::unsupported, "the epilogue has both acc_up and sums_of_b");
+  if (options.batch_invariant && (has(program, Sink::row_sums) || has(program, Sink::sums_of_a))) {
+    fail(ErrorCode::unsupported,
+         "row_sums and sums_of_a add in an order that depends on m, so they are not "
+         "batch_invariant");
+  }
+  if (options.provider == Provider::vendor && !program.is_linear())
+    fail(ErrorCode::unsupported,
+         "an epilogue needs Heddle's own kernels, and the provider is the vendor");
 }
 
 void check_options(const GemmOptions& options) {
@@ -93,97 +131,118 @@ double factor_in(Type type, double factor, std::string_view what) {
   return type == Type::f32 ? static_cast<float>(factor) : factor;
 }
 
-struct Operand {
-  std::string_view name;
-  const Matrix& matrix;
-  const void* data;
-};
-
-void check_apart(const Operand& written, const Operand& other, std::string_view advice = "") {
-  const Overlap found = overlap(written.matrix, written.data, other.matrix, other.data);
-  if (found == Overlap::no) return;
-  refuse("{} at {} {} {} at {}{}", written.name, written.data,
-         found == Overlap::yes ? "overlaps" : "has strides too tangled to prove it apart from",
-         other.name, other.data, advice);
-}
-
-Matrix scratch_matrix(std::span<std::byte> buffer) {
-  return {{1, static_cast<std::int64_t>(buffer.size())}, {0, 1}, Type::i8};
-}
-
 }  // namespace
 
 GemmCall::GemmCall(const ConstView& a, const ConstView& b, const View& d,
                    const GemmOptions& options) {
   Problem& problem = request.problem;
+  const Lowering epilogue{options.epilogue, options.c.has_value()};
+  problem.epilogue = epilogue.program;
+  take_product(a, b, d, epilogue.up);
+  check_program(problem.epilogue, d.type(), options);
+  take_scalars(epilogue, options);
+  touch("D", problem.d, d.data(), d.device(), written_in_step);
+  take_outputs(epilogue, d);
+
+  if (arguments.multiplies || has(problem.epilogue, Sink::sums_of_a))
+    touch("A", problem.a, a.data(), a.device(), read);
+  if (arguments.multiplies || has(problem.epilogue, Sink::sums_of_b))
+    touch("B", problem.b, b.data(), b.device(), read);
+  if (arguments.multiplies && epilogue.up != nullptr) {
+    const std::optional<ConstView>& own = epilogue.up->view;
+    touch(own ? kUpName : "B", problem.b, arguments.up, own.value_or(b).device(), read);
+  }
+  take_inputs(epilogue, d, options);
+  take_options(options);
+}
+
+bool GemmCall::empty() const {
+  return request.problem.d.empty() && std::ranges::all_of(request.problem.outputs, &Matrix::empty);
+}
+
+void GemmCall::take_product(const ConstView& a, const ConstView& b, const View& d, const Term* up) {
+  Problem& problem = request.problem;
   problem.a = describe(a, "A");
   problem.b = describe(b, "B");
-  problem.d = describe(d, "D");
+  problem.d = describe_written(d, "D");
   check_types(a.type(), b.type(), d.type());
-  check_shapes(a.shape(), b.shape(), d.shape());
-  if (!empty() && (problem.batch() != d.shape().batch || self_overlap(problem.d) != Overlap::no)) {
-    refuse("D overlaps itself: it is {} x {} with batch {}, and its strides are ({}, {}, {})",
-           d.shape().rows, d.shape().columns, d.shape().batch, d.strides().row, d.strides().column,
-           d.strides().batch);
-  }
-
-  problem.epilogue = Expr::linear(options.c.has_value());
-  if (options.c) {
-    problem.tensors[Expr::kC] = describe(*options.c, "C");
-    check_c(*options.c, d);
-    arguments.tensors[Expr::kC] = options.c->data();
-  } else if (options.beta != 0) {
-    refuse("beta is {}, but there is no C; to add to D, give D as C", options.beta);
-  }
-
+  check_shapes(a.shape(), b.shape(), d.shape(), up != nullptr && !up->view ? 2 : 1);
   arguments.a = a.data();
   arguments.b = b.data();
   arguments.d = d.data();
-  arguments.scalars[Expr::kAlpha] = factor_in(problem.epilogue_type(), options.alpha, "alpha");
-  arguments.scalars[Expr::kBeta] = factor_in(problem.epilogue_type(), options.beta, "beta");
-  arguments.multiplies = problem.k() > 0 && arguments.scalars[Expr::kAlpha] != 0;
+  if (up == nullptr) return;
+  const ConstView second = up->view ? *up->view : half_of(b, 1);
+  problem.b = describe_halves(up->view ? b : half_of(b, 0), second);
+  arguments.up = second.data();
+}
 
+void GemmCall::take_scalars(const Lowering& epilogue, const GemmOptions& options) {
+  const Problem& problem = request.problem;
+  const Type type = problem.epilogue_type();
+  if (!options.c && options.beta != 0)
+    refuse("beta is {}, but there is no C; to add to D, give D as C", options.beta);
+  arguments.scalars[Program::kAlpha] = factor_in(type, options.alpha, "alpha");
+  arguments.scalars[Program::kBeta] = factor_in(type, options.beta, "beta");
+  std::ranges::transform(
+      epilogue.constants, &arguments.scalars[Program::kBeta + 1],
+      [&](double value) { return factor_in(type, value, "a constant of the epilogue"); });
+  arguments.multiplies =
+      !problem.d.empty() && problem.k() > 0 && arguments.scalars[Program::kAlpha] != 0;
+}
+
+void GemmCall::take_outputs(const Lowering& epilogue, const View& d) {
+  Problem& problem = request.problem;
+  for (std::size_t i = 0; i < epilogue.outputs.size(); ++i) {
+    const View& view = *epilogue.outputs[i];
+    const Sink sink = problem.epilogue.effects[i].sink;
+    problem.outputs.push_back(describe_output(view, sink, kOutputNames.at(i), d));
+    arguments.outputs.at(i) = view.data();
+    touch(kOutputNames.at(i), problem.outputs[i], view.data(), view.device(),
+          sink == Sink::store ? written_in_step : written);
+  }
+}
+
+void GemmCall::take_inputs(const Lowering& epilogue, const View& d, const GemmOptions& options) {
+  Problem& problem = request.problem;
+  const auto take = [&](std::string_view name, const Matrix& matrix, const ConstView& view,
+                        bool is_read, Operand::Use use) {
+    arguments.inputs.at(problem.inputs.size()) = view.data();
+    problem.inputs.push_back(matrix);
+    if (is_read && !problem.d.empty()) touch(name, matrix, view.data(), view.device(), use);
+  };
+  if (options.c) {
+    const Matrix c = describe(*options.c, "C");
+    check_c(*options.c, d);
+    take("C", c, *options.c, arguments.scalars[Program::kBeta] != 0, read_in_step);
+  }
+  for (std::size_t i = 0; i < epilogue.inputs.size(); ++i) {
+    const Per per = epilogue.inputs[i]->per;
+    const ConstView& view = epilogue.inputs[i]->tensor();
+    take(kInputNames.at(i), describe_input(view, per, kInputNames.at(i), d), view, true,
+         per == Per::element ? read_in_step : read);
+  }
+}
+
+void GemmCall::take_options(const GemmOptions& options) {
   check_options(options);
   request.scratch_limit = scratch_limit(options.scratch);
   request.pins = knobs_of(options.config);
   request.use_vendor = static_cast<std::int32_t>(options.provider == Provider::vendor);
   request.batch_invariant = static_cast<std::int32_t>(options.batch_invariant);
   request.max_sms = options.max_sms;
+  Problem& problem = request.problem;
   if (request.use_vendor != 0 && !arguments.multiplies) {
     // A vendor may read A and B even with alpha 0, so it gets a k of 0, and pointers that are
     // valid.
-    problem.a = {{problem.m(), 0}, {1, 1}, a.type(), problem.d.alignment};
-    problem.b = {{0, problem.n()}, {1, 1}, b.type(), problem.d.alignment};
+    problem.a = {{problem.m(), 0}, {1, 1}, problem.a.type, problem.d.alignment};
+    problem.b = {{0, problem.n()}, {1, 1}, problem.b.type, problem.d.alignment};
     arguments.a = arguments.b = arguments.d;
   }
 }
 
-void check_memory(const GemmCall& call, const ConstView& a, const ConstView& b, const View& d,
-                  const GemmOptions& options, Device device) {
-  const Problem& problem = call.request.problem;
-  const auto placed = [&](std::string_view name, const ConstView& view, const Matrix& matrix) {
-    if (view.data() == nullptr) refuse("{} is null", name);
-    if (view.device() != device)
-      refuse("{} is on {}, but the stream is on {}", name, view.device().name(), device.name());
-    const Operand operand{name, matrix, view.data()};
-    if (options.scratch.buffer && call.request.scratch_limit > 0) {
-      check_apart({"the scratch buffer", scratch_matrix(*options.scratch.buffer),
-                   options.scratch.buffer->data()},
-                  operand);
-    }
-    return operand;
-  };
-
-  const Operand output = placed("D", d, problem.d);
-  if (call.arguments.multiplies) {
-    check_apart(output, placed("A", a, problem.a));
-    check_apart(output, placed("B", b, problem.b));
-  }
-  if (options.c && call.arguments.scalars[Expr::kBeta] != 0) {
-    const Operand c = placed("C", *options.c, problem.tensors[Expr::kC]);
-    if (c.data != output.data || c.matrix != output.matrix)
-      check_apart(output, c, "; C may be D itself, but no part of it");
-  }
+void GemmCall::touch(std::string_view name, const Matrix& matrix, const void* data, Device device,
+                     Operand::Use use) {
+  if (!matrix.empty()) operands.push_back({name, matrix, data, device, use});
 }
 
 }  // namespace heddle::detail

@@ -4,6 +4,7 @@
 
 #include "core/architecture.hpp"
 #include "core/error.hpp"
+#include "core/reductions.hpp"
 #include "plan/hopper_order.hpp"
 #include "plan/shortlist.hpp"
 
@@ -54,7 +55,20 @@ std::vector<GpuChoice> choices_for(const Request& request, const Target& target)
 
 }  // namespace
 
-std::vector<GpuChoice> plan_gpu(const Request& request, const Target& target, std::size_t enough) {
+Request less_reductions(Request request) {
+  const std::size_t bytes = Reductions{request.problem, kLeastGranule}.scratch_bytes;
+  if (bytes > request.scratch_limit) {
+    fail(ErrorCode::unsupported,
+         "the epilogue's reductions need {} bytes of scratch, and the limit is {}", bytes,
+         request.scratch_limit);
+  }
+  // With no limit, every m must keep the same shortlist.
+  if (request.scratch_limit != SIZE_MAX) request.scratch_limit -= bytes;
+  return request;
+}
+
+std::vector<GpuChoice> plan_gpu(const Request& whole, const Target& target, std::size_t enough) {
+  const Request request = less_reductions(whole);
   const Knobs& pins = request.pins;
   allow_only(
       pins,

@@ -12,8 +12,19 @@ using GpuChoice = std::variant<HopperChoice, PortableChoice>;
 
 /// A pure function. The best choice is first, and there are at most `enough`. If none runs the
 /// problem and agrees with the pins, the error says why.
-std::vector<GpuChoice> plan_gpu(const Request& request, const Target& target,
+std::vector<GpuChoice> plan_gpu(const Request& whole, const Target& target,
                                 std::size_t enough = SIZE_MAX);
+
+/// No kernel has a smaller one.
+inline constexpr abi::Granule kLeastGranule{16, 16};
+
+/// The request, with the scratch that is left once its reductions have the most that they may need.
+/// Refuses a limit that is too low for those.
+Request less_reductions(Request request);
+
+inline abi::Granule granule_of(const GpuChoice& choice) {
+  return std::visit([](const auto& it) { return it.config.granule(); }, choice);
+}
 
 inline const Choice& common(const GpuChoice& choice) {
   return *std::visit([](const Choice& it) { return &it; }, choice);

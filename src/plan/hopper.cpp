@@ -63,7 +63,8 @@ KernelConfig config_for(Form form, bool swap, Cluster cluster, u32 blocks, const
           .d = routes.d,
           .ping_pong = form.ping_pong,
           .swap = swap,
-          .blocks = blocks};
+          .blocks = blocks,
+          .halves = routes.up ? 2U : 1U};
 }
 
 /// All that agree with the pins, whether they can run or not. They do not split k yet.
@@ -83,9 +84,9 @@ std::vector<KernelConfig> configs_for(const Knobs& pins, const Routes& routes) {
   return configs;
 }
 
-/// Epilogues that compute an address for each element need the registers for it.
+/// An epilogue that does more than scale needs registers for its addresses and its values.
 u32 most_sums(const KernelConfig& config, const Problem& problem) {
-  const bool reads = problem.epilogue.reads_tensors();
+  const bool reads = !problem.epilogue.only_scales();
   const bool more = config.sharing.any() || !config.d.by_tma;
   const u32 most = config.blocks > 1 ? (reads  ? 16
                                         : more ? 48
@@ -125,7 +126,7 @@ std::string_view why_not(const KernelConfig& config, const Request& request) {
   if (pins.grid % tile.cluster_size() != 0) return "the grid is not whole clusters";
   if (request.max_sms == 1 && tile.cluster_size() > 1) return "a cluster would pass max_sms";
   if (pins.stages == 1) return "there are at least 2 stages";
-  if (std::cmp_greater(pins.stages, config.max_stages())) {
+  if (std::cmp_greater(std::max(pins.stages, 2), config.max_stages())) {
     return "that many stages do not fit in shared memory";
   }
   const Problem& problem = request.problem;
@@ -160,7 +161,7 @@ std::string_view why_not(const HopperChoice& choice, const Request& request) {
 /// half as many registers again as the sums.
 bool can_defer_stores(const KernelConfig& config, const Problem& problem) {
   return !config.ping_pong && config.d.element_bytes == 2 && config.sums_per_thread() <= 128 &&
-         config.blocks == 1 && !config.sharing.any() && !problem.epilogue.reads_tensors();
+         config.blocks == 1 && !config.sharing.any() && problem.epilogue.only_scales();
 }
 
 /// A persistent grid is the smallest that needs no more waves than the largest would.
@@ -188,7 +189,7 @@ void offer_tile(Offer<HopperChoice>& offer, KernelConfig config, const Routes& r
       .depth = tile.k,
       .blocks = tile.cluster_size(),
       .warps = config.warps_per_tile(),
-      .sums_bytes = tile.m * tile.n * 4};
+      .sums_bytes = config.halves * tile.m * tile.n * 4};
 
   for (const Cut cut : cuts_for(request, tiling)) {
     if (!offer.allows(why_not(cut, request, tiling, routes.scratch_left))) continue;

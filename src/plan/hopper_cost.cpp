@@ -57,6 +57,8 @@ constexpr double kTwoBlocksExposed = 0.65;
 constexpr double kLastCooperativeStore = 0.899;  // The share after the last tile.
 constexpr double kLastPingPongStore = 0.493;
 constexpr double kLastWaveByte = 0.0553;  // All blocks write at once, and nothing hides it.
+// Not fitted: an SM's 128 lanes, at half their rate.
+constexpr double kEpilogueInstruction = 1.0 / 64;
 
 // Combining the parts of k.
 constexpr double kMeeting = 39.2;
@@ -105,6 +107,7 @@ class Model {
  private:
   [[nodiscard]] bool streams() const { return choice_.streams_a() || choice_.streams_b(); }
   [[nodiscard]] double elements() const { return real(config_.a.extent) * config_.b.extent; }
+  [[nodiscard]] double sums() const { return config_.halves * elements(); }
   [[nodiscard]] double depth_bytes() const { return real(problem_.k()) * config_.a.element_bytes; }
   [[nodiscard]] double store_line_bytes() const {
     return config_.store_box().length * config_.d.element_bytes;
@@ -125,16 +128,17 @@ class Model {
   /// The slowest of the paths that a stage takes.
   [[nodiscard]] double loading() const {
     const double a = a_inside_ * config_.a.bytes();
-    const double b = b_inside_ * config_.b.bytes();
+    const double b = b_inside_ * config_.halves * config_.b.bytes();
     const double multicast = config_.a.sharers > 1 ? a : config_.b.sharers > 1 ? b : 0;
     const double issued = a / config_.a.sharers + b / config_.b.sharers;
-    const double paid = paid_bytes(config_.a, problem_.m()) + paid_bytes(config_.b, problem_.n());
+    const double paid =
+        paid_bytes(config_.a, problem_.m()) + config_.halves * paid_bytes(config_.b, problem_.n());
 
     const double zeros = 1 - real(problem_.k()) / real(deal_.steps * config_.a.depth());
     const double port =
         paid / (busy_ > 0.5 || multicast > 0 ? kPortBytesPerCycle : kLoneBytesPerCycle) +
         paid * zeros * kZeroFillByte;
-    const double operands = real(problem_.m() + problem_.n()) * depth_bytes();
+    const double operands = real(problem_.m() + config_.halves * problem_.n()) * depth_bytes();
     const double misses = kL2Misses * std::min(1.0, operands / real(4 * target_.l2_bytes));
     const double l2 = paid / kL2BytesPerCycle * (1 + misses) * density_;
     const double unshared = config_.sharing.in_cluster ? issued * density_ / kWayBytesPerCycle
@@ -150,12 +154,12 @@ class Model {
 
   /// One stage of one tile.
   [[nodiscard]] double step() const {
-    const double tensor_cores = elements() / 32;
-    const double shared_reads = config_.left().extent + elements() / 64;
+    const double tensor_cores = sums() / 32;
+    const double shared_reads = config_.halves * config_.left().extent + sums() / 64;
     const double useful = real(deal_.tiles * deal_.steps) / share_.steps / real(clusters_) /
                           deal_.cut.cluster_k * a_inside_ * b_inside_;
-    const abi::u32 boxes =
-        config_.a.bytes() / config_.a.slab_bytes() + config_.b.bytes() / config_.b.slab_bytes();
+    const abi::u32 boxes = config_.a.bytes() / config_.a.slab_bytes() +
+                           config_.halves * config_.b.bytes() / config_.b.slab_bytes();
     const double power = (kTensorPower * tensor_cores + kSharedPower * shared_reads) *
                          (config_.stages < 5 ? kFewStages : 1);
     const double crowd = doubled_ ? kTwoBlocks : 1;
@@ -167,8 +171,9 @@ class Model {
   [[nodiscard]] double store() const {
     const double bytes = elements() * config_.d.element_bytes;
     const double lines = bytes / store_line_bytes();
-    return kStoreStart + (config_.d.by_tma ? kStoreLine * lines
-                                           : kElementStoreByte * bytes + kElementStoreLine * lines);
+    return kStoreStart + kEpilogueInstruction * instructions_ * elements() +
+           (config_.d.by_tma ? kStoreLine * lines
+                             : kElementStoreByte * bytes + kElementStoreLine * lines);
   }
 
   [[nodiscard]] double last_store() const {
@@ -191,14 +196,14 @@ class Model {
 
   [[nodiscard]] double meeting() const {
     if (!config_.sharing.in_cluster) return 0;
-    return kMeeting + kMeetingByte * 4 * elements() +
+    return kMeeting + kMeetingByte * 4 * sums() +
            kMeetingSum * deal_.cut.cluster_k * config_.sums_per_thread();
   }
 
   /// Of one run: leaving its sums in scratch, and adding up a tile's.
   [[nodiscard]] double ticket() const {
     if (deal_.partials() == 0) return 0;
-    const double bytes = 4 * elements() / deal_.cut.cluster_k;
+    const double bytes = 4 * sums() / deal_.cut.cluster_k;
     return (kTicket + bytes * (kTicketByte + kPartialByte * deal_.partials())) *
            (deal_.straddles() ? 1.5 : 1);
   }
@@ -215,7 +220,7 @@ class Model {
   /// The whole problem's traffic to and from memory.
   [[nodiscard]] double memory() const {
     const double lines = real(problem_.m()) * reads(choice_.order.columns) +
-                         real(problem_.n()) * reads(choice_.order.rows);
+                         real(config_.halves * problem_.n()) * reads(choice_.order.rows);
     const double written = real(problem_.m() * problem_.n()) * config_.d.element_bytes *
                            kWriteByte * (config_.blocks > 1 ? kTwoBlocksWrite : 1);
     // Two SMs share a port, and the blocks on the busiest ports end last.
@@ -234,6 +239,7 @@ class Model {
   const Problem& problem_;
   const Target& target_;
 
+  int instructions_ = problem_.epilogue.instructions();
   std::int64_t room_ = sms_for_clusters(choice_.cluster_blocks(), target_) * config_.blocks;
   std::int64_t clusters_ =  // At a time.
       std::max<std::int64_t>(std::min<std::int64_t>(choice_.grid, room_) / choice_.cluster_blocks(),

@@ -68,16 +68,19 @@ std::optional<Routes> route(const Problem& problem, std::size_t scratch_limit) {
   std::size_t used = 0;
   const std::optional<Route> a = route_operand(problem.a, scratch_limit, used);
   const std::optional<Route> b = route_operand(problem.b.transposed(), scratch_limit, used);
-  if (!a || !b) return {};
+  const bool gated = problem.epilogue.halves == 2;
+  const auto up = gated ? route_operand(problem.b.transposed(), scratch_limit, used) : std::nullopt;
+  if (!a || !b || (gated && !up)) return {};
+  Routes routes{*a, *b, up, route_output(problem.d), used};
 
   std::int64_t spare = kMaxBesidesCopies - static_cast<std::int64_t>(used);
-  for (const Route& it : {*a, *b}) {
+  for (const Route& it : routes.operands()) {
     const auto [rows, columns, batch] = it.source.shape;
     if (it.scratch_offset) spare += bytes_of(it.source.type, rows * columns * batch);
   }
   if (spare < 0) return {};
-  return Routes{*a, *b, route_output(problem.d), used,
-                std::min<std::size_t>(scratch_limit - used, spare)};
+  routes.scratch_left = std::min<std::size_t>(scratch_limit - used, spare);
+  return routes;
 }
 
 Routes routes_of(const Request& request) {

@@ -24,9 +24,14 @@ struct Route {
 struct Routes {
   Route a;
   Route b;
+  std::optional<Route> up;  // B's second half, if there are two.
   abi::hopper::Output d;
   std::size_t scratch_bytes;
   std::size_t scratch_left;  // For partial sums.
+
+  [[nodiscard]] Few<Route, 3> operands() const {
+    return up ? Few<Route, 3>{a, b, *up} : Few<Route, 3>{a, b};
+  }
 };
 
 /// An operand is repacked if TMA cannot address it, or wgmma cannot take its layout. Empty if the

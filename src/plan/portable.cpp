@@ -116,7 +116,7 @@ std::string_view why_not(const KernelConfig& config, const Request& request,
   }
   if (config.slices() == 0) return "a tile's k is less than one instruction's";
   // A longer loop would outgrow the instruction cache.
-  if (config.slices() * config.blocks_down() * config.blocks_across() > 64) {
+  if (config.halves * config.slices() * config.blocks_down() * config.blocks_across() > 64) {
     return "a warp has more than 64 instructions in a stage";
   }
   if (std::min(config.a.piece_bytes, config.b.piece_bytes) < config.a.element_bytes) {
@@ -138,7 +138,8 @@ std::string_view why_not(const KernelConfig& config, const Request& request,
 std::vector<KernelConfig> configs_for(const Request& request, Maker maker) {
   const Problem& problem = request.problem;
   const Knobs& pins = request.pins;
-  KernelConfig config{.instruction = instruction_for(problem.a.type, maker)};
+  KernelConfig config{.instruction = instruction_for(problem.a.type, maker),
+                      .halves = problem.epilogue.halves};
   // Lanes hold neighbours along the instruction's rows, which should be D's lines.
   config.swap = pins.swap == Answer::open ? !problem.d.rows_are_lines() : pins.swap == Answer::yes;
   const u32 deepest = (config.instruction == kFma ? 64 : 128) / bytes_of(problem.a.type);
@@ -195,7 +196,7 @@ Tiling tiling_of(const PortableChoice& choice, const Request& request, const Tar
           .depth = config.a.depth,
           .blocks = 1,
           .warps = config.warps(),
-          .sums_bytes = config.a.extent * config.b.extent * sum_bytes};
+          .sums_bytes = config.halves * config.a.extent * config.b.extent * sum_bytes};
 }
 
 /// A block that is alone on its processor stays, to load each tile while it stores the last one.

@@ -64,16 +64,22 @@ u32 registers_of(const Operand& operand, const KernelConfig& config) {
   return pieces * std::max(operand.piece_bytes / 4 + 1, 4U) + taken_apart;
 }
 
+/// What a warp reads for each slice.
+u32 operand_blocks(const KernelConfig& config) {
+  const u32 of_b = config.swap ? config.blocks_down() : config.blocks_across();
+  return config.blocks_down() + config.blocks_across() + (config.halves - 1) * of_b;
+}
+
 }  // namespace
 
 u32 registers_of(const KernelConfig& config, const Problem& problem) {
-  const u32 others = problem.epilogue.reads_tensors() ? 60 : problem.a.type == Type::tf32 ? 48 : 40;
-  const u32 sums = config.blocks_down() * config.blocks_across() *
+  const u32 others = !problem.epilogue.only_scales() ? 60 : problem.a.type == Type::tf32 ? 48 : 40;
+  const u32 sums = config.halves * config.blocks_down() * config.blocks_across() *
                    config.instruction.sums_per_lane() * (config.a.element_bytes == 8 ? 2 : 1);
   const u32 slices = config.ping_pong ? config.slices() : 2;
   const u32 splitting = config.sharing.serial ? sums + 16 : config.sharing.in_grid ? 32 : 0;
-  return sums + splitting + slices * 4 * (config.blocks_down() + config.blocks_across()) +
-         registers_of(config.a, config) + registers_of(config.b, config) + others;
+  return sums + splitting + slices * 4 * operand_blocks(config) + registers_of(config.a, config) +
+         config.halves * registers_of(config.b, config) + others;
 }
 
 u32 blocks_per_processor(const KernelConfig& config, const Problem& problem, const Target& target) {
@@ -91,13 +97,12 @@ double estimate_cycles(const PortableChoice& choice, const Problem& problem, con
       choice.deal.share_of(std::min<std::int64_t>(processors * choice.blocks, choice.grid));
 
   // One stage of one tile: among enough other blocks to keep the processor busy, and alone.
-  const u32 down = config.blocks_down();
-  const u32 across = config.blocks_across();
+  const u32 blocks = config.halves * config.blocks_down() * config.blocks_across();
   const u32 read_bytes = config.instruction.lanes * (config.instruction == kFma ? 8 : 16);
   const double slice =
-      down * across * instruction_cycles(config) / 4 + kReadByte * (down + across) * read_bytes;
+      blocks * instruction_cycles(config) / 4 + kReadByte * operand_blocks(config) * read_bytes;
   const double busy = (slice * config.slices() * config.warps() + copy_cycles(config.a, config) +
-                       copy_cycles(config.b, config) + kBarrier) *
+                       config.halves * copy_cycles(config.b, config) + kBarrier) *
                       stage_factor(config);
   const bool async = config.transfer == Transfer::async;
   const double alone = overlapped(4, {kLoneBlock * busy * 4 / std::min(config.warps(), 4U),
@@ -111,7 +116,8 @@ double estimate_cycles(const PortableChoice& choice, const Problem& problem, con
                       of_block.steps * alone * apart + of_block.pieces * store});
   const double memory = static_cast<double>(problem.batch()) *
                         static_cast<double>(bytes_of(problem.a.type, problem.k())) *
-                        static_cast<double>(problem.m() + problem.n()) / kMemoryBytesPerCycle;
+                        static_cast<double>(problem.m() + config.halves * problem.n()) /
+                        kMemoryBytesPerCycle;
   const double partials = choice.deal.partials();
   const double combine =
       partials > 0

@@ -130,7 +130,8 @@ Kernels shortlist_for(Request request, const Target& target, ChoicesFor choices_
   static auto* const memory = new Memory;
   resize(request.problem.a, kMaxRows);
   resize(request.problem.d, kMaxRows);
-  request.problem.tensors = {};
+  request.problem.inputs.clear();
+  request.problem.outputs.clear();
   std::unique_lock lock{memory->mutex};
   for (const Known& it : memory->known) {
     if (it.request == request && it.target == target) return it.list;

@@ -16,7 +16,7 @@ namespace heddle::detail {
 namespace {
 
 /// Past this the plans are dropped and made again, which is quick: their kernels stay loaded.
-constexpr std::size_t kMaxPlans = 1 << 15;
+constexpr std::size_t kMaxPlans = 1 << 14;
 
 DeviceEntry* open_cpu() {
   auto processor = cpu::make_processor();

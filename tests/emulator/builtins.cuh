@@ -82,9 +82,9 @@ Sums mfma(Part a, Part b, Sums sums, int, int, int) {
 
 inline int read_lane(int value, unsigned lane) {
   running.meet();
-  if (running.thread % kWaveLanes == lane) running.passed = value;
+  running.passed[running.thread % kWaveLanes] = value;
   running.meet();
-  return running.passed;
+  return running.passed[lane];
 }
 
 /// Blocks run one after another, so nothing need be atomic.
@@ -102,6 +102,7 @@ inline unsigned increment(unsigned* counter, unsigned most) {
 #define __builtin_amdgcn_grid_size_x() (emulator::running.blocks * emulator::running.threads)
 #define __builtin_amdgcn_readfirstlane(value) (value)
 #define __builtin_amdgcn_readlane emulator::read_lane
+#define __builtin_amdgcn_ds_bpermute(address, value) emulator::read_lane(value, (address) / 4 % 64)
 #define __builtin_amdgcn_atomic_inc32(counter, most, order, scope) \
   emulator::increment(counter, most)
 #define __builtin_amdgcn_wave_barrier() emulator::running.meet()

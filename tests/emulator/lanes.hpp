@@ -29,7 +29,7 @@ struct Running {
   void (*multiply)();
   /// Returns once every lane of the wave has called it.
   void (*meet)();
-  int passed;  // From one lane to the others.
+  int passed[kWaveLanes];  // From each lane to the others.
 };
 
 /// What a compiled kernel exports.

@@ -69,7 +69,7 @@ struct Mfma {
     for (u32 i = 0; i < 4; ++i) sums[i] = vector[i];
   }
 
-  static Cell cell_of(u32 lane, u32 i) {
+  static constexpr Cell cell_of(u32 lane, u32 i) {
     return {lane % 16, kSame<Input, f64> ? lane / 16 + 4 * i : 4 * (lane / 16) + i};
   }
 };

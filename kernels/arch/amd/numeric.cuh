@@ -1,6 +1,7 @@
 #pragma once
 
-// Conversions to and from narrow floats. They round to nearest even.
+// Conversions to and from narrow floats, which round to nearest even, and the arithmetic that has
+// instructions of its own.
 
 #include "kernels/arch/types.cuh"
 
@@ -31,5 +32,14 @@ inline u32 narrow_pair<bf16>(float low, float high) {
 inline u32 round_to_tf32(u32 bits) {
   return is_nan(bits) ? 0x7fc0'0000 : (bits + 0x0fff + (bits >> 13 & 1)) & 0xffff'e000;
 }
+
+template <class T>
+struct Hardware {
+  static T fused(T x, T y, T z) {
+    return kSame<T, float> ? __builtin_fmaf(x, y, z) : __builtin_fma(x, y, z);
+  }
+  static T sqrt(T x) { return kSame<T, float> ? __builtin_sqrtf(x) : __builtin_sqrt(x); }
+  static T reciprocal(T x) { return 1 / x; }
+};
 
 }  // namespace heddle::kernel

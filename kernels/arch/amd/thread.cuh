@@ -20,6 +20,12 @@ inline u32 warp_index() {
   return __builtin_amdgcn_readfirstlane(static_cast<int>(thread_index() / kWarpLanes));
 }
 
+/// The word of the lane whose index differs in the bits of `mask`.
+inline u32 exchange(u32 word, u32 mask) {
+  return __builtin_amdgcn_ds_bpermute(static_cast<int>(4 * (lane_index() ^ mask)),
+                                      static_cast<int>(word));
+}
+
 inline void sync_block() {
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
   __builtin_amdgcn_s_barrier();

@@ -34,7 +34,7 @@ struct Fma {
   }
 
   /// Lanes one or two apart read the same operand, which halves the cycles of each read.
-  static Cell cell_of(u32 lane, u32 i) {
+  static constexpr Cell cell_of(u32 lane, u32 i) {
     return {4 * (lane % 2 + lane / 16 * 2) + i / 4, 4 * (lane / 2 % 8) + i % 4};
   }
 };

@@ -115,7 +115,7 @@ struct MmaSync {
     mma(Input{}, sums + 4, left.values, right.values + 2);
   }
 
-  static Cell cell_of(u32 lane, u32 i) {
+  static constexpr Cell cell_of(u32 lane, u32 i) {
     return {lane / 4 + 8 * (i / 2 % 2), 2 * (lane % 4) + i % 2 + 8 * (i / 4)};
   }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// Conversions to and from narrow floats. They round to nearest even.
+// Conversions to and from narrow floats, which round to nearest even, and the arithmetic that has
+// instructions of its own.
 
 #include "kernels/arch/types.cuh"
 
@@ -39,5 +40,43 @@ inline u32 round_to_tf32(u32 bits) {
   return value != value ? 0x7fff'ffff : bits + 0x0fff + (bits >> 13 & 1);
 #endif
 }
+
+template <class T>
+struct Hardware {};
+
+template <>
+struct Hardware<float> {
+  static float fused(float x, float y, float z) {
+    asm("fma.rn.f32 %0, %1, %2, %0;" : "+f"(z) : "f"(x), "f"(y));
+    return z;
+  }
+  static float sqrt(float x) {
+    asm("sqrt.rn.f32 %0, %0;" : "+f"(x));
+    return x;
+  }
+  // These two are off by a bit or two.
+  static float reciprocal(float x) {
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+  }
+  static float exp(float x) {
+    x *= 1.44269504F;
+    asm("ex2.approx.f32 %0, %0;" : "+f"(x));
+    return x;
+  }
+};
+
+template <>
+struct Hardware<double> {
+  static double fused(double x, double y, double z) {
+    asm("fma.rn.f64 %0, %1, %2, %0;" : "+d"(z) : "d"(x), "d"(y));
+    return z;
+  }
+  static double sqrt(double x) {
+    asm("sqrt.rn.f64 %0, %0;" : "+d"(x));
+    return x;
+  }
+  static double reciprocal(double x) { return 1 / x; }
+};
 
 }  // namespace heddle::kernel

@@ -51,6 +51,35 @@ void read_block(T* to, int64_t pitch, const Matrix& matrix, const void* data, co
   });
 }
 
+/// As read_block, but from a matrix of any type. Integers become a T of std::uint32_t with their
+/// sign.
+template <class T>
+void read_any_block(T* to, int64_t pitch, const Matrix& matrix, const void* data,
+                    const Tile& block) {
+  const auto by_way_of = [&]<class Wide>(Wide) {
+    if constexpr (std::is_same_v<Wide, T>) {
+      read_block(to, pitch, matrix, data, block);
+    } else {
+      using Signed =
+          std::conditional_t<std::is_integral_v<T> || std::is_integral_v<Wide>, std::int32_t, T>;
+      constexpr int64_t kRun = 64;
+      std::array<Wide, kRun> run;
+      for (int64_t row = 0; row < block.rows; ++row) {
+        for (int64_t first = 0; first < block.columns; first += kRun) {
+          const int64_t count = abi::min(kRun, block.columns - first);
+          read_block(run.data(), 0, matrix, data,
+                     {block.batch, block.row + row, block.column + first, 1, count});
+          for (int64_t i = 0; i < count; ++i)
+            to[row * pitch + first + i] = static_cast<Signed>(run[i]);
+        }
+      }
+    }
+  };
+  if (matrix.type == Type::f64) return by_way_of(double{});
+  if (matrix.type == Type::i32) return by_way_of(std::uint32_t{});
+  by_way_of(float{});
+}
+
 /// Narrows values into a block of one row.
 template <class T>
 void write_row(const Matrix& matrix, void* data, const Tile& row, const T* from) {

@@ -158,30 +158,31 @@ void add_by_rows(const Job& job, T* a, int64_t rows, const typename Format::Stor
 
 /// B has this format, A's panel holds T, and the sums are of the type Sum.
 template <class Format, class T, class Sum>
-void compute_direct(const Job& job, const Tile& tile, int part, std::byte* memory) {
+void compute_direct(const Job& job, const Tile& tile, int part, int half, std::byte* memory) {
   const Panels& panels = job.panels;
   T* const a = reinterpret_cast<T*>(memory);
   Sum* const sums = reinterpret_cast<Sum*>(memory) + panels.sums_offset();
-  clear(sums, tile.rows * panels.sums_pitch());
+  Sum* const own = sums + half * panels.half_size();
+  clear(own, tile.rows * panels.sums_pitch());
 
   const int64_t end = job.start_of(part + 1);
   for (int64_t k = job.start_of(part); k < end; k += panels.depth) {
     const int64_t depth = abi::min(panels.depth, end - k);
     for (int64_t row = 0; row < tile.rows; ++row)  // The lanes past the block.
       store(a + row * panels.a_pitch() + depth / kLanes<T> * kLanes<T>, Vector<T>{});
-    read_block(a, panels.a_pitch(), job.problem.a, job.arguments.a,
+    read_block(a, panels.a_pitch(), job.problem.a, job.a(half),
                {tile.batch, tile.row, k, tile.rows, depth});
 
     const Tile block{tile.batch, k, tile.column, depth, tile.columns};
-    const auto* b = job.problem.b.tensor(job.arguments.b)
+    const auto* b = job.problem.b.tensor(job.b(half))
                         .at<typename Format::Stored>(block.batch, block.row, block.column);
     if (panels.method == Method::columns) {
-      add_by_columns<Format>(job, a, tile.rows, b, block, sums);
+      add_by_columns<Format>(job, a, tile.rows, b, block, own);
     } else {
-      add_by_rows<Format>(job, a, tile.rows, b, block, sums);
+      add_by_rows<Format>(job, a, tile.rows, b, block, own);
     }
   }
-  deliver(job, sums, tile, part);
+  if (half + 1 == panels.halves) deliver(job, sums, tile, part);
 }
 
 }  // namespace heddle::detail::cpu::HEDDLE_ISA

@@ -1,68 +1,100 @@
 #pragma once
 
-#include <functional>
+#include <algorithm>
 
+#include "cpu/simd/arithmetic.hpp"
 #include "cpu/simd/blocks.hpp"
 
 namespace heddle::detail::cpu::HEDDLE_ISA {
 
+/// A block's sums, whose rows are padded to whole vectors.
+template <class Sum>
+struct BlockSums {
+  const Sum* first;
+  int64_t pitch;
+  int64_t half_stride;
+
+  [[nodiscard]] BlockSums at(int64_t row, int64_t column) const {
+    return {first + row * pitch + column, pitch, half_stride};
+  }
+  [[nodiscard]] const Sum* of(int half) const { return first + half * half_stride; }
+};
+
+/// A node's result: a run of values or, with a step of 0, one vector that stands for them all.
+template <class T>
+struct Run {
+  const T* data;
+  int64_t step;
+  [[nodiscard]] Vector<T> at(int64_t i) const { return load<T>(data + i * step); }
+};
+
+template <auto Operation, class T, std::size_t... Operand>
+[[gnu::flatten]] void map_run(T* to, const Node& node, const Run<T>* values, int64_t count,
+                              std::index_sequence<Operand...>) {
+  const std::array operands{values[node.operands[Operand]]...};
+  for (int64_t i = 0; i < count; i += kLanes<T>)
+    store(to + i, Operation(operands[Operand].at(i)...));
+}
+
+/// `values` are those of the earlier nodes.
+template <class T>
+void operate(T* to, const Node& node, const Run<T>* values, int64_t count) {
+  switch (node.op) {
+#define HEDDLE_X(name, arity, for_integers, instructions)                                 \
+  case Op::name:                                                                          \
+    if constexpr (for_integers || !std::is_integral_v<T>)                                 \
+      map_run<Math<T>::name>(to, node, values, count, std::make_index_sequence<arity>{}); \
+    break;
+    HEDDLE_OPERATIONS(HEDDLE_X)
+#undef HEDDLE_X
+    default:
+      break;
+  }
+}
+
 /// Evaluates a job's epilogue one node at a time, over runs of a row that stay in the L1 cache.
 /// It computes in T, from sums of the type Sum.
 template <class Sum, class T>
-class Epilogue {
+class Evaluator {
  public:
-  explicit Epilogue(const Job& job) : job_(job) {}
+  explicit Evaluator(const Job& job) : job_(job), program_(job.problem.epilogue) {}
 
-  /// Finishes and stores a block of D. The rows of `sums` are padded to whole vectors.
-  void finish(const Sum* sums, int64_t pitch, const Tile& block) {
+  /// Finishes and stores a block of D. A tile's blocks must come in order, from one thread.
+  void finish(BlockSums<Sum> sums, const Tile& block) {
     for (int64_t row = 0; row < block.rows; ++row) {
       for (int64_t column = 0; column < block.columns; column += kRun) {
         const Tile run{block.batch, block.row + row, block.column + column, 1,
                        abi::min(kRun, block.columns - column)};
-        write_row(job_.problem.d, job_.arguments.d, run,
-                  evaluate(sums + row * pitch + column, run));
+        for (std::size_t node = 0; node < program_.nodes.size(); ++node)
+          values_[node] = evaluate(node, sums.at(row, column), run);
+        write_row(job_.problem.d, job_.arguments.d, run, spread(program_.d));
+        for (std::size_t slot = 0; slot < program_.effects.size(); ++slot) deliver(slot, run);
       }
     }
   }
 
  private:
-  static constexpr int64_t kRun = 256;
+  static constexpr int64_t kRun = 1024 / sizeof(T);
 
-  /// A node's result: a run of values or, with a step of 0, one vector that stands for them all.
-  struct Value {
-    const T* data;
-    int64_t step;
-    [[nodiscard]] Vector<T> at(int64_t i) const { return load<T>(data + i * step); }
-  };
-
-  const T* evaluate(const Sum* sums, const Tile& run) {
-    std::array<Value, Expr::kMaxNodes> values;
-    std::size_t index = 0;
-    for (const Node& node : job_.problem.epilogue.nodes()) {
-      T* to = runs_[index].data();
-      Value& value = values[index++];
-      switch (node.op) {
-        case Op::sum:
-          value = converted(to, sums, run.columns);
-          break;
-        case Op::scalar:
-          value = constant(to, scalar(node.slot));
-          break;
-        case Op::load:
-          value = *values[node.x].data == 0 ? constant(to, 0) : tensor(to, node.slot, run);
-          break;
-        case Op::add:
-          value = combine(to, values[node.x], values[node.y], run.columns, std::plus{});
-          break;
-        case Op::multiply:
-          value = combine(to, values[node.x], values[node.y], run.columns, std::multiplies{});
-          break;
-      }
+  Run<T> evaluate(std::size_t index, BlockSums<Sum> sums, const Tile& run) {
+    const auto& [op, operands, slot] = program_.nodes[index];
+    T* const to = runs_[index].data();
+    switch (op) {
+      case Op::sum:
+        return converted(to, sums.of(slot), run.columns);
+      case Op::scalar:
+        return constant(to, scalar(slot));
+      case Op::load:
+        return input(to, slot, run);
+      case Op::guarded_load:
+        return *values_[operands[0]].data == 0 ? constant(to, 0) : input(to, slot, run);
+      default:
+        operate(to, program_.nodes[index], values_.data(), run.columns);
+        return {to, 1};
     }
-    return runs_[index - 1].data();
   }
 
-  static Value converted(T* to, const Sum* sums, int64_t count) {
+  static Run<T> converted(T* to, const Sum* sums, int64_t count) {
     if constexpr (std::is_same_v<Sum, T>) {
       return {sums, 1};
     } else {
@@ -77,25 +109,62 @@ class Epilogue {
     return static_cast<Signed>(job_.arguments.scalars[slot]);
   }
 
-  static Value constant(T* to, T scalar) {
+  static Run<T> constant(T* to, T scalar) {
     store(to, scalar - Vector<T>{});
     return {to, 0};
   }
 
-  Value tensor(T* to, std::size_t slot, const Tile& run) const {
+  Run<T> input(T* to, std::size_t slot, Tile run) const {
+    const Matrix& matrix = job_.problem.inputs[slot];
+    const bool same_all_along = matrix.strides.column == 0;
+    if (same_all_along) run.columns = 1;
     store(to + (run.columns - 1) / kLanes<T> * kLanes<T>, Vector<T>{});  // The lanes past the run.
-    read_block(to, 0, job_.problem.tensors[slot], job_.arguments.tensors[slot], run);
-    return {to, 1};
+    read_any_block(to, 0, matrix, job_.arguments.inputs[slot], run);
+    return same_all_along ? constant(to, *to) : Run<T>{to, 1};
   }
 
-  template <class Operation>
-  static Value combine(T* to, Value x, Value y, int64_t count, Operation operation) {
-    for (int64_t i = 0; i < count; i += kLanes<T>) store(to + i, operation(x.at(i), y.at(i)));
-    return {to, 1};
+  /// A node's values, one after another.
+  const T* spread(std::size_t node) {
+    if (values_[node].step == 0) runs_[node].fill(T{runs_[node][0]});
+    return values_[node].data;
+  }
+
+  void deliver(std::size_t slot, const Tile& run) {
+    const auto [sink, node] = program_.effects[slot];
+    const Matrix& matrix = job_.problem.outputs[slot];
+    void* const data = job_.arguments.outputs[slot];
+    if (sink == Sink::store) write_row(matrix, data, run, spread(node));
+    if (!reduces_d(sink)) return;
+
+    const int64_t rows = joins_rows(sink) ? job_.panels.m : 1;
+    const int64_t columns = joins_columns(sink) ? job_.panels.n : 1;
+    T* const partial =
+        matrix.tensor(data).template at<T>(run.batch, run.row / rows, run.column / columns);
+    if (run.row % rows == 0 && run.column % columns == 0)
+      clear(partial, joins_columns(sink) ? 1 : run.columns);
+    if (joins_columns(sink)) {
+      *partial = reduced(sink == Sink::largest, *partial, spread(node), run.columns);
+    } else {
+      add_to(partial, spread(node), run.columns);
+    }
+  }
+
+  static T reduced(bool largest, T so_far, const T* values, int64_t count) {
+    Vector<T> lanes{so_far};
+    int64_t i = 0;
+    for (; i + kLanes<T> <= count; i += kLanes<T>)
+      lanes = joined<T>(largest, lanes, load<T>(values + i));
+    Vector<T> all{};
+    for (; i < count; ++i) all = joined<T>(largest, all, Vector<T>{values[i]});
+    for (int lane = 0; lane < kLanes<T>; ++lane)
+      all = joined<T>(largest, all, Vector<T>{lanes[lane]});
+    return all[0];
   }
 
   const Job& job_;
-  alignas(kVectorBytes) std::array<std::array<T, kRun>, Expr::kMaxNodes> runs_;
+  const Program& program_;
+  std::array<Run<T>, kMaxNodes> values_;
+  alignas(kVectorBytes) std::array<std::array<T, kRun>, kMaxNodes> runs_;
 };
 
 }  // namespace heddle::detail::cpu::HEDDLE_ISA

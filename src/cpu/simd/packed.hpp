@@ -46,15 +46,15 @@ template <class T, class Sum>
 
 /// Packs a block of A, and pads it with zeros to whole strips.
 template <class T>
-void pack_a(T* panel, const Job& job, const Tile& block) {
-  read_block(panel, Panels::kAPitch, job.problem.a, job.arguments.a, block);
+void pack_a(T* panel, const Job& job, int half, const Tile& block) {
+  read_block(panel, Panels::kAPitch, job.problem.a, job.a(half), block);
   for (int64_t row = block.rows; row % kMicroRows != 0; ++row)
     clear(panel + row * Panels::kAPitch, block.columns);
 }
 
 /// Packs a block of B as strips, one after another, and pads the last with zeros.
 template <class T>
-void pack_b(T* panel, const Job& job, const Tile& block) {
+void pack_b(T* panel, const Job& job, int half, const Tile& block) {
   constexpr int64_t kWidth = kMicroColumns<T>;
   if (block.columns % kWidth != 0)
     clear(panel + block.columns / kWidth * kWidth * block.rows, kWidth * block.rows);
@@ -65,7 +65,7 @@ void pack_b(T* panel, const Job& job, const Tile& block) {
     for (int64_t column = 0; column < block.columns; column += kWidth) {
       const Tile part{block.batch, block.row + row, block.column + column,
                       abi::min(step, block.rows - row), abi::min(kWidth, block.columns - column)};
-      read_block(panel + column * block.rows + row * kWidth, kWidth, job.problem.b, job.arguments.b,
+      read_block(panel + column * block.rows + row * kWidth, kWidth, job.problem.b, job.b(half),
                  part);
     }
   }
@@ -73,7 +73,7 @@ void pack_b(T* panel, const Job& job, const Tile& block) {
 
 /// The panels hold T, and the sums are of the type Sum.
 template <class T, class Sum>
-void compute_packed(const Job& job, const Tile& tile, int part, std::byte* memory) {
+void compute_packed(const Job& job, const Tile& tile, int part, int half, std::byte* memory) {
   const Panels& panels = job.panels;
   T* const a = reinterpret_cast<T*>(memory);
   T* const b = a + panels.block_offset();
@@ -83,21 +83,22 @@ void compute_packed(const Job& job, const Tile& tile, int part, std::byte* memor
 
   for (int64_t k = start; k == start || k < end; k += panels.depth) {
     const int64_t depth = abi::min(panels.depth, end - k);
-    if (depth > 0) pack_b(b, job, {tile.batch, k, tile.column, depth, tile.columns});
+    if (depth > 0) pack_b(b, job, half, {tile.batch, k, tile.column, depth, tile.columns});
 
     for (int64_t first = 0; first < tile.rows; first += panels.a_rows()) {
       const int64_t rows = abi::min(panels.a_rows(), tile.rows - first);
       Sum* const sums = reinterpret_cast<Sum*>(memory) + panels.sums_offset() +
                         (panels.one_block ? 0 : first * pitch);
-      if (depth > 0) pack_a(a, job, {tile.batch, tile.row + first, k, rows, depth});
+      Sum* const own = sums + half * panels.half_size();
+      if (depth > 0) pack_a(a, job, half, {tile.batch, tile.row + first, k, rows, depth});
 
       for (int64_t row = 0; row < rows; row += kMicroRows) {
         for (int64_t column = 0; column < tile.columns; column += kMicroColumns<T>) {
           micro_kernel(a + row * Panels::kAPitch, b + column * depth, depth,
-                       sums + row * pitch + column, pitch, k == start);
+                       own + row * pitch + column, pitch, k == start);
         }
       }
-      if (k + depth == end)
+      if (k + depth == end && half + 1 == panels.halves)
         deliver(job, sums, {tile.batch, tile.row + first, tile.column, rows, tile.columns}, part);
     }
   }

@@ -20,51 +20,52 @@ Vector<Sum> as_sums(V product) {
   }
 }
 
-/// Runs the epilogue on a block of whole sums, whose rows are padded to whole vectors.
+/// Runs the epilogue on a block of whole sums.
 template <class Sum>
-void finish(const Job& job, const Sum* sums, int64_t pitch, const Tile& block) {
+void finish(const Job& job, BlockSums<Sum> sums, const Tile& block) {
   if constexpr (std::is_integral_v<Sum>) {
-    if (job.problem.d.type != Type::i32)
-      return Epilogue<Sum, float>{job}.finish(sums, pitch, block);
+    if (job.problem.d.type != Type::i32) return Evaluator<Sum, float>{job}.finish(sums, block);
   }
-  Epilogue<Sum, Sum>{job}.finish(sums, pitch, block);
+  Evaluator<Sum, Sum>{job}.finish(sums, block);
 }
 
-/// Where a block starts among one part's sums.
+/// Where a block starts among the sums of one part and half.
 template <class Sum>
-Sum* partials_of(const Job& job, const Tile& block, int part) {
+Sum* partials_of(const Job& job, const Tile& block, int part, int half) {
   const Problem& problem = job.problem;
+  const int64_t matrix = (part * job.panels.halves + half) * problem.batch() + block.batch;
   return reinterpret_cast<Sum*>(job.partials) + block.column +
-         ((part * problem.batch() + block.batch) * problem.m() + block.row) * problem.n();
+         (matrix * problem.m() + block.row) * problem.n();
 }
 
 /// Takes a block's sums over one part of k from a thread's panels.
 template <class Sum>
-void deliver(const Job& job, const Sum* sums, const Tile& block, int part) {
-  const int64_t pitch = job.panels.sums_pitch();
-  if (job.split == 1) return finish(job, sums, pitch, block);
-  Sum* const to = partials_of<Sum>(job, block, part);
-  for (int64_t row = 0; row < block.rows; ++row)
-    std::memcpy(to + row * job.problem.n(), sums + row * pitch, block.columns * sizeof(Sum));
+void deliver(const Job& job, const Sum* first, const Tile& block, int part) {
+  const BlockSums<Sum> sums{first, job.panels.sums_pitch(), job.panels.half_size()};
+  if (job.split == 1) return finish(job, sums, block);
+  for (int half = 0; half < job.panels.halves; ++half) {
+    Sum* const to = partials_of<Sum>(job, block, part, half);
+    for (int64_t row = 0; row < block.rows; ++row)
+      std::memcpy(to + row * job.problem.n(), sums.at(row, 0).of(half),
+                  block.columns * sizeof(Sum));
+  }
 }
 
 /// Adds up the parts of a block of one row, from the first to the last, and finishes it.
 template <class Sum>
 void reduce_parts(const Job& job, const Tile& row) {
   constexpr int64_t kRun = 1024;
-  alignas(kVectorBytes) std::array<Sum, kRun> sums;
+  alignas(kVectorBytes) std::array<Sum, 2 * kRun> sums;
   for (int64_t column = 0; column < row.columns; column += kRun) {
     const Tile run{row.batch, row.row, row.column + column, 1,
                    abi::min(kRun, row.columns - column)};
-    clear(sums.data(), abi::round_up(run.columns, kLanes<Sum>));
-    for (int part = 0; part < job.split; ++part) {
-      const Sum* const from = partials_of<Sum>(job, run, part);
-      int64_t i = 0;
-      for (; i + kLanes<Sum> <= run.columns; i += kLanes<Sum>)
-        store(&sums[i], load<Sum>(&sums[i]) + load<Sum>(from + i));
-      for (; i < run.columns; ++i) sums[i] += from[i];
+    for (int half = 0; half < job.panels.halves; ++half) {
+      Sum* const to = &sums[half * kRun];
+      clear(to, abi::round_up(run.columns, kLanes<Sum>));
+      for (int part = 0; part < job.split; ++part)
+        add_to(to, partials_of<Sum>(job, run, part, half), run.columns);
     }
-    finish(job, sums.data(), 0, run);
+    finish<Sum>(job, {sums.data(), 0, kRun}, run);
   }
 }
 

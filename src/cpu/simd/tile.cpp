@@ -3,6 +3,7 @@
 #include "cpu/tile.hpp"
 
 #include "cpu/simd/direct.hpp"
+#include "cpu/simd/fold.hpp"
 #include "cpu/simd/packed.hpp"
 
 namespace heddle::detail::cpu::HEDDLE_ISA {
@@ -25,10 +26,12 @@ void with_types(const Job& job, Function function) {
 void compute(const Job& job, const Tile& tile, int part, std::byte* memory) {
   with_types(job, [&]<class Format, class T, class Sum>(Format, T, Sum) {
     static_assert(sizeof(T) == sizeof(Sum));
-    if (job.panels.method == Method::packed) {
-      compute_packed<T, Sum>(job, tile, part, memory);
-    } else {
-      compute_direct<Format, T, Sum>(job, tile, part, memory);
+    for (int half = 0; half < job.panels.halves; ++half) {
+      if (job.panels.method == Method::packed) {
+        compute_packed<T, Sum>(job, tile, part, half, memory);
+      } else {
+        compute_direct<Format, T, Sum>(job, tile, part, half, memory);
+      }
     }
   });
 }
@@ -37,8 +40,16 @@ void reduce(const Job& job, const Tile& row) {
   with_types(job, [&]<class Sum>(auto, auto, Sum) { reduce_parts<Sum>(job, row); });
 }
 
+void fold(const Fold& it, const void* from, void* to, int64_t batch, int64_t first_row) {
+  const Type value = info(it.target.type).sum;
+  const auto band = value == Type::f64   ? fold_band<double>
+                    : value == Type::f32 ? fold_band<float>
+                                         : fold_band<std::uint32_t>;
+  band(it, from, to, batch, first_row);
+}
+
 }  // namespace
 
-Isa isa() { return {kKernel, kMicroRows, kMicroVectors * kVectorBytes, compute, reduce}; }
+Isa isa() { return {kKernel, kMicroRows, kMicroVectors * kVectorBytes, compute, reduce, fold}; }
 
 }  // namespace heddle::detail::cpu::HEDDLE_ISA

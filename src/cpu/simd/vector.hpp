@@ -48,6 +48,13 @@ void clear(T* to, int64_t count) {
   std::memset(to, 0, count * sizeof(T));
 }
 
+template <class T>
+void add_to(T* to, const T* from, int64_t count) {
+  int64_t i = 0;
+  for (; i + kLanes<T> <= count; i += kLanes<T>) store(to + i, load<T>(to + i) + load<T>(from + i));
+  for (; i < count; ++i) to[i] += from[i];
+}
+
 template <class T, int Lanes = kLanes<T>, class V>
 Vector<T, Lanes> convert(V vector) {
   return __builtin_convertvector(vector, Vector<T, Lanes>);

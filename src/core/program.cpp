@@ -1,0 +1,68 @@
+#include "core/program.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <span>
+
+namespace heddle::detail {
+namespace {
+
+constexpr int kEffectInstructions = 5;
+
+constexpr std::array<std::string_view, 6> kSinkNames{"store",   "row_sums",  "column_sums",
+                                                     "largest", "sums_of_a", "sums_of_b"};
+
+Sink transposed(Sink sink) {
+  using enum Sink;
+  constexpr std::array kMirrored{store, column_sums, row_sums, largest, sums_of_b, sums_of_a};
+  return kMirrored.at(static_cast<std::size_t>(sink));
+}
+
+}  // namespace
+
+Program::Program(bool has_c) : has_c(has_c) {
+  const auto sum = push({.op = Op::sum});
+  push({.op = Op::scalar, .slot = kAlpha});
+  d = push({Op::multiply, {kAlphaNode, sum}});
+  if (!has_c) return;
+  const auto beta = push({.op = Op::scalar, .slot = kBeta});
+  const auto c = push({Op::guarded_load, {beta}, kC});
+  d = push({Op::add, {d, push({Op::multiply, {beta, c}})}});
+}
+
+std::uint8_t Program::push(Node node) {
+  nodes.push_back(node);
+  return nodes.size() - 1;
+}
+
+bool Program::reduces() const { return std::ranges::any_of(effects, reduces_d, &Effect::sink); }
+
+int Program::instructions() const {
+  int count = 0;
+  for (std::size_t i = linear_nodes(); i < nodes.size(); ++i)
+    count += info(nodes[i].op).instructions;
+  for (const Effect effect : effects) count += sums_operand(effect.sink) ? 0 : kEffectInstructions;
+  return count;
+}
+
+Program transposed(Program program) {
+  for (Effect& effect : program.effects) effect.sink = transposed(effect.sink);
+  return program;
+}
+
+std::string text(const Program& program) {
+  std::string words;
+  for (const auto& [op, operands, slot] : program.nodes) {
+    const OpInfo& it = info(op);
+    words += it.operands == 0 ? fmt::format("{}[{}];", it.name, slot)
+                              : fmt::format("{}({});", it.name,
+                                            fmt::join(std::span{operands}.first(it.operands), ","));
+  }
+  for (const auto& [sink, node] : program.effects)
+    words += fmt::format("{}({});", kSinkNames.at(static_cast<std::size_t>(sink)), node);
+  return words + fmt::format("d({})", program.d);
+}
+
+}  // namespace heddle::detail

@@ -1,0 +1,55 @@
+#include "core/reductions.hpp"
+
+namespace heddle::detail {
+namespace {
+
+/// What is not joined lies along the lines, so that neighbouring threads take neighbours.
+Matrix partials_for(Sink sink, const Problem& problem, abi::Granule granule) {
+  const std::int64_t rows = abi::ceil_div(problem.m(), joins_rows(sink) ? granule.rows : 1);
+  const std::int64_t columns =
+      abi::ceil_div(problem.n(), joins_columns(sink) ? granule.columns : 1);
+  const Strides strides =
+      joins_rows(sink) ? Strides{columns, 1, rows * columns} : Strides{1, rows, rows * columns};
+  return {{rows, columns, problem.batch()}, strides, problem.epilogue_type(), kMaxAlignment};
+}
+
+Matrix source_for(Sink sink, const Problem& problem, const Matrix& partials) {
+  Matrix source = sink == Sink::sums_of_a   ? problem.a
+                  : sink == Sink::sums_of_b ? problem.b.transposed()
+                                            : partials.transposed_if(sink == Sink::column_sums);
+  if (sink == Sink::largest) source.shape = {1, source.shape.rows * source.shape.columns};
+  source.shape.batch = problem.batch();
+  return source;
+}
+
+}  // namespace
+
+const void* Fold::from(const Arguments& arguments, const std::byte* scratch) const {
+  return sink == Sink::sums_of_a   ? arguments.a
+         : sink == Sink::sums_of_b ? arguments.b
+                                   : scratch + offset;
+}
+
+Reductions::Reductions(const Problem& problem, abi::Granule granule) : written(problem.outputs) {
+  for (std::size_t slot = 0; slot < written.size(); ++slot) {
+    const Sink sink = problem.epilogue.effects[slot].sink;
+    const Matrix target =
+        written[slot].transposed_if(sink == Sink::column_sums || sink == Sink::sums_of_b);
+    if (sink == Sink::store || target.empty()) continue;
+    if (reduces_d(sink)) written[slot] = partials_for(sink, problem, granule);
+    folds.push_back({sink, slot, scratch_bytes, source_for(sink, problem, written[slot]), target});
+    if (!reduces_d(sink)) continue;
+    const auto [rows, columns, batch] = written[slot].shape;
+    scratch_bytes +=
+        abi::round_up(bytes_of(written[slot].type, rows * columns * batch), kMaxAlignment);
+  }
+}
+
+Arguments Reductions::redirected(Arguments arguments, std::byte* scratch) const {
+  for (const Fold& fold : folds) {
+    if (reduces_d(fold.sink)) arguments.outputs.at(fold.slot) = scratch + fold.offset;
+  }
+  return arguments;
+}
+
+}  // namespace heddle::detail

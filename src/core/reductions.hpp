@@ -1,0 +1,39 @@
+#pragma once
+
+// A call's reductions, in two steps. The GEMM writes a partial result for each granule of D to
+// scratch memory. Then a fold finishes each reduction, and sums A or B.
+
+#include <cstddef>
+
+#include "core/problem.hpp"
+#include "kernels/abi/epilogue.hpp"
+
+namespace heddle::detail {
+
+/// Reduces each row of `source`, from its first column and matrix to its last, into `target`.
+struct Fold {
+  Sink sink;
+  std::size_t slot;    // Among the outputs.
+  std::size_t offset;  // Of its partial results, in scratch.
+  Matrix source;       // With D's batch.
+  Matrix target;       // A column, with that batch or 1.
+
+  /// How many of the source's matrices go into each of the target's.
+  [[nodiscard]] std::int64_t members() const {
+    return target.shape.batch == source.shape.batch ? 1 : source.shape.batch;
+  }
+  [[nodiscard]] const void* from(const Arguments& arguments, const std::byte* scratch) const;
+};
+
+struct Reductions {
+  Reductions(const Problem& problem, abi::Granule granule);
+
+  /// The arguments for the GEMM, with the partial results in the place of their outputs.
+  [[nodiscard]] Arguments redirected(Arguments arguments, std::byte* scratch) const;
+
+  Few<Fold, kMaxTensors> folds;
+  Few<Matrix, kMaxTensors> written;  // By the GEMM, for each output.
+  std::size_t scratch_bytes = 0;
+};
+
+}  // namespace heddle::detail

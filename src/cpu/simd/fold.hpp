@@ -1,0 +1,35 @@
+#pragma once
+
+#include "cpu/simd/arithmetic.hpp"
+#include "cpu/simd/blocks.hpp"
+
+namespace heddle::detail::cpu::HEDDLE_ISA {
+
+/// Each lane takes one of the source's rows. It adds a block of terms at a time, which keeps the
+/// rounding errors of a long sum small.
+template <class T>
+void fold_band(const Fold& fold, const void* from, void* to, int64_t batch, int64_t first_row) {
+  constexpr int64_t kTerms = 64;
+  const bool largest = fold.sink == Sink::largest;
+  const Matrix terms = fold.source.transposed();
+  const int64_t rows = abi::min(kFoldRows, terms.shape.columns - first_row);
+  alignas(kVectorBytes) std::array<T, kTerms * kFoldRows> block{};
+  alignas(kVectorBytes) std::array<T, kFoldRows> results{};
+
+  for (int64_t member = 0; member < fold.members(); ++member) {
+    for (int64_t first = 0; first < terms.shape.rows; first += kTerms) {
+      const int64_t count = abi::min(kTerms, terms.shape.rows - first);
+      read_any_block(block.data(), kFoldRows, terms, from,
+                     {batch + member, first, first_row, count, rows});
+      for (int64_t row = 0; row < rows; row += kLanes<T>) {
+        Vector<T> part{};
+        for (int64_t i = 0; i < count; ++i)
+          part = joined<T>(largest, part, load<T>(&block[i * kFoldRows + row]));
+        store(&results[row], joined<T>(largest, load<T>(&results[row]), part));
+      }
+    }
+  }
+  write_row(fold.target.transposed(), to, {batch, 0, first_row, 1, rows}, results.data());
+}
+
+}  // namespace heddle::detail::cpu::HEDDLE_ISA

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "harness/case.hpp"
+
+namespace heddle::harness {
+
+/// The epilogues that suites and the command line can name, "none" among them.
+std::vector<std::string_view> fusion_names();
+
+/// Whether D is half as wide as B.
+inline bool is_gate(std::string_view name) { return name == "swiglu"; }
+
+/// One of those, with tensors of D's type that lie as D does.
+Fusion fusion_named(std::string_view name, const Layout& d);
+
+}  // namespace heddle::harness

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "core/types.hpp"
+#include "harness/fusions.hpp"
+#include "harness/row.hpp"
+#include "tests/support.hpp"
+
+namespace heddle::test {
+
+using harness::Tensors;
+
+inline Layout vector(int64_t length, Type type = Type::bf16, int64_t batch = 1) {
+  return Layout::stacked(type, {1, length, batch}, 'r');
+}
+
+inline Case fused(Case problem, std::vector<Layout> in, std::vector<Layout> out,
+                  std::function<Epilogue(const Tensors&)> build) {
+  problem.fusion = {"an epilogue of the test's own", std::move(in), std::move(out),
+                    std::move(build)};
+  return problem;
+}
+
+/// With an epilogue of the suites. For a gate, n is the width of B.
+inline Case named(const std::string& epilogue, int64_t m, int64_t n, int64_t k,
+                  const std::string& layout = "rcr", Type input = Type::bf16) {
+  return harness::Row{
+      .m = m, .n = n, .k = k, .input = input, .layout = layout, .epilogue = epilogue}
+      .to_case();
+}
+
+/// Every way to reduce, of a value that is not zero outside D. `batch` is that of the targets.
+inline Case with_every_reduction(const Case& problem, int64_t batch) {
+  const auto [m, n, unused] = problem.d.shape;
+  const Type type = detail::info(problem.d.type).sum;
+  return fused(problem, {},
+               {vector(m, type, batch), vector(n, type, batch), vector(1, type, batch),
+                vector(m, type, batch), vector(n, type, batch)},
+               [](const Tensors& it) {
+                 const Expr y = acc() - 1000;
+                 return Epilogue{row_sums(it.out[0], y), column_sums(it.out[1], y),
+                                 largest_magnitude(it.out[2], y), sums_of_a(it.out[3]),
+                                 sums_of_b(it.out[4])};
+               });
+}
+
+/// Each kind of epilogue, at the sizes of a model.
+inline std::vector<Case> fused_variants() {
+  return {named("bias_gelu_aux", 16384, 3072, 768),
+          named("bias_residual", 8192, 1024, 4096),
+          named("dgelu_dbias", 8192, 4096, 1024, "rrr"),
+          named("dbias_a", 768, 3072, 16384, "crr"),
+          named("swiglu", 8192, 28672, 4096),
+          named("swiglu", 16, 28672, 4096),
+          named("masked_silu", 4096, 4096, 4096),
+          named("dgelu_dbias", 256, 256, 256, "rcc", Type::f64),
+          with_every_reduction(plain(512, 512, 512, "rcr", Type::i8), 1)};
+}
+
+}  // namespace heddle::test
