@@ -26,8 +26,22 @@ heddle_add_tests("Pinned." "*Gpu*" "HEDDLE_TEST_PINS_PORTABLE=set:1")
 heddle_add_tests("Emulated." "*Gpu*:PortableVariant.*:Emulator*"
   "LD_LIBRARY_PATH=path_list_prepend:${CMAKE_CURRENT_BINARY_DIR}/emulator")
 
-add_test(NAME example.linear COMMAND linear)
-add_test(NAME example.timing COMMAND timing)
-add_test(NAME package COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/package.sh" "${PROJECT_BINARY_DIR}")
-set_tests_properties(example.linear PROPERTIES PASS_REGULAR_EXPRESSION "y\\[0\\] = 128\n")
-set_tests_properties(example.linear example.timing package PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 300)
+enable_language(C)
+add_executable(te_test te_test.c)
+set_target_properties(te_test PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+target_compile_options(te_test PRIVATE -Wall -Wextra -pedantic-errors)
+target_link_libraries(te_test PRIVATE heddle m)
+
+function(heddle_add_program_test name output)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  set_tests_properties(${name} PROPERTIES PASS_REGULAR_EXPRESSION "${output}" ENVIRONMENT "${environment}" TIMEOUT 300)
+endfunction()
+
+# Those with no output to match pass by their status.
+heddle_add_program_test(example.linear "y\\[0\\] = 128\n" linear)
+heddle_add_program_test(example.timing "" timing)
+heddle_add_program_test(example.mlp "" mlp)
+heddle_add_program_test(example.own_epilogue "amax = 38\n" own_epilogue)
+heddle_add_program_test(example.hipblas_gemm "d = 16, 35\n" hipblas_gemm)
+heddle_add_program_test(package.te_from_c "" te_test)
+heddle_add_program_test(package "" "${CMAKE_CURRENT_SOURCE_DIR}/package.sh" "${PROJECT_BINARY_DIR}")

@@ -15,5 +15,5 @@ cmake --build "$scratch/build" --target linear
 
 library=$(find "$scratch/prefix" -name libheddle.so)
 echo "The library exports only Heddle's names, and links nothing of CUDA's:"
-if nm -DC --defined-only "$library" | grep -v 'heddle::'; then exit 1; fi
+if nm -DC --defined-only "$library" | grep -Ev 'heddle(::|_)'; then exit 1; fi
 if ldd "$library" | grep -E 'libcu|libnv'; then exit 1; fi

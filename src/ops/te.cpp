@@ -1,0 +1,151 @@
+// The C side of the Transformer Engine entry: streams, statuses and messages.
+
+#include "heddle/te.h"
+
+#include <map>
+#include <mutex>
+#include <tuple>
+
+#include "core/error.hpp"
+#include "ops/te_call.hpp"
+
+namespace heddle::detail {
+namespace {
+
+// An array, so that recording a failure cannot fail, even while the thread ends.
+thread_local std::array<char, 1024> last_error{};
+
+/// A borrowed stream gives up its scratch and counters when it is destroyed, so these never are.
+Stream& gpu_stream(heddle_stream stream) {
+  struct Borrowed {
+    std::mutex mutex;
+    std::map<std::tuple<heddle_backend, int, void*>, Stream> streams;
+  };
+  static auto* const all = new Borrowed;
+  const std::tuple key{stream.backend, stream.device, stream.native};
+  std::unique_lock lock{all->mutex};
+  if (const auto found = all->streams.find(key); found != all->streams.end()) return found->second;
+  lock.unlock();
+  const Device device = Device::named(
+      fmt::format("{}:{}", stream.backend == HEDDLE_CUDA ? "cuda" : "hip", stream.device));
+  Stream borrowed = Stream::borrow(device, stream.native);
+  lock.lock();
+  return all->streams.try_emplace(key, std::move(borrowed)).first->second;
+}
+
+void forward(const TeCall& call, heddle_stream stream, bool runs) {
+  if (stream.backend == HEDDLE_CUDA || stream.backend == HEDDLE_HIP)
+    return call.forward(gpu_stream(stream), runs);
+  if (stream.backend != HEDDLE_CPU)
+    refuse("stream.backend is {}, which is not a heddle_backend", stream.backend);
+  if (stream.device != 0) refuse("stream.device is {}, but the CPU is device 0", stream.device);
+  Stream here = Stream::borrow(Device::cpu(), stream.native);
+  call.forward(here, runs);
+}
+
+heddle_status status_of(ErrorCode code) {
+  static_assert(HEDDLE_DEVICE_FAILURE == 1 + static_cast<int>(ErrorCode::device_failure));
+  return 1 + static_cast<int>(code);
+}
+
+heddle_status report(heddle_status status, const char* message) {
+  *fmt::format_to_n(last_error.data(), last_error.size() - 1, "{}", message).out = '\0';
+  return status;
+}
+
+heddle_status guarded(const TeCall& call, heddle_stream stream, bool runs) {
+  try {
+    forward(call, stream, runs);
+    last_error[0] = '\0';
+    return HEDDLE_OK;
+  } catch (const Error& error) {
+    return report(status_of(error.code()), error.what());
+  } catch (const std::bad_alloc&) {
+    return report(HEDDLE_OUT_OF_MEMORY, "the host is out of memory");
+  } catch (const std::exception& error) {
+    return report(HEDDLE_DEVICE_FAILURE, error.what());
+  }
+}
+
+}  // namespace
+}  // namespace heddle::detail
+
+// NOLINTBEGIN(readability-non-const-parameter): a producer will write its counters.
+heddle_status heddle_te_gemm(const heddle_te_tensor* a, const heddle_te_tensor* b,
+                             const heddle_te_tensor* d, const heddle_te_tensor* bias,
+                             const heddle_te_tensor* pre_gelu, int64_t m, int64_t n, int64_t k,
+                             int64_t lda, int64_t ldb, int64_t ldd, heddle_op transa,
+                             heddle_op transb, bool grad, void* workspace, size_t workspace_size,
+                             bool accumulate, bool use_split_accumulator, int math_sm_count,
+                             int m_split, int n_split, bool gemm_producer, int32_t* counter,
+                             heddle_stream stream) {
+  return heddle_te_batchgemm(a, b, d, bias, pre_gelu, m, n, k, lda, ldb, ldd, transa, transb, grad,
+                             workspace, workspace_size, accumulate, use_split_accumulator,
+                             math_sm_count, m_split, n_split, gemm_producer, counter, 1, stream);
+}
+
+heddle_status heddle_te_batchgemm(const heddle_te_tensor* a, const heddle_te_tensor* b,
+                                  const heddle_te_tensor* d, const heddle_te_tensor* bias,
+                                  const heddle_te_tensor* pre_gelu, int64_t m, int64_t n, int64_t k,
+                                  int64_t lda, int64_t ldb, int64_t ldd, heddle_op transa,
+                                  heddle_op transb, bool grad, void* workspace,
+                                  size_t workspace_size, bool accumulate,
+                                  bool /*use_split_accumulator*/, int math_sm_count,
+                                  int /*m_split*/, int /*n_split*/, bool /*gemm_producer*/,
+                                  int32_t* counter, int64_t batch_count, heddle_stream stream) {
+  return heddle::detail::guarded(
+      {a,
+       b,
+       d,
+       bias,
+       pre_gelu,
+       m,
+       n,
+       k,
+       lda,
+       ldb,
+       ldd,
+       transa,
+       transb,
+       grad,
+       {static_cast<std::byte*>(workspace), workspace == nullptr ? 0 : workspace_size},
+       accumulate,
+       math_sm_count,
+       counter,
+       batch_count},
+      stream, true);
+}
+
+heddle_status heddle_te_prepare(const heddle_te_tensor* a, const heddle_te_tensor* b,
+                                const heddle_te_tensor* d, const heddle_te_tensor* bias,
+                                const heddle_te_tensor* pre_gelu, int64_t m, int64_t n, int64_t k,
+                                int64_t lda, int64_t ldb, int64_t ldd, heddle_op transa,
+                                heddle_op transb, bool grad, void* workspace, size_t workspace_size,
+                                bool accumulate, bool /*use_split_accumulator*/, int math_sm_count,
+                                int /*m_split*/, int /*n_split*/, bool /*gemm_producer*/,
+                                int32_t* counter, int64_t batch_count, heddle_stream stream) {
+  return heddle::detail::guarded(
+      {a,
+       b,
+       d,
+       bias,
+       pre_gelu,
+       m,
+       n,
+       k,
+       lda,
+       ldb,
+       ldd,
+       transa,
+       transb,
+       grad,
+       {static_cast<std::byte*>(workspace), workspace == nullptr ? 0 : workspace_size},
+       accumulate,
+       math_sm_count,
+       counter,
+       batch_count},
+      stream, false);
+}
+// NOLINTEND(readability-non-const-parameter)
+
+const char* heddle_last_error() { return heddle::detail::last_error.data(); }

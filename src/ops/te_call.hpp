@@ -1,0 +1,32 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "heddle/gemm.hpp"
+#include "heddle/te.h"
+
+namespace heddle::detail {
+
+/// Those arguments of the Transformer Engine entry that have an effect.
+struct TeCall {
+  const heddle_te_tensor* a;
+  const heddle_te_tensor* b;
+  const heddle_te_tensor* d;
+  const heddle_te_tensor* bias;
+  const heddle_te_tensor* pre_gelu;
+  std::int64_t m, n, k;
+  std::int64_t lda, ldb, ldd;
+  heddle_op transa, transb;
+  bool grad;
+  std::span<std::byte> workspace;
+  bool accumulate;
+  int math_sm_count;
+  const std::int32_t* counter;
+  std::int64_t batch_count;
+
+  /// Makes it a call of `gemm` or, unless it `runs`, of `prepare`.
+  void forward(Stream& stream, bool runs) const;
+};
+
+}  // namespace heddle::detail
