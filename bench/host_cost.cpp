@@ -8,6 +8,7 @@
 
 #include "gpu/cuda/api.hpp"
 #include "gpu/gpu.hpp"
+#include "gpu/parameters.hpp"
 #include "harness/check.hpp"
 #include "harness/row.hpp"
 #include "heddle/heddle.hpp"
@@ -46,7 +47,7 @@ void measure() {
   const Request request = GemmCall{a, b, d, {}}.request;
   const auto choice = std::get<HopperChoice>(plan_gpu(request, gpu.target(), 1).front());
   const gpu::FunctionHandle function =
-      gpu.modules().get(gemm_source(choice.config, request.problem));
+      gpu.modules().get(gemm_source(choice.config, request.problem)).handle;
   const unsigned cluster = choice.cluster_blocks();
   std::array<cuda::LaunchAttribute, 2> attributes{
       {{cuda::kLaunchDependent, {1}}, {cuda::kLaunchCluster, {cluster, 1, 1}}}};
@@ -56,9 +57,10 @@ void measure() {
                                   static_cast<gpu::StreamHandle>(stream.native()),
                                   attributes.data(),
                                   cluster > 1 ? 2U : 1U};
-  const abi::hopper::Arguments no_work{.d_eviction = abi::hopper::Eviction::normal,
-                                       .schedule = {.walk = abi::TileWalk{choice.order}}};
-  const void* argument = &no_work;
+  gpu::Parameters no_work;
+  no_work.add(abi::hopper::Arguments{.d_eviction = abi::hopper::Eviction::normal,
+                                     .schedule = {.walk = abi::TileWalk{choice.order}}});
+  const void* argument = no_work.data();
   const cuda::Api& cu = cuda::api();
   const auto launch = [&] {
     cu.check(cu.cuLaunchKernelEx(&config, function, &argument, nullptr), "launch");

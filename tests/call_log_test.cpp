@@ -133,7 +133,14 @@ TEST(Logs, BatchesKeepTheirStrides) {
             "1 x 96x64x128 rrr tf32>f32 batch=8");
 }
 
-TEST(Logs, WhatThisVersionLacksIsKept) {
+TEST(Logs, EpiloguesAndWhatThisVersionLacksAreKept) {
+  for (const auto& [logged, name] :
+       {std::pair{"DGELU_BGRAD", "dgelu_dbias"}, {"BGRADB", "dbias_a"}}) {
+    EXPECT_THAT(call_in(Trace{.compute = Trace{}.compute + " epilogue=EPILOGUE_" + logged}.line()),
+                testing::EndsWith(name));
+  }
+  EXPECT_THAT(call_in(kHipblaslt + " --bias_vector --activation_type gelu --use_e --gradient"),
+              testing::EndsWith("dgelu_dbias"));
   EXPECT_EQ(call_in(kHipblaslt + " --bias_vector --activation_type gelu"),
             "1 x 96x3072x1024 rcr bf16>bf16 bias_gelu");
   EXPECT_EQ(call_in(Trace{.compute = Trace{}.compute + " epilogue=EPILOGUE_GELU_AUX_BIAS"}.line()),

@@ -1,3 +1,4 @@
+#include <pthread.h>
 #include <sys/mman.h>
 
 #include <atomic>
@@ -69,6 +70,29 @@ TEST_F(OnCpu, ABorrowedStreamIsSynchronous) {
   EXPECT_THAT([&] { Stream::borrow(device(), &d); }, refuses("no native streams"));
 }
 
+TEST_F(OnCpu, TheLongestEpilogueRunsOnASmallStack) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "the sanitizer's frames are larger";
+#endif
+  const auto multiply = [](void* /*unused*/) -> void* {
+    Stream here = Stream::borrow(Device::cpu(), nullptr);
+    const std::vector<double> a(300, 1);
+    std::vector<double> d(300);
+    Expr doubled = acc();
+    for (int i = 1; i < 64; ++i) doubled = doubled + doubled;
+    gemm(row_major(a.data(), Type::f64, 1, 1), row_major(a.data(), Type::f64, 1, 300),
+         row_major(d.data(), Type::f64, 1, 300), here, {.epilogue = {doubled}});
+    EXPECT_THAT(d, testing::Each(0x1p63));
+    return nullptr;
+  };
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, 128 << 10);
+  pthread_t thread{};
+  ASSERT_EQ(pthread_create(&thread, &attributes, multiply, nullptr), 0);
+  pthread_join(thread, nullptr);
+}
+
 TEST_F(OnCpu, AForkedChildCanMultiply) {
   const Case problem = plain(300, 300, 300);
   expect_right(problem);
@@ -90,8 +114,7 @@ TEST(Support, NoChildIsForkedWhileAThreadAllocates) {
   std::atomic<bool> done = false;
   std::promise<void> forked;
   const std::jthread busy{[&, gate = forked.get_future()] {
-    std::vector<std::vector<char>> blocks;
-    for (int i = 0; i < 100'000; ++i) blocks.emplace_back(64);
+    const std::vector blocks(100'000, std::vector<char>(64));
     done = true;
     gate.wait();
   }};

@@ -5,8 +5,10 @@
 
 #include <thread>
 
+#include "gpu/gpu.hpp"
 #include "gpu/hip/api.hpp"
 #include "gpu/hip/hip.hpp"
+#include "runtime/registry.hpp"
 #include "tests/support.hpp"
 
 namespace heddle::test {
@@ -124,6 +126,15 @@ TEST_F(Emulator, ACompilerOfAnotherRocmIsNotTaken) {
 
   copy(library, runtime.path / "libhiprtc.so");
   EXPECT_THAT(run_heddle("devices", path).out, testing::Not(HasSubstr("not usable: hipRTC")));
+}
+
+TEST_F(Emulator, ALaunchHasNoMoreSharedMemoryThanItsKernelWasLoadedFor) {
+  auto& gpu = static_cast<detail::gpu::Gpu&>(detail::processor_of(device()));
+  const detail::gpu::Launch launch{.function = gpu.modules().get(detail::idle_source()),
+                                   .shared_bytes = 8};
+  const int unused = 0;
+  EXPECT_THAT([&] { gpu.driver().launch(launch, &unused, nullptr); },
+              fails(ErrorCode::device_failure, "loaded for 0 bytes"));
 }
 
 TEST(EmulatorProcess, AChildForkedAfterAViewStartedHipGetsAnError) {

@@ -159,16 +159,36 @@ TEST_P(Epilogues, ReductionsRepeatTheirBitsAndKeepToTheirScratch) {
     operands.multiply(options);
     EXPECT_EQ(check(operands).fault, "");
     Snapshot sums{operands.out[0], 0};
-    std::vector<double> values;
-    for (int64_t i = 0; i < size; ++i) values.push_back(sums.at(0, 0, i));
+    std::vector<double> values(size);
+    for (int64_t i = 0; i < size; ++i) values[i] = sums.at(0, 0, i);
     return values;
   };
   EXPECT_EQ(run({}), run({}));
   const GemmOptions limited{.scratch = {.limit = static_cast<std::size_t>(size * size / 2)}};
   EXPECT_LE(operands.prepare(limited).scratch_bytes, limited.scratch.limit);
   run(limited);
+  run({.scratch = {.limit = operands.prepare().scratch_bytes}});
   EXPECT_THAT([&] { run({.scratch = {.limit = 0}}); },
               fails(ErrorCode::unsupported, "the epilogue's reductions"));
+}
+
+TEST_F(OnCpu, ARefusedLimitIsToldWhatIsEnough) {
+  const Case problem = named("dgelu_dbias", 8192, 8192, 1024);
+  const auto why = [&](std::size_t limit) {
+    return detail::why_fails(
+        [&] { prepare_for(problem, device(), {.scratch = {.limit = limit}}); });
+  };
+  const std::string refusal = why(0);
+  std::size_t least = SIZE_MAX;
+  for (std::size_t at = refusal.find("needs "); at != std::string::npos;
+       at = refusal.find("needs ", at + 1))
+    least = std::min<std::size_t>(least, std::stoul(refusal.substr(at + 6)));
+  EXPECT_EQ(why(least), "");
+  EXPECT_NE(why(least - 1), "");
+}
+
+TEST_P(Epilogues, TheSumsOfAnOperandAreNotRoundedToTf32) {
+  expect_right(named("dbias_a", 16, 16, 16, "rcr", Type::tf32));
 }
 
 TEST_P(Epilogues, AnInputMayBeDAndComesAfterAlphaBetaAndC) {

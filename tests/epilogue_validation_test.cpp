@@ -87,7 +87,10 @@ TEST_P(EpilogueValidation, Memory) {
   EXPECT_THAT(calling({store({at(3, 4, 6).data(), Type::f32, {4, 6}, {0, 1}}, 1)}),
               refuses("epilogue output 1 overlaps itself"));
   if (!on_gpu()) return;
-  const std::array<float, 4> on_host{};
+  const std::array<float, 48> on_host{};
+  const Epilogue gate = epilogues::swiglu(row_major(on_host.data(), Type::f32, 8, 6));
+  EXPECT_THAT([&] { prepare(at(0, 4, 8), at(1, 8, 6), d(), {.epilogue = gate}); },
+              refuses("acc_up's matrix is on cpu"));
   EXPECT_THAT(calling({per_row(row_major(on_host.data(), Type::f32, 4, 1))}),
               refuses("epilogue input 1 is on cpu"));
 }

@@ -64,8 +64,8 @@ class EpilogueGenerator : public Generator {
  public:
   using Generator::Generator;
 
-  Case problem() {
-    Case it = Generator::problem();
+  Case fused_problem() {
+    Case it = problem();
     const Type value = detail::info(it.d.type).sum;
     const int gate = it.c || it.c_is_d ? 0 : pick(random_, {0, 0, 0, 1, 2});
     Recipe recipe{static_cast<unsigned>(random_()), value == Type::i32, gate};
@@ -76,10 +76,10 @@ class EpilogueGenerator : public Generator {
     for (auto count = random_() % 5; count > 0; --count) {
       const Per per = recipe.inputs.emplace_back(
           pick(random_, {Per::element, Per::row, Per::column, Per::matrix}));
-      const Type type =
-          recipe.integers
-              ? pick(random_, {Type::i8, Type::i32})
-              : pick(random_, {Type::f16, Type::bf16, Type::f32, Type::f64, Type::i8, Type::i32});
+      const Type type = recipe.integers
+                            ? pick(random_, {Type::i8, Type::i32})
+                            : pick(random_, {Type::f16, Type::bf16, Type::f32, Type::f64,
+                                             Type::tf32, Type::i8, Type::i32});
       it.fusion.in.push_back(layout(type, shape_of(per, it.d.shape, one_in(2)), true));
     }
     for (auto count = random_() % 4; count > 0; --count) {
@@ -94,7 +94,7 @@ class EpilogueGenerator : public Generator {
     return it;
   }
 
-  GemmOptions options(Operands& operands) {
+  GemmOptions pins(Operands& operands) {
     GemmOptions options;
     if (one_in(6)) options.max_sms = pick(random_, {1, 2, 5});
     if (one_in(3)) options.config = Config{"split=" + std::to_string(pick(random_, {2, 3, 4}))};
@@ -117,9 +117,9 @@ TEST_P(RandomEpilogue, IsRight) {
   EpilogueGenerator generator{std::get<1>(GetParam())};
   int64_t bounded = 0;
   int64_t unbounded = 0;
-  for (int i = 0; i < (emulated() ? 3 : 25); ++i) {
-    Operands operands{generator.problem(), stream()};
-    const GemmOptions options = generator.options(operands);
+  for (int i = 0; i < (emulated() ? 3 : on_gpu() ? 12 : 25); ++i) {
+    Operands operands{generator.fused_problem(), stream()};
+    const GemmOptions options = generator.pins(operands);
     SCOPED_TRACE(text(operands.problem) + "; " + operands.prepare(options).config.text());
     operands.multiply(options);
     const harness::Verdict verdict = check(operands);

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdlib>
 #include <thread>
@@ -39,12 +40,13 @@ class PinnedProvider final : public detail::GemmProvider {
 };
 
 bool other_threads_sleep() {
-  for (const auto& task : std::filesystem::directory_iterator{"/proc/self/task"}) {
-    if (task.path().filename() == std::to_string(gettid())) continue;
-    const std::string status = read_file(task.path() / "status");  // Empty if it has just ended.
-    if (!status.empty() && status.find("State:\tS") == std::string::npos) return false;
-  }
-  return true;
+  return std::ranges::all_of(
+      std::filesystem::directory_iterator{"/proc/self/task"}, [](const auto& task) {
+        const std::string status =
+            read_file(task.path() / "status");  // Empty if it has just ended.
+        return task.path().filename() == std::to_string(gettid()) || status.empty() ||
+               status.find("State:\tS") != std::string::npos;
+      });
 }
 
 /// The sanitizers' allocators are not safe across a fork: a child would wait for ever for a lock

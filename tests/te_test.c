@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+/* NOLINTBEGIN(readability-implicit-bool-conversion): in C, every condition is an int. */
 enum { M = 19, N = 23, K = 11, LD = 25, BATCH = 2, SIZE = BATCH * LD * LD, WORKSPACE = 4096 };
 
 typedef struct {
@@ -142,6 +143,9 @@ static void test_every_row_of_the_table(void) {
     expect(run(&call, false) == HEDDLE_OK && *heddle_last_error() == 0, "it fails", number);
     expectation(&call, &wanted);
     expect_data(&wanted, number);
+    const bool used = memcmp(workspace, workspace + 1, WORKSPACE) != 0;
+    if (call.bias && call.pre_gelu && call.grad && call.workspace_size == WORKSPACE)
+      expect(used, "the workspace is not used", number);
     for (size_t i = call.workspace_size; i < sizeof workspace; ++i)
       expect(workspace[i] == 0xa5, "the workspace is exceeded", number);
   }
@@ -150,6 +154,7 @@ static void test_every_row_of_the_table(void) {
 static void expect_refusal(Call call, heddle_status status, const char* words) {
   expect(run(&call, false) == status && strstr(heddle_last_error(), words) != NULL, words, -1);
   expect_data(&before, -1);
+  if (call.d != NULL) expect(run(&call, true) == status, "preparing is not refused", -1);
 }
 
 #define REFUSED(member, value, status, words) \
@@ -180,6 +185,20 @@ static void test_refusals(void) {
   REFUSED(stream, ((heddle_stream){HEDDLE_CUDA, 999, NULL}), HEDDLE_UNAVAILABLE, "cuda:999");
 }
 
+static void test_tf32(void) {
+  float a = 1.0004F;
+  float b = 1;
+  float d = 0;
+  const heddle_te_tensor it[] = {{&a, HEDDLE_TF32, NULL, NULL, NULL},
+                                 {&b, HEDDLE_TF32, NULL, NULL, NULL},
+                                 {&d, HEDDLE_TF32, NULL, NULL, NULL}};
+  const heddle_stream cpu = {0};
+  heddle_te_gemm(&it[0], &it[1], &it[2], NULL, NULL, 1, 1, 1, 1, 1, 1, HEDDLE_OP_N, HEDDLE_OP_N,
+                 false, NULL, 0, false, false, 0, 0, 0, false, NULL, cpu);
+  expect(d == 1, "tf32 is not rounded", -1);
+}
+/* NOLINTEND(readability-implicit-bool-conversion) */
+
 int main(void) {
   fill(before.a, SIZE);
   fill(before.b, SIZE);
@@ -187,6 +206,7 @@ int main(void) {
   fill(before.p, SIZE);
   fill(before.bias, LD);
   test_refusals();
+  test_tf32();
   test_every_row_of_the_table();
   printf("%d failures\n", failures);
   return failures == 0 ? 0 : 1;

@@ -13,6 +13,7 @@
 
 #include "kernels/abi/base.hpp"
 
+// NOLINTBEGIN(modernize-use-std-numbers): device code has no standard library.
 namespace heddle::abi {
 
 // The coefficients of series.
@@ -140,3 +141,4 @@ class Elementary {
 };
 
 }  // namespace heddle::abi
+// NOLINTEND(modernize-use-std-numbers)

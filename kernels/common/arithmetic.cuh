@@ -17,7 +17,6 @@ struct Lane : Hardware<T> {
 };
 
 inline float widen(bf16 value) { return bit_cast<float>(u32{value.bits} << 16); }
-inline float widen(tf32 value) { return bit_cast<float>(round_to_tf32(value.bits) & 0xffff'e000); }
 
 template <class T>
 T widen(T value) {

@@ -19,6 +19,7 @@ Matrix source_for(Sink sink, const Problem& problem, const Matrix& partials) {
                                             : partials.transposed_if(sink == Sink::column_sums);
   if (sink == Sink::largest) source.shape = {1, source.shape.rows * source.shape.columns};
   source.shape.batch = problem.batch();
+  if (source.type == Type::tf32) source.type = Type::f32;  // Only the matrix units round it.
   return source;
 }
 

@@ -115,14 +115,17 @@ void choose_tile(Choice& choice, const Request& request) {
       least = std::min(least, price);
     }
   }
-  while (choice.scratch_bytes() > limit_for(choice, request) && choice.scratch_per_thread() > 0) {
-    Panels& panels = choice.panels;
+  // Smaller tiles have more partial results, so the smallest need not take the least.
+  trial = choice;
+  while (choice.scratch_bytes() > limit_for(choice, request) && trial.scratch_per_thread() > 0) {
+    Panels& panels = trial.panels;
     if (panels.depth > Panels::kMaxDepth) {
       panels.depth /= 2;
     } else {
       panels.m = round_up(ceil_div(panels.m, 2), choice.micro_rows());
       panels.n = round_up(panels.n / 2, choice.micro_columns());
     }
+    if (trial.scratch_bytes() <= choice.scratch_bytes()) choice.panels = panels;
   }
 }
 
@@ -262,8 +265,9 @@ std::vector<Choice> plan(const Request& request, const Target& target) {
   }
   if (choices.empty()) {
     if (reasons.empty()) reasons.push_back(target.model + " has no such kernel");
-    fail(ErrorCode::unsupported, "config: '{}' cannot run {}: {}", text(pins),
-         text(request.problem), fmt::join(reasons, "; "));
+    fail(ErrorCode::unsupported, "{} cannot run {}: {}",
+         pins == Knobs{} ? "the CPU" : "config: '" + text(pins) + "'", text(request.problem),
+         fmt::join(reasons, "; "));
   }
   return choices;
 }

@@ -153,6 +153,16 @@ FunctionHandle Driver::load(const std::string& binary, const std::string& entry,
   return function;
 }
 
+// Only CUDA holds a launch to this, so checking it here lets every device's tests see a mistake.
+void Driver::launch(const Launch& launch, const void* argument, StreamHandle stream) {
+  if (launch.shared_bytes > launch.function.shared_bytes) {
+    fail(ErrorCode::device_failure,
+         "a kernel was loaded for {} bytes of shared memory, and launched with {}",
+         launch.function.shared_bytes, launch.shared_bytes);
+  }
+  start(launch, argument, stream);
+}
+
 void Driver::encode(abi::hopper::TensorMap& /*map*/, const Matrix& /*lines*/, const void* /*data*/,
                     abi::hopper::Box /*box*/) {
   fail(ErrorCode::unsupported, "{} has no TMA", target_.model);

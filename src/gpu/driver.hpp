@@ -37,8 +37,13 @@ struct KernelNeeds {
   int registers = 0;
 };
 
+struct LoadedKernel {
+  FunctionHandle handle = nullptr;
+  unsigned shared_bytes = 0;  // The most that a launch may have.
+};
+
 struct Launch {
-  FunctionHandle function = nullptr;
+  LoadedKernel function;
   unsigned blocks = 1;
   unsigned threads = 1;
   unsigned cluster = 1;
@@ -99,7 +104,7 @@ class Driver {
   virtual FunctionHandle load(const std::string& binary, const std::string& entry,
                               KernelNeeds needs);
   /// Every kernel takes one struct.
-  virtual void launch(const Launch& launch, const void* argument, StreamHandle stream) = 0;
+  void launch(const Launch& launch, const void* argument, StreamHandle stream);
   /// For TMA: a row-major matrix, moved in boxes that are swizzled at the width of their lines.
   virtual void encode(abi::hopper::TensorMap& map, const Matrix& lines, const void* data,
                       abi::hopper::Box box);
@@ -131,6 +136,7 @@ class Driver {
   /// Makes this device current. Unless it was, gives what `leave` needs to undo that.
   virtual std::optional<int> enter() = 0;
   virtual void leave(int previous) = 0;
+  virtual void start(const Launch& launch, const void* argument, StreamHandle stream) = 0;
   void check(int status, std::string_view doing) const;
   [[nodiscard]] std::string allocating(std::size_t bytes) const;
 

@@ -10,6 +10,8 @@ namespace {
 
 using abi::u32;
 
+constexpr u32 kSharedBytes = abi::kFoldThreads * sizeof(double);
+
 /// A thread takes a few columns at least. Where they are not neighbours in memory, rows are, and
 /// enough of those must lie abreast to fill a sector.
 u32 slices_for(const Matrix& source) {
@@ -37,10 +39,10 @@ class Folding final : public Executable {
           abi::ceil_div(fold.source.shape.rows, abi::kFoldThreads / slices_for(fold.source));
       const std::int64_t blocks =
           std::min({bands * fold.target.shape.batch, kMaxGrid, max_sms != 0 ? max_sms : kMaxGrid});
-      launches_.push_back({.function = gpu.modules().get(fold_source(fold)),
+      launches_.push_back({.function = gpu.modules().get(fold_source(fold), {kSharedBytes}),
                            .blocks = static_cast<u32>(blocks),
                            .threads = abi::kFoldThreads,
-                           .shared_bytes = abi::kFoldThreads * sizeof(double)});
+                           .shared_bytes = kSharedBytes});
     }
   }
 

@@ -206,8 +206,10 @@ class GpuProvider final : public GemmProvider {
     if (request.problem.d.empty())
       return followed_by_folds(nullptr, gpu_, {request.problem, kLeastGranule}, request.max_sms);
     const GpuChoice choice = plan_gpu(request, gpu_.target(), 1).front();
-    const Reductions reductions{request.problem, granule_of(choice)};
+    Reductions reductions{request.problem, granule_of(choice)};
     Request product = less_reductions(request);
+    // All that was set aside, so that the plan's scratch is enough as a limit too.
+    reductions.scratch_bytes = request.scratch_limit - product.scratch_limit;
     product.problem.outputs = reductions.written;
     return followed_by_folds(prepare(product, choice), gpu_, reductions, request.max_sms);
   }

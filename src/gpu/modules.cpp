@@ -31,16 +31,16 @@ std::string binary_of(const KernelSource& source, const Compiler& compiler,
   return std::move(compiled.binary);
 }
 
-FunctionHandle Modules::get(const KernelSource& source, KernelNeeds needs) {
+LoadedKernel Modules::get(const KernelSource& source, KernelNeeds needs) {
   std::unique_lock all{mutex_};
   Slot& slot = slots_[source.text];
   all.unlock();
 
   const std::scoped_lock one{slot.mutex};
-  if (slot.function == nullptr) {
+  if (slot.function.handle == nullptr) {
     const std::string binary = binary_of(source, driver_.compiler(), driver_.target().architecture,
                                          DiskCache{cache_folder()});
-    slot.function = driver_.load(binary, source.entry, needs);
+    slot.function = {driver_.load(binary, source.entry, needs), needs.shared_bytes};
   }
   return slot.function;
 }

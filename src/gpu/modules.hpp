@@ -23,12 +23,12 @@ class Modules {
   explicit Modules(Driver& driver) : driver_(driver) {}
 
   /// Threads that ask for different kernels compile at the same time.
-  FunctionHandle get(const KernelSource& source, KernelNeeds needs = {});
+  LoadedKernel get(const KernelSource& source, KernelNeeds needs = {});
 
  private:
   struct Slot {
     std::mutex mutex;
-    FunctionHandle function = nullptr;
+    LoadedKernel function;
   };
 
   Driver& driver_;

@@ -23,6 +23,13 @@ BlasMatrix normal(BlasMatrix matrix, Shape shape, std::string_view name) {
   }
 }
 
+/// BLAS's B is Heddle's A.
+std::string epilogue_name(const std::vector<std::string>& parts) {
+  const std::string name = fmt::to_string(fmt::join(parts, "_"));
+  if (name == "dgelu_bgrad" || name == "bias_gelu_aux_gradient") return "dgelu_dbias";
+  return name == "bgradb" ? "dbias_a" : name;
+}
+
 }  // namespace
 
 Row BlasCall::to_row() const {
@@ -54,7 +61,7 @@ Row BlasCall::to_row() const {
   row.set_type("input", left.type);
   if (right.type != left.type) row.set_type("input_b", right.type);
   row.set_type("output", result.type == "tf32" ? "f32" : result.type);
-  if (!epilogue.empty()) row.set_epilogue(fmt::to_string(fmt::join(epilogue, "_")));
+  if (!epilogue.empty()) row.set_epilogue(epilogue_name(epilogue));
   return row;
 }
 

@@ -32,6 +32,13 @@ class Buffer {
     return pool_->numbers[index(set, batch, row, column) % Pool::kPeriod];
   }
 
+  /// The same, but tf32 is not rounded.
+  [[nodiscard]] double stored(int set, std::int64_t batch, std::int64_t row,
+                              std::int64_t column) const {
+    return decode(layout_.type,
+                  &pool_->encoded[index(set, batch, row, column) % Pool::kPeriod * element_bytes_]);
+  }
+
   /// What the device holds now. It copies only the pages that are asked for.
   class Snapshot {
    public:

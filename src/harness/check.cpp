@@ -159,7 +159,10 @@ class Checker {
   void add_terms(std::vector<Reduction>& reductions, const Outcome& outcome, int64_t batch,
                  const Indices& places) {
     const Sink sink = outcome.sink;
-    if (detail::sums_operand(sink)) return add_operand(reductions, sink, batch, places);
+    if (detail::sums_operand(sink)) {
+      add_operand(reductions, sink, batch, places);
+      return;
+    }
     const Shape shape = problem_.d.shape;
     for (const Indices& rows :
          detail::joins_rows(sink) ? stretches(shape.rows) : std::vector(1, places)) {
@@ -182,8 +185,8 @@ class Checker {
                    const Indices& places) const {
     for (std::size_t i = 0; i < places.size(); ++i) {
       for (int64_t k = 0; k < problem_.a.shape.columns; ++k) {
-        const double term = sink == Sink::sums_of_a ? operands_.a.number(set_, batch, places[i], k)
-                                                    : operands_.b.number(set_, batch, k, places[i]);
+        const double term = sink == Sink::sums_of_a ? operands_.a.stored(set_, batch, places[i], k)
+                                                    : operands_.b.stored(set_, batch, k, places[i]);
         reductions[i].add({term, term});
       }
     }

@@ -56,7 +56,7 @@ struct RaceResult {
 /// Races Heddle against the vendor's library on one device, and verifies what it timed.
 class Track {
  public:
-  Track(Device device, const RaceOptions& options) : stream_(device), options_(options) {}
+  Track(Device device, RaceOptions options) : stream_(device), options_(std::move(options)) {}
 
   /// Throws, without allocating or running anything, if `race` cannot take this row.
   void admit(const Row& row) const;

@@ -113,7 +113,7 @@ std::vector<Interval> Reference::loaded(const Term& term) const {
     if (row >= buffer.layout().shape.rows || column >= buffer.layout().shape.columns)
       std::swap(row, column);  // A vector may lie either way.
     values[i] =
-        Interval::around(round_to(type_, buffer.number(set_, patch_.batch, row, column)), 0);
+        Interval::around(round_to(type_, buffer.stored(set_, patch_.batch, row, column)), 0);
   }
   return values;
 }

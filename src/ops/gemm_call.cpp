@@ -171,6 +171,7 @@ void GemmCall::take_product(const ConstView& a, const ConstView& b, const View& 
   arguments.b = b.data();
   arguments.d = d.data();
   if (up == nullptr) return;
+  if (up->view) check_device(*up->view, kUpName, d);
   const ConstView second = up->view ? *up->view : half_of(b, 1);
   problem.b = describe_halves(up->view ? b : half_of(b, 0), second);
   arguments.up = second.data();

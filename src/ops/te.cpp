@@ -34,8 +34,10 @@ Stream& gpu_stream(heddle_stream stream) {
 }
 
 void forward(const TeCall& call, heddle_stream stream, bool runs) {
-  if (stream.backend == HEDDLE_CUDA || stream.backend == HEDDLE_HIP)
-    return call.forward(gpu_stream(stream), runs);
+  if (stream.backend == HEDDLE_CUDA || stream.backend == HEDDLE_HIP) {
+    call.forward(gpu_stream(stream), runs);
+    return;
+  }
   if (stream.backend != HEDDLE_CPU)
     refuse("stream.backend is {}, which is not a heddle_backend", stream.backend);
   if (stream.device != 0) refuse("stream.device is {}, but the CPU is device 0", stream.device);

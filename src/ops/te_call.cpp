@@ -3,7 +3,8 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include "core/error.hpp"
-#include "core/matrix.hpp"
+#include "ops/gemm_call.hpp"
+#include "runtime/scratch.hpp"
 
 namespace heddle::detail {
 namespace {
@@ -82,6 +83,13 @@ Epilogue epilogue_of(const TeCall& call, const View& d) {
                                : Epilogue{gradient};
 }
 
+/// A call that is only prepared may have null data.
+void check_given_memory(const GemmCall& call, const Scratch& scratch, Device device) {
+  std::vector<Operand> given{call.operands.begin(), call.operands.end()};
+  std::erase_if(given, [](const Operand& it) { return it.data == nullptr; });
+  check_memory(given, scratch, device);
+}
+
 Error with_own_names(const Error& error, bool grad) {
   std::string message = error.what();
   boost::replace_all(message, "epilogue input 1", grad ? "pre_gelu" : "bias");
@@ -111,22 +119,17 @@ void TeCall::forward(Stream& stream, bool runs) const {
                       .epilogue = epilogue_of(*this, result),
                       .max_sms = math_sm_count};
   if (accumulate) std::tie(options.beta, options.c) = std::pair{1, result};
-  const auto attempt = [&] {
-    try {
-      runs ? gemm(left, right, result, stream, options)
-           : void(prepare(left, right, result, options));
-    } catch (const Error& error) {
-      throw with_own_names(error, grad);
-    }
-  };
   try {
-    attempt();
-  } catch (const Error& error) {
+    if (!runs) check_given_memory({left, right, result, options}, options.scratch, stream.device());
     // No plan sums D without scratch, so the stream's stands in for a workspace that is too small.
-    const bool sums_d = grad && is_present(bias) && is_present(pre_gelu);
-    if (!sums_d || error.code() != ErrorCode::unsupported) throw;
-    options.scratch = {};
-    attempt();
+    if (grad && is_present(bias) && is_present(pre_gelu)) {
+      const Scratch offered = std::exchange(options.scratch, {});
+      if (prepare(left, right, result, options).scratch_bytes <= scratch_limit(offered))
+        options.scratch = offered;
+    }
+    runs ? gemm(left, right, result, stream, options) : void(prepare(left, right, result, options));
+  } catch (const Error& error) {
+    throw with_own_names(error, grad);
   }
 }
 

@@ -15,8 +15,7 @@ AnyView oriented(const AnyView& view, Per per, std::string_view what, const View
   const auto [rows, columns, count] = view.shape();
   const std::int64_t wanted_rows = per == Per::element || per == Per::row ? m : 1;
   const std::int64_t wanted_columns = per == Per::element || per == Per::column ? n : 1;
-  if (view.data() != nullptr && d.data() != nullptr && view.device() != d.device())
-    refuse("{} is on {}, but D is on {}", what, view.device().name(), d.device().name());
+  check_device(view, what, d);
   check_batch(view.shape(), what, d.shape());
   if (rows == wanted_rows && columns == wanted_columns) return view;
   if (per != Per::element && rows == wanted_columns && columns == wanted_rows)
@@ -45,6 +44,11 @@ void check_batch(const Shape& tensor, std::string_view what, const Shape& d) {
     refuse("{} has batch {}, but must have D's {}, or 1 to be broadcast", what, tensor.batch,
            d.batch);
   }
+}
+
+void check_device(const ConstView& view, std::string_view what, const View& d) {
+  if (view.data() != nullptr && d.data() != nullptr && view.device() != d.device())
+    refuse("{} is on {}, but D is on {}", what, view.device().name(), d.device().name());
 }
 
 void check_like_d(Type type, std::string_view what, Type d) {

@@ -17,6 +17,9 @@ std::string names_of_types(const std::function<bool(const TypeInfo&)>& wanted);
 
 void check_batch(const Shape& tensor, std::string_view what, const Shape& d);
 
+/// Views with null data, which `prepare` takes, are on any device.
+void check_device(const ConstView& view, std::string_view what, const View& d);
+
 /// Refuses a type other than those that D could have, with the same epilogue.
 void check_like_d(Type type, std::string_view what, Type d);
 

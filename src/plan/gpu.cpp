@@ -62,13 +62,13 @@ Request less_reductions(Request request) {
          "the epilogue's reductions need {} bytes of scratch, and the limit is {}", bytes,
          request.scratch_limit);
   }
-  // With no limit, every m must keep the same shortlist.
-  if (request.scratch_limit != SIZE_MAX) request.scratch_limit -= bytes;
+  request.scratch_limit -= bytes;
   return request;
 }
 
 std::vector<GpuChoice> plan_gpu(const Request& whole, const Target& target, std::size_t enough) {
-  const Request request = less_reductions(whole);
+  const Request request =
+      less_reductions(whole);  // Its limit changes with m, so no shortlist has it.
   const Knobs& pins = request.pins;
   allow_only(
       pins,
@@ -81,8 +81,7 @@ std::vector<GpuChoice> plan_gpu(const Request& whole, const Target& target, std:
     if (choices.size() >= enough) break;
     auto [offered, why] = offer_of(kernel, request, target);
     std::ranges::stable_sort(offered, {}, cycles_of);
-    if (choices.empty() && !offered.empty())
-      prefer_shortlist(offered, request, target, choices_for);
+    if (choices.empty() && !offered.empty()) prefer_shortlist(offered, whole, target, choices_for);
     choices.insert(choices.end(), offered.begin(), offered.end());
     reasons.push_back(
         fmt::format("With {}, {}", text(Knobs{.kernel = kernel}), fmt::join(why, "; ")));

@@ -62,9 +62,9 @@ class Evaluator {
   /// Finishes and stores a block of D. A tile's blocks must come in order, from one thread.
   void finish(BlockSums<Sum> sums, const Tile& block) {
     for (int64_t row = 0; row < block.rows; ++row) {
-      for (int64_t column = 0; column < block.columns; column += kRun) {
+      for (int64_t column = 0; column < block.columns; column += length_) {
         const Tile run{block.batch, block.row + row, block.column + column, 1,
-                       abi::min(kRun, block.columns - column)};
+                       abi::min(length_, block.columns - column)};
         for (std::size_t node = 0; node < program_.nodes.size(); ++node)
           values_[node] = evaluate(node, sums.at(row, column), run);
         write_row(job_.problem.d, job_.arguments.d, run, spread(program_.d));
@@ -74,11 +74,13 @@ class Evaluator {
   }
 
  private:
-  static constexpr int64_t kRun = 1024 / sizeof(T);
+  /// For all the nodes' runs. It lies on a stack, which may be a small one.
+  static constexpr int64_t kRoom = (16 << 10) / sizeof(T);
+  static_assert(kRoom >= kMaxNodes * kLanes<T>);
 
   Run<T> evaluate(std::size_t index, BlockSums<Sum> sums, const Tile& run) {
     const auto& [op, operands, slot] = program_.nodes[index];
-    T* const to = runs_[index].data();
+    T* const to = &runs_[index * length_];
     switch (op) {
       case Op::sum:
         return converted(to, sums.of(slot), run.columns);
@@ -125,7 +127,8 @@ class Evaluator {
 
   /// A node's values, one after another.
   const T* spread(std::size_t node) {
-    if (values_[node].step == 0) runs_[node].fill(T{runs_[node][0]});
+    if (values_[node].step == 0)
+      std::fill_n(&runs_[node * length_], length_, T{*values_[node].data});
     return values_[node].data;
   }
 
@@ -163,8 +166,9 @@ class Evaluator {
 
   const Job& job_;
   const Program& program_;
+  int64_t length_ = abi::min<int64_t>(kRoom / program_.nodes.size() / kLanes<T> * kLanes<T>, 256);
   std::array<Run<T>, kMaxNodes> values_;
-  alignas(kVectorBytes) std::array<std::array<T, kRun>, kMaxNodes> runs_;
+  alignas(kVectorBytes) std::array<T, kRoom> runs_;
 };
 
 }  // namespace heddle::detail::cpu::HEDDLE_ISA

@@ -58,18 +58,6 @@ class CudaDriver final : public Driver {
     return function;
   }
 
-  void launch(const Launch& launch, const void* argument, StreamHandle stream) override {
-    std::array<LaunchAttribute, 2> attributes{};
-    LaunchConfig config{{launch.blocks, 1, 1}, {launch.threads, 1, 1},
-                        launch.shared_bytes,   stream,
-                        attributes.data(),     0};
-    if (launch.dependent && overlaps_launches_)
-      attributes.at(config.attribute_count++) = {kLaunchDependent, {1}};
-    if (launch.cluster > 1)
-      attributes.at(config.attribute_count++) = {kLaunchCluster, {launch.cluster, 1, 1}};
-    call("launch a kernel", cu_.cuLaunchKernelEx, &config, launch.function, &argument, nullptr);
-  }
-
   void encode(abi::hopper::TensorMap& map, const Matrix& lines, const void* data,
               abi::hopper::Box box) override {
     const std::int64_t element_bytes = bytes_of(lines.type);
@@ -93,6 +81,19 @@ class CudaDriver final : public Driver {
   }
 
  private:
+  void start(const Launch& launch, const void* argument, StreamHandle stream) override {
+    std::array<LaunchAttribute, 2> attributes{};
+    LaunchConfig config{{launch.blocks, 1, 1}, {launch.threads, 1, 1},
+                        launch.shared_bytes,   stream,
+                        attributes.data(),     0};
+    if (launch.dependent && overlaps_launches_)
+      attributes.at(config.attribute_count++) = {kLaunchDependent, {1}};
+    if (launch.cluster > 1)
+      attributes.at(config.attribute_count++) = {kLaunchCluster, {launch.cluster, 1, 1}};
+    call("launch a kernel", cu_.cuLaunchKernelEx, &config, launch.function.handle, &argument,
+         nullptr);
+  }
+
   std::optional<int> enter() override {
     void* current = nullptr;
     cu_.check(cu_.cuCtxGetCurrent(&current), "find the current context");

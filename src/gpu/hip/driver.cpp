@@ -36,12 +36,12 @@ class HipDriver final : public Driver {
     return address == kPerThreadStream ? std::bit_cast<std::uintptr_t>(&this_thread) : address;
   }
 
-  void launch(const Launch& launch, const void* argument, StreamHandle stream) override {
-    call("launch a kernel", hip_.hipModuleLaunchKernel, launch.function, launch.blocks, 1U, 1U,
-         launch.threads, 1U, 1U, launch.shared_bytes, stream, &argument, nullptr);
+ private:
+  void start(const Launch& launch, const void* argument, StreamHandle stream) override {
+    call("launch a kernel", hip_.hipModuleLaunchKernel, launch.function.handle, launch.blocks, 1U,
+         1U, launch.threads, 1U, 1U, launch.shared_bytes, stream, &argument, nullptr);
   }
 
- private:
   std::optional<int> enter() override {
     int current = 0;
     hip_.check(hip_.hipGetDevice(&current), "find the current device");
