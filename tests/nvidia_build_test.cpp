@@ -21,6 +21,10 @@ class NvidiaBuild : public testing::TestWithParam<std::size_t> {
   }
 
   static void expect_clean(const std::string& report, int stack_bytes = 0) {
+    if (stack_bytes == 0) {
+      EXPECT_THAT(report,
+                  HasSubstr(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads"));
+    }
     const std::size_t end = report.find(" bytes stack frame");
     ASSERT_NE(end, std::string::npos) << report;
     EXPECT_LE(std::stoi(report.substr(report.rfind(' ', end - 1))), stack_bytes) << report;
