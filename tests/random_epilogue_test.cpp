@@ -104,8 +104,7 @@ class EpilogueGenerator : public Generator {
 
  private:
   Shape shape_of(Per per, Shape d, bool batched) {
-    Shape shape{per == Per::element || per == Per::row ? d.rows : 1,
-                per == Per::element || per == Per::column ? d.columns : 1, batched ? d.batch : 1};
+    Shape shape{by_row(per) ? d.rows : 1, by_column(per) ? d.columns : 1, batched ? d.batch : 1};
     if (per != Per::element && one_in(2)) std::swap(shape.rows, shape.columns);
     return shape;
   }

@@ -82,8 +82,7 @@ struct Config {
   bool defers_stores;  // A finished tile waits in registers, and leaves during the next main loop.
   u32 blocks;          // That fit on an SM. With 2, the next launch can set up while this one runs.
   Sharing sharing;
-  u32 halves =
-      1;  // With 2, for a gate, a stage has a tile of each half of B, and each has its sums.
+  u32 halves = 1;  // Of B. With a gate there are two, each with its tile and its sums.
 
   static constexpr u32 kConsumerWarps = kConsumers * 4;
   static constexpr u32 kBarrierBytes = 1024;

@@ -84,8 +84,7 @@ struct Config {
   bool ping_pong;  // Two groups of warps take turns: one multiplies while the other loads.
   bool swap;       // B is the instruction's left operand, so its rows are D's columns.
   Sharing sharing;
-  u32 halves =
-      1;  // With 2, for a gate, a stage has a tile of each half of B, and each has its sums.
+  u32 halves = 1;  // Of B. With a gate there are two, each with its tile and its sums.
 
   [[nodiscard]] constexpr TileShape tile() const {
     return {a.extent, b.extent, 1, 1, a.depth, sharing};

@@ -17,9 +17,8 @@ struct Problem {
   Matrix a;
   Matrix b;  // With a gate, either of its halves.
   Matrix d;
-  Few<Matrix, kMaxInputs> inputs{};  // The epilogue's, each broadcast to D's shape.
-  Few<Matrix, kMaxTensors>
-      outputs{};  // One for each effect. A reduction's is m x 1, 1 x n or 1 x 1.
+  Few<Matrix, kMaxInputs> inputs{};    // The epilogue's, each broadcast to D's shape.
+  Few<Matrix, kMaxTensors> outputs{};  // For each effect: like D, or m x 1, 1 x n or 1 x 1.
   Program epilogue{};
 
   [[nodiscard]] std::int64_t m() const { return d.shape.rows; }

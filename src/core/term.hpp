@@ -14,6 +14,9 @@ namespace heddle::detail {
 /// What a tensor has one value for.
 enum class Per : std::uint8_t { element, row, column, matrix };
 
+constexpr bool by_row(Per per) { return per == Per::element || per == Per::row; }
+constexpr bool by_column(Per per) { return per == Per::element || per == Per::column; }
+
 struct Term {
   Op op = Op::sum;
   std::array<std::shared_ptr<const Term>, 3> operands{};

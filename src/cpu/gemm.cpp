@@ -43,35 +43,42 @@ void finish(const Fold& fold, const Choice& choice, const Arguments& arguments,
   });
 }
 
-class CpuGemm final : public Executable {
- public:
-  explicit CpuGemm(const Choice& choice)
-      : Executable(
-            {"heddle", config_of(configuration(choice)), choice.threads, choice.scratch_bytes()}),
-        choice_(choice) {}
+/// All of a call that does not depend on its arguments.
+struct Prepared {
+  Choice choice;
+  Reductions reductions = choice.reductions();
+  std::size_t partials_offset = choice.partials_offset();
 
-  void run(const Arguments& arguments, Queue& queue, std::byte* scratch) const override {
-    submit(queue, [choice = choice_, arguments, scratch] { execute(choice, arguments, scratch); });
-  }
-
- private:
-  static void execute(const Choice& choice, Arguments arguments, std::byte* scratch) {
+  void execute(Arguments arguments, std::byte* scratch) const {
     if (choice.swap) std::swap(arguments.a, arguments.b);
-    const Reductions reductions = choice.reductions();
     std::byte* const partial_results = scratch + choice.reductions_offset();
     Job job{choice.problem,
             reductions.redirected(arguments, partial_results),
             choice.panels,
             choice.split,
-            scratch + choice.partials_offset(),
+            scratch + partials_offset,
             choice.swap};
     job.problem.outputs = reductions.written;
     compute(choice, job, scratch);
     if (choice.split > 1) reduce(choice, job);
     for (const Fold& fold : reductions.folds) finish(fold, choice, arguments, partial_results);
   }
+};
 
-  Choice choice_;
+class CpuGemm final : public Executable {
+ public:
+  explicit CpuGemm(const Choice& choice)
+      : Executable(
+            {"heddle", config_of(configuration(choice)), choice.threads, choice.scratch_bytes()}),
+        prepared_(std::make_shared<const Prepared>(Prepared{choice})) {}
+
+  void run(const Arguments& arguments, Queue& queue, std::byte* scratch) const override {
+    submit(queue,
+           [prepared = prepared_, arguments, scratch] { prepared->execute(arguments, scratch); });
+  }
+
+ private:
+  std::shared_ptr<const Prepared> prepared_;  // The work may outlive this object.
 };
 
 class CpuProvider final : public GemmProvider {

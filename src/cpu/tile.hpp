@@ -57,9 +57,8 @@ struct Job {
   Arguments arguments;
   Panels panels;
   int split;
-  std::byte*
-      partials;  // If k is split, the sums of each part and half, as a row-major D with no gaps.
-  bool swapped;  // If so, it is A that has the halves.
+  std::byte* partials;  // If k is split, each part and half, as a row-major D with no gaps.
+  bool swapped;         // If so, it is A that has the halves.
 
   [[nodiscard]] const void* a(int half) const {
     return half == 1 && swapped ? arguments.up : arguments.a;

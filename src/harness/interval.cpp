@@ -17,6 +17,8 @@ using Points = detail::Few<double, 5>;
 constexpr double kArgumentUnits = 8;
 constexpr double kResultUnits = 12;
 
+double unit_roundoff(Type type) { return std::ldexp(1.0, -detail::info(type).precision); }
+
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 /// Of a gate, which falls off faster than anything that it multiplies grows.
 double gated(double x, double gate) { return gate == 0 ? 0 : x * gate; }
@@ -104,8 +106,6 @@ bool Interval::admits(double found, Type stored) const {
   if (std::isnan(found)) return std::isnan(low) || is_anything();
   return round_to(stored, low) <= found && found <= round_to(stored, high);
 }
-
-double unit_roundoff(Type type) { return std::ldexp(1.0, -detail::info(type).precision); }
 
 double sum_slack(Type type, double terms, double magnitude) {
   return (8 + 2 * std::sqrt(terms)) * unit_roundoff(type) * magnitude;

@@ -26,8 +26,6 @@ struct Interval {
   [[nodiscard]] bool admits(double found, Type stored) const;
 };
 
-double unit_roundoff(Type type);
-
 /// How far a sum may be off, if its terms' magnitudes add up to `magnitude`. Rounding errors add
 /// like a random walk.
 double sum_slack(Type type, double terms, double magnitude);

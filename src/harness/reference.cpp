@@ -7,7 +7,6 @@ namespace heddle::harness {
 namespace {
 
 using detail::Op;
-using detail::Per;
 using detail::Term;
 using std::int64_t;
 
@@ -108,8 +107,8 @@ std::vector<Interval> Reference::loaded(const Term& term) const {
   const Buffer& buffer = buffer_of(term.tensor(), operands_, set_);
   std::vector<Interval> values(patch_.size());
   for (std::size_t i = 0; i < values.size(); ++i) {
-    int64_t row = term.per == Per::element || term.per == Per::row ? patch_.row(i) : 0;
-    int64_t column = term.per == Per::element || term.per == Per::column ? patch_.column(i) : 0;
+    int64_t row = by_row(term.per) ? patch_.row(i) : 0;
+    int64_t column = by_column(term.per) ? patch_.column(i) : 0;
     if (row >= buffer.layout().shape.rows || column >= buffer.layout().shape.columns)
       std::swap(row, column);  // A vector may lie either way.
     values[i] =

@@ -29,13 +29,13 @@ Operand operand_of(std::span<std::byte> buffer, Device device) {
 }  // namespace
 
 void check_memory(std::span<const Operand> operands, const Scratch& scratch, Device device) {
+  const bool uses_buffer = scratch.buffer && scratch_limit(scratch) > 0;
   for (const Operand& operand : operands) {
     if (operand.data == nullptr) refuse("{} is null", operand.name);
     if (operand.device != device)
       refuse("{} is on {}, but the stream is on {}", operand.name, operand.device.name(),
              device.name());
-    if (scratch.buffer && scratch_limit(scratch) > 0)
-      check_apart(operand_of(*scratch.buffer, device), operand);
+    if (uses_buffer) check_apart(operand_of(*scratch.buffer, device), operand);
     for (const Operand* earlier = operands.data(); earlier != &operand; ++earlier) {
       if (earlier->use == written || earlier->use == written_in_step)
         check_apart(*earlier, operand);

@@ -95,27 +95,17 @@ heddle_status heddle_te_batchgemm(const heddle_te_tensor* a, const heddle_te_ten
                                   bool /*use_split_accumulator*/, int math_sm_count,
                                   int /*m_split*/, int /*n_split*/, bool /*gemm_producer*/,
                                   int32_t* counter, int64_t batch_count, heddle_stream stream) {
-  return heddle::detail::guarded(
-      {a,
-       b,
-       d,
-       bias,
-       pre_gelu,
-       m,
-       n,
-       k,
-       lda,
-       ldb,
-       ldd,
-       transa,
-       transb,
-       grad,
-       {static_cast<std::byte*>(workspace), workspace == nullptr ? 0 : workspace_size},
-       accumulate,
-       math_sm_count,
-       counter,
-       batch_count},
-      stream, true);
+  return heddle::detail::guarded({a,          b,
+                                  d,          bias,
+                                  pre_gelu,   m,
+                                  n,          k,
+                                  lda,        ldb,
+                                  ldd,        transa,
+                                  transb,     grad,
+                                  workspace,  workspace_size,
+                                  accumulate, math_sm_count,
+                                  counter,    batch_count},
+                                 stream, true);
 }
 
 heddle_status heddle_te_prepare(const heddle_te_tensor* a, const heddle_te_tensor* b,
@@ -126,27 +116,17 @@ heddle_status heddle_te_prepare(const heddle_te_tensor* a, const heddle_te_tenso
                                 bool accumulate, bool /*use_split_accumulator*/, int math_sm_count,
                                 int /*m_split*/, int /*n_split*/, bool /*gemm_producer*/,
                                 int32_t* counter, int64_t batch_count, heddle_stream stream) {
-  return heddle::detail::guarded(
-      {a,
-       b,
-       d,
-       bias,
-       pre_gelu,
-       m,
-       n,
-       k,
-       lda,
-       ldb,
-       ldd,
-       transa,
-       transb,
-       grad,
-       {static_cast<std::byte*>(workspace), workspace == nullptr ? 0 : workspace_size},
-       accumulate,
-       math_sm_count,
-       counter,
-       batch_count},
-      stream, false);
+  return heddle::detail::guarded({a,          b,
+                                  d,          bias,
+                                  pre_gelu,   m,
+                                  n,          k,
+                                  lda,        ldb,
+                                  ldd,        transa,
+                                  transb,     grad,
+                                  workspace,  workspace_size,
+                                  accumulate, math_sm_count,
+                                  counter,    batch_count},
+                                 stream, false);
 }
 // NOLINTEND(readability-non-const-parameter)
 

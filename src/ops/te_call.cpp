@@ -115,7 +115,9 @@ void TeCall::forward(Stream& stream, bool runs) const {
                               transposes(transb, "transb"), ldb, "ldb");
   const View result = matrices(d, type_of(d, "d"), {m, n, batch_count}, false, ldd, "ldd");
 
-  GemmOptions options{.scratch = {.buffer = workspace},
+  const std::span buffer{static_cast<std::byte*>(workspace),
+                         workspace == nullptr ? 0 : workspace_size};
+  GemmOptions options{.scratch = {.buffer = buffer},
                       .epilogue = epilogue_of(*this, result),
                       .max_sms = math_sm_count};
   if (accumulate) std::tie(options.beta, options.c) = std::pair{1, result};

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <span>
-#include <string>
-
 #include "heddle/gemm.hpp"
 #include "heddle/te.h"
 
@@ -19,7 +16,8 @@ struct TeCall {
   std::int64_t lda, ldb, ldd;
   heddle_op transa, transb;
   bool grad;
-  std::span<std::byte> workspace;
+  void* workspace;
+  std::size_t workspace_size;
   bool accumulate;
   int math_sm_count;
   const std::int32_t* counter;

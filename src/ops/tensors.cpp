@@ -9,12 +9,11 @@ namespace heddle::detail {
 namespace {
 
 /// The view as m x n, m x 1, 1 x n or 1 x 1, for the D that it belongs to.
-template <class AnyView>
-AnyView oriented(const AnyView& view, Per per, std::string_view what, const View& d) {
+ConstView oriented(const ConstView& view, Per per, std::string_view what, const View& d) {
   const auto [m, n, batch] = d.shape();
   const auto [rows, columns, count] = view.shape();
-  const std::int64_t wanted_rows = per == Per::element || per == Per::row ? m : 1;
-  const std::int64_t wanted_columns = per == Per::element || per == Per::column ? n : 1;
+  const std::int64_t wanted_rows = by_row(per) ? m : 1;
+  const std::int64_t wanted_columns = by_column(per) ? n : 1;
   check_device(view, what, d);
   check_batch(view.shape(), what, d.shape());
   if (rows == wanted_rows && columns == wanted_columns) return view;
@@ -59,7 +58,7 @@ void check_like_d(Type type, std::string_view what, Type d) {
   }
 }
 
-Matrix describe_written(const View& view, std::string_view what) {
+Matrix describe_written(const ConstView& view, std::string_view what) {
   const Matrix matrix = describe(view, what);
   const Shape shape = view.shape();
   const Strides strides = view.strides();
@@ -79,8 +78,8 @@ Matrix describe_input(const ConstView& view, Per per, std::string_view what, con
          name(matrix.type), names_of_types(&TypeInfo::integer));
   }
   if (matrix.type == Type::tf32) matrix.type = Type::f32;  // Only the matrix units round it.
-  if (per == Per::column || per == Per::matrix) matrix.strides.row = 0;
-  if (per == Per::row || per == Per::matrix) matrix.strides.column = 0;
+  if (!by_row(per)) matrix.strides.row = 0;
+  if (!by_column(per)) matrix.strides.column = 0;
   matrix.shape.rows = d.shape().rows;
   matrix.shape.columns = d.shape().columns;
   return matrix;

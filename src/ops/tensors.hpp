@@ -24,7 +24,7 @@ void check_device(const ConstView& view, std::string_view what, const View& d);
 void check_like_d(Type type, std::string_view what, Type d);
 
 /// Refuses a view whose elements share memory.
-Matrix describe_written(const View& view, std::string_view what);
+Matrix describe_written(const ConstView& view, std::string_view what);
 
 /// An input of the epilogue, broadcast to D's shape.
 Matrix describe_input(const ConstView& view, Per per, std::string_view what, const View& d);

@@ -67,8 +67,8 @@ Request less_reductions(Request request) {
 }
 
 std::vector<GpuChoice> plan_gpu(const Request& whole, const Target& target, std::size_t enough) {
-  const Request request =
-      less_reductions(whole);  // Its limit changes with m, so no shortlist has it.
+  // Its limit changes with m, so no shortlist has it.
+  const Request request = less_reductions(whole);
   const Knobs& pins = request.pins;
   allow_only(
       pins,

@@ -27,9 +27,8 @@ struct Fma {
   static void multiply(Sum (&sums)[16], const Words& left, const Words& right) {
 #pragma unroll
     for (u32 i = 0; i < 16; ++i) {
-      asm("fma.rn.f32 %0, %1, %2, %0;"
-          : "+f"(sums[i])
-          : "f"(bit_cast<Input>(left.values[i / 4])), "f"(bit_cast<Input>(right.values[i % 4])));
+      sums[i] = Hardware<Sum>::fused(bit_cast<Input>(left.values[i / 4]),
+                                     bit_cast<Input>(right.values[i % 4]), sums[i]);
     }
   }
 
