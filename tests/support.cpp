@@ -99,12 +99,12 @@ bool emulated() {
 }
 
 void OnDevice::open_gpu() {
-  if (emulated()) {
-    stream_ = std::make_unique<Stream>(Device::named("hip:0"));
-    return;
+  const char* name = detail::back_ends().back().gpus().entries.empty() ? "cuda:0" : "hip:0";
+  if (emulated()) {  // It must not be skipped.
+    stream_ = std::make_unique<Stream>(Device::named(name));
+  } else {
+    open(name);
   }
-  const bool nvidia = detail::back_ends().back().gpus().entries.empty();
-  open(nvidia ? "cuda:0" : "hip:0");
   if (IsSkipped() || !pins_portable()) return;
   if (!architecture_of(detail::processor_of(device()).target()).is_hopper())
     GTEST_SKIP() << "this GPU has only the portable kernel, so pinning it changes nothing";

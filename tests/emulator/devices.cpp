@@ -10,7 +10,6 @@
 
 #include "gpu/hip/api.hpp"
 #include "tests/emulator/machine.hpp"
-#include "tests/files.hpp"
 
 namespace heddle::emulator {
 namespace {
@@ -40,14 +39,9 @@ void release(void* memory) {
 }  // namespace
 
 int hip_version() {
-  // The kernel cache goes by the version, so its last part follows what kernels are compiled with.
-  static const std::size_t patch =
-      std::hash<std::string>{}(test::read_file(HEDDLE_ROOT "/tests/emulator/builtins.cuh") +
-                               test::read_file(HEDDLE_ROOT "/tests/emulator/lanes.hpp"));
   const char* given = std::getenv("EMULATED_HIP_VERSION");
   const std::string text = given != nullptr ? given : "7.0";
-  return std::stoi(text) * 10'000'000 + std::stoi(text.substr(2)) * 100'000 +
-         static_cast<int>(patch % 100'000);
+  return std::stoi(text) * 10'000'000 + std::stoi(text.substr(2)) * 100'000 + builtins_version();
 }
 
 ThreadState& this_thread() {
@@ -68,9 +62,7 @@ extern "C" {
 int hipInit(unsigned /*flags*/) { return kOk; }
 int hipGetLastError() { return kOk; }
 
-const char* hipGetErrorString(int status) {
-  return status == kOutOfMemory ? "out of memory" : "the emulator refused";
-}
+const char* hipGetErrorString(int status) { return explain(status); }
 
 int hipRuntimeGetVersion(int* version) {
   *version = hip_version();
@@ -78,7 +70,7 @@ int hipRuntimeGetVersion(int* version) {
 }
 
 int hipGetDeviceCount(int* count) {
-  *count = kGpus.size();
+  *count = kHopper;
   return kOk;
 }
 
@@ -88,14 +80,15 @@ int hipGetDevice(int* device) {
 }
 
 int hipSetDevice(int device) {
-  if (device < 0 || device >= std::ssize(kGpus)) return kInvalidDevice;
+  if (device < 0 || device >= kHopper) return kInvalidDevice;
   this_thread().device = device;
   return kOk;
 }
 
 int hipGetDevicePropertiesR0600(detail::hip::Properties* properties, int device) {
   const Model& model = kGpus.at(device);
-  *properties = {.memory_bytes = kMemoryBytes, .processors = model.processors, .l2_bytes = 1 << 16};
+  *properties = {
+      .memory_bytes = kMemoryBytes, .processors = model.processors, .l2_bytes = kCacheBytes};
   fmt::format_to(properties->name.data(), "Emulated GPU {}", device);
   fmt::format_to(properties->architecture.data(), "{}:sramecc+:xnack-", model.architecture);
   return kOk;

@@ -6,7 +6,7 @@
 namespace heddle::emulator {
 
 inline constexpr unsigned kWaveLanes = 64;
-inline constexpr unsigned kMaxSharedBytes = 160 << 10;
+inline constexpr unsigned kMaxSharedBytes = 228 << 10;
 
 /// One MFMA of 16 x 16 x `depth`. Each lane puts in its operands, and later takes its products.
 struct Product {
@@ -16,12 +16,8 @@ struct Product {
   double d[16][16];
 };
 
-/// The block that runs on this thread, and its lane that runs now.
-struct Running {
-  unsigned thread;
-  unsigned threads;
-  unsigned block;
-  unsigned blocks;
+/// What AMD's builtins use.
+struct Wave {
   Product* product;
   /// Returns once every wave of the block has called it.
   void (*barrier)();
@@ -32,22 +28,42 @@ struct Running {
   int passed[kWaveLanes];  // From each lane to the others.
 };
 
+/// Of a statement of inline assembly.
+struct Operand {
+  void* value;
+  unsigned bytes;
+};
+
+/// The lane that runs on this thread now, and its block.
+struct Running {
+  unsigned thread;
+  unsigned threads;
+  unsigned block;
+  unsigned blocks;
+  unsigned char* shared;
+  Wave wave;
+  unsigned shared_address;  // As NVIDIA's instructions see it.
+  void (*execute)(const char* ptx, const Operand* operands);
+};
+
 /// What a compiled kernel exports.
 struct Kernel {
   unsigned argument_bytes;
   void (*run)(const void* argument);
-  /// Each is the calling thread's own.
+  /// The calling thread's own.
   Running& (*running)();
-  unsigned char* (*shared_memory)();
 };
 
 struct Grid {
   unsigned blocks;
   unsigned threads;
   unsigned shared_bytes;
+  unsigned cluster = 1;
 };
 
-/// Runs the blocks one after another. Throws if a kernel breaks a rule of the hardware.
-void run_grid(const Kernel& kernel, Grid grid, const void* argument);
+/// Each runs the blocks, or the clusters, one after another, and throws if a kernel breaks a rule
+/// of the hardware.
+void run_on_amd(const Kernel& kernel, Grid grid, const void* argument);
+void run_on_nvidia(const Kernel& kernel, Grid grid, const void* argument);
 
 }  // namespace heddle::emulator

@@ -1,8 +1,9 @@
 #pragma once
 
-// The state of an emulated machine with several AMD GPUs.
+// The state of an emulated machine with several AMD GPUs, or one of NVIDIA's.
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -10,6 +11,7 @@
 #include <vector>
 
 #include "cpu/worker.hpp"
+#include "tests/emulator/lanes.hpp"
 
 namespace heddle::emulator {
 
@@ -25,12 +27,23 @@ struct Model {
   unsigned shared_bytes;
 };
 
-/// Heddle has no kernels for the last.
-inline constexpr std::array<Model, 4> kGpus{{{"gfx942", 114, 64 << 10},
+/// HIP sees those before kHopper. Heddle has no kernels for gfx1100.
+inline constexpr std::array<Model, 5> kGpus{{{"gfx942", 114, 64 << 10},
                                              {"gfx90a", 16, 64 << 10},
                                              {"gfx950", 64, 160 << 10},
-                                             {"gfx1100", 48, 64 << 10}}};
+                                             {"gfx1100", 48, 64 << 10},
+                                             {"sm_90a", 32, 227 << 10}}};
+inline constexpr int kHopper = 4;
 inline constexpr std::size_t kMemoryBytes = std::size_t{2} << 30;
+inline constexpr int kCacheBytes = 1 << 16;
+
+inline const char* explain(int status) {
+  return status == kOutOfMemory ? "out of memory" : "the emulator refused";
+}
+
+/// The kernel cache goes by a compiler's version, so its last part is this number below 100,000,
+/// which follows what kernels are compiled with.
+int builtins_version();
 
 /// In the form of hipRuntimeGetVersion: 7.0, unless EMULATED_HIP_VERSION gives another.
 int hip_version();
@@ -61,11 +74,22 @@ struct Stream {
   /// Refuses a stream that is not of the current device.
   static int enqueue(Stream* handle, Task task);
 
+  static inline std::atomic<std::uint64_t> made = 0;
+
   const int device;
+  const std::uint64_t id = ++made;
   std::mutex mutex;
   std::unique_ptr<Graph> capture;
   detail::cpu::Worker worker;
 };
+
+struct Function {
+  const Kernel& kernel;
+  int device;
+  int registers;  // As many as the bounds of its launch allow.
+};
+
+int launch(const Function& function, Grid grid, const char* argument, Stream* stream);
 
 /// The device whose memory holds `address`, or else -1.
 int owner_of(const void* address);

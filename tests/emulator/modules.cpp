@@ -1,5 +1,5 @@
-// hipRTC, and HIP's modules. A code object is a shared library that the host's compiler builds from
-// the same source, with builtins.cuh in place of the hardware.
+// The run-time compiler, and modules. A binary is a shared library that the host's compiler builds
+// from the same source, with a builtins.cuh in place of the hardware.
 
 #include <dlfcn.h>
 #include <elf.h>
@@ -11,8 +11,9 @@
 #include <fstream>
 #include <map>
 
-#include "tests/emulator/lanes.hpp"
+#include "kernels/abi/hopper.hpp"
 #include "tests/emulator/machine.hpp"
+#include "tests/emulator/nvidia/assembly.hpp"
 #include "tests/files.hpp"
 
 namespace heddle::emulator {
@@ -27,9 +28,9 @@ struct Program {
   std::string code;
 };
 
-struct Function {
-  const Kernel& kernel;
-  int device;
+/// As many as every driver allows.
+struct alignas(64) Parameters {
+  char bytes[4096];
 };
 
 /// Tests plant a fault by naming text of the kernels, and what takes its place.
@@ -48,15 +49,43 @@ std::string_view word_after(std::string_view text, std::string_view mark) {
 }
 
 std::string exports_of(std::string_view source, std::string_view architecture) {
+  const abi::hopper::Config config{.blocks = word_after(source, "(kThreads, ") == "2)" ? 2U : 1U};
   return fmt::format(R"(
 extern "C" const char emulated_architecture[] = "{}";
+extern "C" const int emulated_registers = {};
 extern "C" const auto emulated_kernel = heddle::emulator::describe<{}::heddle_{}>();
 )",
-                     architecture, word_after(source, "// namespace "),
+                     architecture, config.entry_registers(), word_after(source, "// namespace "),
                      word_after(source, " heddle_"));
 }
 
 }  // namespace
+
+int builtins_version() {
+  static const int version = [] {
+    std::string text;
+    for (const char* file : {"lanes.hpp", "entry.cuh", "amd/builtins.cuh", "nvidia/builtins.cuh"})
+      text += read_file(std::filesystem::path{HEDDLE_ROOT "/tests/emulator"} / file);
+    return static_cast<int>(std::hash<std::string>{}(text) % 100'000);
+  }();
+  return version;
+}
+
+int launch(const Function& function, Grid grid, const char* argument, Stream* stream) {
+  if (function.device != this_thread().device) return kInvalidDevice;
+  const bool nvidia = function.device == kHopper;
+  const std::uint64_t size = std::uint64_t{grid.blocks} * (nvidia ? 2 : grid.threads);
+  if (size == 0 || size >> 32 != 0 || grid.threads > 1024 ||
+      grid.shared_bytes > kGpus.at(function.device).shared_bytes ||
+      function.kernel.argument_bytes > sizeof(Parameters)) {
+    return kInvalidValue;
+  }
+  const auto parameters = std::make_shared<Parameters>();
+  std::memcpy(parameters->bytes, argument, function.kernel.argument_bytes);
+  return Stream::enqueue(stream, [=, &kernel = function.kernel] {
+    (nvidia ? run_on_nvidia : run_on_amd)(kernel, grid, parameters->bytes);
+  });
+}
 
 extern "C" {
 
@@ -73,7 +102,8 @@ int hiprtcDestroyProgram(Program** program) {
 }
 
 int hiprtcCompileProgram(Program* program, int /*count*/, const char* const* options) {
-  const std::string_view architecture = word_after(options[0], "--offload-arch=");
+  const std::string_view architecture = word_after(options[0], "arch=");
+  const bool nvidia = architecture.starts_with("sm_");
   // As the real one does.
   if (architecture == "gfx950" && hip_version() < 70'000'000) std::abort();
 
@@ -81,15 +111,15 @@ int hiprtcCompileProgram(Program* program, int /*count*/, const char* const* opt
   program->files["kernel.cpp"] += exports_of(program->files["kernel.cpp"], architecture);
   for (const auto& [path, text] : program->files) {
     create_directories((folder.path / path).parent_path());
-    std::ofstream{folder.path / path} << text;
+    std::ofstream{folder.path / path} << (nvidia ? with_calls_for_assembly(text) : text);
   }
   // A misaligned vector would be slow or wrong on a GPU, so it traps.
   const int status = std::system(
       fmt::format(
           "cd '{}' && '{}' -std=c++20 -Og -w -shared -fPIC -nostdinc -fno-strict-aliasing "
           "-fno-gnu-unique -Wl,-Bsymbolic -fsanitize=alignment -fsanitize-undefined-trap-on-error "
-          "-D__{}__ -I. -I'{}' -include tests/emulator/builtins.cuh kernel.cpp -o code 2>log",
-          folder.path.string(), HEDDLE_CXX, architecture, HEDDLE_ROOT)
+          "-D__{}__ -I. -I'{}' -include tests/emulator/{}/builtins.cuh kernel.cpp -o code 2>log",
+          folder.path.string(), HEDDLE_CXX, architecture, HEDDLE_ROOT, nvidia ? "nvidia" : "amd")
           .c_str());
   program->log = read_file(folder.path / "log");
   program->code = read_file(folder.path / "code");
@@ -131,22 +161,16 @@ int hipModuleLoadData(void** module, const char* image) {
 int hipModuleGetFunction(Function** function, void* module, const char* entry) {
   if (dlsym(module, entry) == nullptr) return kInvalidValue;
   *function = new Function{*static_cast<const Kernel*>(dlsym(module, "emulated_kernel")),
-                           this_thread().device};
+                           this_thread().device,
+                           *static_cast<const int*>(dlsym(module, "emulated_registers"))};
   return kOk;
 }
 
 int hipModuleLaunchKernel(Function* function, unsigned blocks, unsigned /*y*/, unsigned /*z*/,
                           unsigned threads, unsigned /*y*/, unsigned /*z*/, unsigned shared_bytes,
                           Stream* stream, const char** arguments, void** extra) {
-  if (function->device != this_thread().device) return kInvalidDevice;
-  if (blocks == 0 || threads > 1024 || std::uint64_t{blocks} * threads >> 32 != 0 ||
-      shared_bytes > kGpus.at(function->device).shared_bytes || extra != nullptr) {
-    return kInvalidValue;
-  }
-  const std::vector argument(arguments[0], arguments[0] + function->kernel.argument_bytes);
-  return Stream::enqueue(stream, [=] {
-    run_grid(function->kernel, {blocks, threads, shared_bytes}, argument.data());
-  });
+  if (extra != nullptr) return kInvalidValue;
+  return launch(*function, {blocks, threads, shared_bytes}, arguments[0], stream);
 }
 
 }  // extern "C"

@@ -24,11 +24,11 @@ struct Event {
 }  // namespace
 
 Stream& Stream::of(Stream* handle) {
-  if (handle != nullptr && std::bit_cast<std::uintptr_t>(handle) != 2) return *handle;
+  if (std::bit_cast<std::uintptr_t>(handle) > 2) return *handle;
   static std::array<Stream*, kGpus.size()> defaults{};
-  static std::array<std::once_flag, kGpus.size()> made;
+  static std::array<std::once_flag, kGpus.size()> once;
   const int device = this_thread().device;
-  std::call_once(made.at(device), [&] { defaults.at(device) = new Stream{device}; });
+  std::call_once(once.at(device), [&] { defaults.at(device) = new Stream{device}; });
   return *defaults.at(device);
 }
 

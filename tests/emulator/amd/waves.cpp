@@ -2,44 +2,29 @@
 // before the next wave runs at all, and blocks take their waves in opposite orders. So a missing
 // barrier shows, as a read of poison or of another stage.
 
-#include "tests/emulator/lanes.hpp"
-
-#include <ucontext.h>
-
 #include <algorithm>
 #include <array>
-#include <csetjmp>
-#include <memory>
 #include <stdexcept>
-#include <vector>
+
+#include "tests/emulator/fibers.hpp"
 
 namespace heddle::emulator {
 namespace {
-
-constexpr std::size_t kStackBytes = (64 << 10) + 320;  // Not a multiple of a cache's size.
-constexpr unsigned char kPoison = 0xff;
 
 enum class Stop { at_barrier, at_product, at_meeting, at_end };
 
 class Block {
  public:
   Block(const Kernel& kernel, Grid grid, const void* argument)
-      : kernel_(kernel),
-        grid_(grid),
-        argument_(argument),
+      : grid_(grid),
         running_(kernel.running()),
-        lanes_(grid.threads),
-        stacks_(std::make_unique_for_overwrite<char[]>(grid.threads * kStackBytes)) {
+        fibers_(grid.threads, [&kernel, argument] { kernel.run(argument); }) {
     current = this;
-    running_ = {0,
-                grid.threads,
-                0,
-                grid.blocks,
-                &product_,
-                park<Stop::at_barrier>,
-                park<Stop::at_product>,
-                park<Stop::at_meeting>};
-    for (unsigned lane = 0; lane < grid.threads; ++lane) start(lane);
+    running_ = {.threads = grid.threads,
+                .blocks = grid.blocks,
+                .shared = shared_->bytes,
+                .wave = {&product_, park<Stop::at_barrier>, park<Stop::at_product>,
+                         park<Stop::at_meeting>}};
   }
 
   Block(const Block&) = delete;
@@ -48,8 +33,7 @@ class Block {
 
   void run(unsigned index) {
     running_.block = index;
-    unsigned char* shared = kernel_.shared_memory();
-    std::fill_n(shared, kMaxSharedBytes, kPoison);
+    shared_->poison();
     const unsigned waves = (grid_.threads + kWaveLanes - 1) / kWaveLanes;
     for (unsigned ended = 0; ended < waves;) {
       for (unsigned i = 0; i < waves; ++i) {
@@ -58,48 +42,20 @@ class Block {
       if (ended % waves != 0)
         throw std::runtime_error{"a wave ended while others wait at a barrier"};
     }
-    if (std::any_of(shared + grid_.shared_bytes, shared + kMaxSharedBytes,
-                    [](unsigned char byte) { return byte != kPoison; })) {
-      throw std::runtime_error{"a block wrote past its shared memory"};
-    }
+    shared_->check_past(grid_.shared_bytes);
   }
 
  private:
-  // NOLINTBEGIN(modernize-avoid-setjmp-longjmp): swapcontext makes a system call for each switch.
-  struct Lane {
-    std::jmp_buf place;
-  };
-
   template <Stop Why>
   static void park() {
-    Block& block = *current;
-    block.stop_ = Why;
-    if (_setjmp(block.lanes_[block.running_.thread].place) == 0) _longjmp(block.home_, 1);
+    current->stop_ = Why;
+    current->fibers_.park();
   }
 
-  [[noreturn]] static void serve() {
-    while (true) {
-      park<Stop::at_end>();
-      current->kernel_.run(current->argument_);
-    }
-  }
-
-  [[gnu::noinline]] void start(unsigned lane) {
-    ucontext_t context;
-    getcontext(&context);
-    context.uc_stack = {.ss_sp = &stacks_[lane * kStackBytes], .ss_size = kStackBytes};
-    context.uc_link = nullptr;
-    makecontext(&context, serve, 0);
+  Stop resume(unsigned lane) {
     running_.thread = lane;
-    if (_setjmp(home_) == 0) setcontext(&context);
+    return fibers_.resume(lane) ? Stop::at_end : stop_;
   }
-
-  [[gnu::noinline]] Stop resume(unsigned lane) {
-    running_.thread = lane;
-    if (_setjmp(home_) == 0) _longjmp(lanes_[lane].place, 1);
-    return stop_;
-  }
-  // NOLINTEND(modernize-avoid-setjmp-longjmp)
 
   Stop run_wave(unsigned wave) {
     const unsigned first = wave * kWaveLanes;
@@ -126,20 +82,17 @@ class Block {
 
   static inline thread_local Block* current = nullptr;
 
-  const Kernel& kernel_;
   Grid grid_;
-  const void* argument_;
   Running& running_;
-  std::vector<Lane> lanes_;
-  std::unique_ptr<char[]> stacks_;
-  std::jmp_buf home_{};
+  Fibers fibers_;
+  std::unique_ptr<SharedMemory> shared_ = std::make_unique_for_overwrite<SharedMemory>();
   Stop stop_{};
   Product product_{};
 };
 
 }  // namespace
 
-void run_grid(const Kernel& kernel, Grid grid, const void* argument) {
+void run_on_amd(const Kernel& kernel, Grid grid, const void* argument) {
   Block block{kernel, grid, argument};
   for (unsigned index = 0; index < grid.blocks; ++index) block.run(index);
 }

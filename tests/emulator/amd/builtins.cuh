@@ -3,37 +3,12 @@
 // AMD's builtins, for a host compiler. The MFMA layouts are those of AMD's matrix instruction
 // calculator, and each target has only its own instructions.
 
-#include "tests/emulator/lanes.hpp"
+#include "tests/emulator/entry.cuh"
 
 #define __AMDGCN__
-#define __global__
-#define __shared__ __thread
-#define __launch_bounds__(...)
 #define __bf16 short
 
-namespace heddle::kernel {
-alignas(1024) __thread unsigned char shared_memory[emulator::kMaxSharedBytes];
-}
-
 namespace heddle::emulator {
-
-static __thread Running running;
-
-template <class Argument>
-constexpr unsigned bytes_of(void (*)(Argument)) {
-  return sizeof(Argument);
-}
-
-template <class Argument>
-void call(void (*kernel)(Argument), const void* argument) {
-  kernel(*static_cast<const Argument*>(argument));
-}
-
-template <auto Entry>
-constexpr Kernel describe() {
-  return {bytes_of(Entry), [](const void* argument) { call(Entry, argument); },
-          []() -> Running& { return running; }, [] { return +kernel::shared_memory; }};
-}
 
 template <class T>
 struct Plain {
@@ -62,13 +37,13 @@ Sums mfma(Part a, Part b, Sums sums, int, int, int) {
   const auto right = __builtin_bit_cast(Elements, b);
   const unsigned line = running.thread % 16;
   const unsigned group = running.thread % kWaveLanes / 16;
-  Product& product = *running.product;
+  Product& product = *running.wave.product;
   product.depth = Depth;
   for (unsigned e = 0; e < kEach; ++e) {
     product.a[line][kEach * group + e] = left.at[e];
     product.b[kEach * group + e][line] = right.at[e];
   }
-  running.multiply();
+  running.wave.multiply();
   for (unsigned e = 0; e < 4; ++e) {
     const double addend = product.d[sizeof sums[0] == 8 ? group + 4 * e : 4 * group + e][line];
     if constexpr (sizeof(Element) == 1) {
@@ -81,10 +56,10 @@ Sums mfma(Part a, Part b, Sums sums, int, int, int) {
 }
 
 inline int read_lane(int value, unsigned lane) {
-  running.meet();
-  running.passed[running.thread % kWaveLanes] = value;
-  running.meet();
-  return running.passed[lane];
+  running.wave.meet();
+  running.wave.passed[running.thread % kWaveLanes] = value;
+  running.wave.meet();
+  return running.wave.passed[lane];
 }
 
 /// Blocks run one after another, so nothing need be atomic.
@@ -105,8 +80,8 @@ inline unsigned increment(unsigned* counter, unsigned most) {
 #define __builtin_amdgcn_ds_bpermute(address, value) emulator::read_lane(value, (address) / 4 % 64)
 #define __builtin_amdgcn_atomic_inc32(counter, most, order, scope) \
   emulator::increment(counter, most)
-#define __builtin_amdgcn_wave_barrier() emulator::running.meet()
-#define __builtin_amdgcn_s_barrier() emulator::running.barrier()
+#define __builtin_amdgcn_wave_barrier() emulator::running.wave.meet()
+#define __builtin_amdgcn_s_barrier() emulator::running.wave.barrier()
 #define __builtin_amdgcn_fence(order, scope)
 #define __builtin_amdgcn_sched_barrier(mask)
 #define __builtin_amdgcn_s_setprio(level)

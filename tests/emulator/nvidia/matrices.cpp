@@ -1,0 +1,155 @@
+// The instructions whose operands are spread over a warp's lanes.
+
+#include <bit>
+
+#include "harness/numbers.hpp"
+#include "tests/emulator/nvidia/instructions.hpp"
+
+namespace heddle::emulator {
+namespace {
+
+using abi::u16;
+
+/// Gives each 16-bit value of four 8 x 8 matrices in shared memory, and in its lane's operand.
+void for_each_value(Cluster& cluster, const Use& use, u32 address, u32 first, auto visit) {
+  cluster.lane().unfenced = true;
+  cluster.together(use, [&](const Uses& lanes) {
+    const bool transposed = use.has(".trans");
+    for (u32 line = 0; line < kWarpLanes; ++line) {
+      auto* values = reinterpret_cast<u16*>(cluster.shared(lanes.at(line)->get(address), 16));
+      for (u32 i = 0; i < 8; ++i) {
+        const u32 place = transposed ? 8 * i + line % 8 : line % 8 * 8 + i;
+        visit(values[i], static_cast<u16*>(lanes.at(place / 2)->at(first + line / 8))[place % 2]);
+      }
+    }
+  });
+}
+
+Type input_of(const Use& use) {
+  return use.has(".bf16")   ? Type::bf16
+         : use.has(".f16")  ? Type::f16
+         : use.has(".tf32") ? Type::tf32
+         : use.has(".s8")   ? Type::i8
+                            : Type::f64;
+}
+
+/// One instruction's operands, for a warp's 16 rows.
+struct Factors {
+  Factors(Type type, u32 width) : type(type), width(width) {}
+
+  [[nodiscard]] double decode(const void* element) const {
+    u32 word = 0;
+    if (type == Type::bf16) word = u32{*static_cast<const u16*>(element)} << 16;
+    if (type == Type::tf32) word = *static_cast<const u32*>(element) & 0xffff'e000;
+    if (type == Type::bf16 || type == Type::tf32) return std::bit_cast<float>(word);
+    return harness::decode(type, static_cast<const std::byte*>(element));
+  }
+
+  /// `sum_of(lane, i)` is the address of a lane's i-th sum.
+  void add_to(auto sum_of) const {
+    for (u32 row = 0; row < 16; ++row) {
+      std::array<double, 256> totals{};
+      for (u32 k = 0; k < depth; ++k) {
+        for (u32 i = 0; i < width; ++i) totals[i] += a[k][row] * b[k][i];
+      }
+      for (u32 i = 0; i < width; ++i)
+        add(sum_of(row % 8 * 4 + i % 8 / 2, i / 8 * 4 + row / 8 * 2 + i % 2), totals[i]);
+    }
+  }
+
+  void add(void* sum, double total) const {
+    if (type == Type::i8) {
+      *static_cast<u32*>(sum) += static_cast<int>(total);
+    } else if (type == Type::f64) {
+      *static_cast<double*>(sum) += total;
+    } else {
+      *static_cast<float*>(sum) = static_cast<float>(*static_cast<float*>(sum) + total);
+    }
+  }
+
+  using Side = std::array<std::array<double, 256>, 32>;  // By k, then by row or column.
+
+  Type type;
+  u32 width;
+  u32 bytes = bits(type) / 8;
+  u32 depth = 32 / bytes;
+  static inline thread_local Side a;  // They are too large for a lane's stack.
+  static inline thread_local Side b;
+};
+
+/// Reads `count` rows or columns of what a matrix descriptor describes, from `first` on.
+void read_side(Cluster& cluster, const Factors& factors, Factors::Side& side, u64 descriptor,
+               bool k_major, u32 first, u32 count) {
+  const auto field = [&](int bit) { return static_cast<u32>(descriptor >> bit & 0x3fff) << 4; };
+  const u32 start = Cluster::in_block(cluster.rank(), field(0));
+  const u32 leading = field(16);
+  const u32 stride = field(32);
+  const u32 line_bytes = 256 >> (descriptor >> 62);
+  const u32 per_piece = 16 / factors.bytes;
+  for (u32 i = 0; i < count; i += k_major ? 1 : per_piece) {
+    for (u32 k = 0; k < factors.depth; k += k_major ? per_piece : 1) {
+      const u32 line = k_major ? first + i : k;
+      const u32 along = (k_major ? k : first + i) * factors.bytes;
+      const u32 offset = line / 8 * stride + line % 8 * line_bytes + along / line_bytes * leading +
+                         along % line_bytes;
+      const unsigned char* piece = cluster.shared(abi::swizzled(start + offset, line_bytes), 16);
+      for (u32 j = 0; j < per_piece; ++j, piece += factors.bytes)
+        (k_major ? side[k + j][i] : side[k][i + j]) = factors.decode(piece);
+    }
+  }
+}
+
+}  // namespace
+
+void load_matrices(Cluster& cluster, const Use& use) {
+  for_each_value(cluster, use, 4, 0, [](u16 shared, u16& own) { own = shared; });
+}
+
+void store_matrices(Cluster& cluster, const Use& use) {
+  for_each_value(cluster, use, 0, 1, [](u16& shared, u16 own) { shared = own; });
+}
+
+// Its operands are 4 sums, twice as many registers of A as of B, and the sums again.
+void mma(Cluster& cluster, const Use& use) {
+  cluster.together(use, [&](const Uses& lanes) {
+    const Factors factors{input_of(use), 8};
+    const u32 of_b = (use.order.size() - 8) / 3;
+    const u32 each = factors.depth / 4 / of_b;
+    for (u32 lane = 0; lane < kWarpLanes; ++lane) {
+      for (u32 i = 0; i < 3 * of_b; ++i) {
+        const bool left = i < 2 * of_b;
+        const u32 first_k = ((left ? i / 2 : i - 2 * of_b) * 4 + lane % 4) * each;
+        const auto* element = static_cast<const unsigned char*>(lanes.at(lane)->at(4 + i));
+        for (u32 k = first_k; k < first_k + each; ++k, element += factors.bytes) {
+          (left ? Factors::a[k][lane / 4 + i % 2 * 8] : Factors::b[k][lane / 4]) =
+              factors.decode(element);
+        }
+      }
+    }
+    factors.add_to([&](u32 lane, u32 i) { return lanes.at(lane)->at(i); });
+  });
+}
+
+// Its operands are the sums, which are neighbours here, and two descriptors. With 16-bit types, the
+// text ends by saying which of the two is transposed.
+void wgmma(Cluster& cluster, const Use& use) {
+  cluster.together(use, [&](const Uses& lanes) {
+    const u32 count = use.order.size() - 2;
+    const Factors factors{input_of(use), 2 * count};
+    const auto k_major = [&](u32 from_end) {
+      return factors.bytes != 2 || use.text[use.text.size() - from_end] == '0';
+    };
+    std::array<u32*, kWarpLanes> sums{};
+    for (u32 i = 0; i < kWarpLanes; ++i) sums.at(i) = static_cast<u32*>(lanes.at(i)->at(0));
+    cluster.warp().products.add([&cluster, factors, sums, left = use.get<u64>(count),
+                                 right = use.get<u64>(count + 1), left_by_k = k_major(5),
+                                 right_by_k = k_major(2)] {
+      const u32 first_row = cluster.place().thread / kWarpLanes % 4 * 16;
+      read_side(cluster, factors, Factors::a, left, left_by_k, first_row, 16);
+      read_side(cluster, factors, Factors::b, right, right_by_k, 0, factors.width);
+      factors.add_to([&](u32 lane, u32 i) { return sums[lane] + i; });
+    });
+  });
+}
+
+}  // namespace heddle::emulator
