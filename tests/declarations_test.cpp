@@ -69,6 +69,7 @@ TEST(Declarations, MatchCuda) {
                 {kMapU32, CU_TENSOR_MAP_DATA_TYPE_UINT32},
                 {kMapPromote128, CU_TENSOR_MAP_L2_PROMOTION_L2_128B},
                 {kMapPromote256, CU_TENSOR_MAP_L2_PROMOTION_L2_256B},
+                {kSwizzleNone, CU_TENSOR_MAP_SWIZZLE_NONE},
                 {kSwizzle32, CU_TENSOR_MAP_SWIZZLE_32B},
                 {kSwizzle64, CU_TENSOR_MAP_SWIZZLE_64B},
                 {kSwizzle128, CU_TENSOR_MAP_SWIZZLE_128B},

@@ -46,7 +46,7 @@ TEST(Planner, EveryProblemHasChoicesThatFitAndRoundTrip) {
       ASSERT_LE(common(choice).deal.partial_bytes,
                 std::min<std::size_t>(options.scratch.limit, 56 << 20));
       if (const auto* hopper = std::get_if<detail::HopperChoice>(&choice)) {
-        ASSERT_GE(hopper->config.slots(), 2);
+        ASSERT_GE(hopper->config.store_slots(), 2);
         ASSERT_GE(hopper->config.stages, 2);
       }
     }
@@ -150,9 +150,9 @@ TEST(Planner, OnlyWhatHopperCannotLoadIsRepacked) {
 TEST(Planner, RaggedLinesOfDAreNotStoredByTma) {
   Case problem = plain(64, 60, 64);
   problem.d.strides.row = 64;
-  EXPECT_FALSE(routes_for(problem).d.by_tma);
+  EXPECT_FALSE(routes_for(problem).staged.all[0].by_tma);
   problem.d.type = Type::f32;
-  EXPECT_TRUE(routes_for(problem).d.by_tma);
+  EXPECT_TRUE(routes_for(problem).staged.all[0].by_tma);
 }
 
 TEST(Planner, AnAmdPlanKnowsTheDies) {

@@ -16,6 +16,11 @@ constexpr T min(T a, T b) {
   return a < b ? a : b;
 }
 
+template <class T>
+constexpr T max(T a, T b) {
+  return a < b ? b : a;
+}
+
 template <class T, class U>
 constexpr T ceil_div(T value, U divisor) {
   return (value + static_cast<T>(divisor) - 1) / static_cast<T>(divisor);

@@ -3,6 +3,7 @@
 #include "kernels/abi/base.hpp"
 #include "kernels/abi/epilogue.hpp"
 #include "kernels/abi/schedule.hpp"
+#include "kernels/abi/staged.hpp"
 
 namespace heddle::abi::hopper {
 
@@ -16,19 +17,11 @@ inline constexpr u32 kCacheLineBytes = 128;
 inline constexpr u32 kStageDepthBytes = 128;  // Along k.
 inline constexpr u32 kMmaDepthBytes = 32;
 inline constexpr u32 kMmaRows = 64;
-inline constexpr u32 kWarpRows = 16;  // Of the instruction's 64.
 
 /// The widest swizzle, up to `limit`, whose lines tile `bytes`.
 constexpr u32 widest_line(u32 bytes, u32 limit) {
   return bytes % limit == 0 ? limit : widest_line(bytes, limit / 2);
 }
-
-/// What one TMA instruction moves: `lines` runs of `length` contiguous elements.
-struct Box {
-  u32 length;
-  u32 lines;
-  u32 fetch_bytes = 256;  // That L2 takes from memory at once.
-};
 
 /// One stage of A or B in shared memory: `extent` rows of A, or columns of B, by depth(). K-major,
 /// it is `extent` lines. MN-major, it is slabs of depth() lines, side by side along the extent.
@@ -62,36 +55,31 @@ struct Operand {
   constexpr bool operator==(const Operand&) const = default;
 };
 
-struct Output {
-  u32 element_bytes;
-  bool row_major;
-  bool by_tma;  // Or else by element, for strides and addresses that TMA cannot take.
-
-  constexpr bool operator==(const Output&) const = default;
-};
-
 /// Everything that a Hopper kernel is specialised on but its types and epilogue, and the layout of
-/// shared memory that follows: stages, then each consumer warp's store slots, then barriers.
+/// shared memory that follows: stages, then the staged tensors' slots, then barriers.
 struct Config {
   Operand a;
   Operand b;
-  Output d;
+  StagedTensors staged;
   u32 stages;
   bool ping_pong;      // Consumers take whole tiles in turn, instead of half of every tile.
   bool swap;           // B is the instruction's left operand, so its rows are D's columns.
   bool defers_stores;  // A finished tile waits in registers, and leaves during the next main loop.
   u32 blocks;          // That fit on an SM. With 2, the next launch can set up while this one runs.
   Sharing sharing;
-  u32 halves = 1;  // Of B. With a gate there are two, each with its tile and its sums.
+  u32 halves = 1;         // Of B. With a gate there are two, each with its tile and its sums.
+  u32 widest_chunk = 64;  // In columns. The epilogue holds a chunk's values in registers.
 
   static constexpr u32 kConsumerWarps = kConsumers * 4;
   static constexpr u32 kBarrierBytes = 1024;
   static constexpr u32 kMaxStages = 16;
-  static constexpr u32 kMinStagingBytes = 2048;  // Per warp: two slots of 1 KB.
+  static constexpr u32 kMaxSlots = 8;
+  static constexpr u32 kMinStagingBytes = 2048;  // Per warp.
 
   [[nodiscard]] constexpr TileShape tile() const {
     return {a.extent, b.extent, b.sharers, a.sharers, a.depth(), sharing};
   }
+  [[nodiscard]] constexpr Staged d() const { return staged.all[0]; }
   [[nodiscard]] constexpr Operand left() const { return swap ? b : a; }
   [[nodiscard]] constexpr Operand right() const { return swap ? a : b; }
 
@@ -117,7 +105,8 @@ struct Config {
   [[nodiscard]] constexpr u32 shared_limit() const { return kSharedBytesPerSm / blocks - 1024; }
   [[nodiscard]] constexpr u32 stage_bytes() const { return a.bytes() + halves * b.bytes(); }
   [[nodiscard]] constexpr u32 max_stages() const {
-    const u32 room = shared_limit() - kBarrierBytes - kConsumerWarps * kMinStagingBytes;
+    const u32 staging = max(two_slots_each(16), +kMinStagingBytes);
+    const u32 room = shared_limit() - kBarrierBytes - kConsumerWarps * staging;
     return min(room / stage_bytes(), kMaxStages);
   }
   [[nodiscard]] constexpr u32 staging_offset() const { return stages * stage_bytes(); }
@@ -125,27 +114,46 @@ struct Config {
     return (shared_limit() - kBarrierBytes - staging_offset()) / kConsumerWarps;
   }
 
-  /// A warp stores its 16 instruction rows in chunks of this many instruction columns.
+  /// What a warp needs at least, for chunks of so many columns.
+  [[nodiscard]] constexpr u32 two_slots_each(u32 columns) const {
+    return 2 * kWarpRows * columns * staged.bytes();
+  }
   [[nodiscard]] constexpr u32 chunk_columns() const {
-    const u32 limit = staging_room() >= 2 * kWarpRows * 128 ? 128 : 64;
-    return widest_line(right().extent * d.element_bytes, limit) / d.element_bytes;
+    u32 columns = widest_line(right().extent, min(128 / staged.widest_element(), widest_chunk));
+    while (two_slots_each(columns) > staging_room()) columns /= 2;
+    return columns;
+  }
+  /// Of each warp, in a tile.
+  [[nodiscard]] constexpr u32 chunks() const {
+    return consumer_rows() / kMmaRows * right().extent / chunk_columns();
   }
   [[nodiscard]] constexpr Granule granule() const {
     return swap ? Granule{chunk_columns(), kWarpRows} : Granule{kWarpRows, chunk_columns()};
   }
-  /// Whether D is contiguous along the instruction's rows, not its columns.
-  [[nodiscard]] constexpr bool stores_transposed() const { return swap == d.row_major; }
-  [[nodiscard]] constexpr Box store_box() const {
-    return stores_transposed() ? Box{kWarpRows, chunk_columns()} : Box{chunk_columns(), kWarpRows};
-  }
-  [[nodiscard]] constexpr u32 slot_bytes() const {
-    return kWarpRows * chunk_columns() * d.element_bytes;
-  }
-  [[nodiscard]] constexpr u32 slots() const { return min(staging_room() / slot_bytes(), 8U); }
 
-  [[nodiscard]] constexpr u32 barrier_offset() const {
-    return staging_offset() + kConsumerWarps * slots() * slot_bytes();
+  /// Spare room goes to the inputs, if there are any: a warp waits for a load, but not for a store.
+  [[nodiscard]] constexpr u32 store_slots() const {
+    const u32 room = staging_room() / (kWarpRows * chunk_columns());
+    return staged.inputs > 0 ? 2 : min(room / staged.bytes(), +kMaxSlots);
   }
+  [[nodiscard]] constexpr u32 load_slots() const {
+    const u32 stored = staged.bytes(staged.outputs);
+    const u32 room = staging_room() / (kWarpRows * chunk_columns()) - store_slots() * stored;
+    return staged.inputs == 0 ? 0
+                              : min(room / (staged.bytes() - stored), min(chunks(), +kMaxSlots));
+  }
+  /// Where the rings of the first `tensors` end.
+  [[nodiscard]] constexpr u32 rings_end(u32 tensors) const {
+    const u32 stored = staged.bytes(min<u32>(tensors, staged.outputs));
+    const u32 bytes = store_slots() * stored + load_slots() * (staged.bytes(tensors) - stored);
+    return staging_offset() + kConsumerWarps * kWarpRows * chunk_columns() * bytes;
+  }
+  [[nodiscard]] constexpr SlotRing slot_ring(u32 tensor) const {
+    return {staged.all[tensor], swap == staged.all[tensor].row_major, chunk_columns(),
+            tensor < staged.outputs ? store_slots() : load_slots(), rings_end(tensor)};
+  }
+
+  [[nodiscard]] constexpr u32 barrier_offset() const { return rings_end(staged.count()); }
   [[nodiscard]] constexpr u32 shared_bytes() const { return barrier_offset() + kBarrierBytes; }
   constexpr bool operator==(const Config&) const = default;
 };
@@ -166,7 +174,8 @@ struct Input {
   u32 head_start;      // Steps to prefetch.
 };
 
-/// In a kernel's parameters, a gate's second Input follows these, and then the epilogue's own.
+/// In a kernel's parameters, these are followed by a gate's second Input, the maps of the staged
+/// tensors other than D, and the epilogue's own.
 struct Arguments {
   Input a;  // m x k
   Input b;  // n x k: transposed, so that one loader serves both

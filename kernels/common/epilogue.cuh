@@ -7,14 +7,16 @@
 //   u32 row_of(u32 lane, u32 i);   its row among the instruction's 16
 //   kSwap;                         whether those rows are D's columns
 //   kGranule;                      the block of D that a warp's lanes finish at once
+//   load_staged, store_staged      if the kernel stages tensors of the epilogue
 //
 // and applies a generated struct, which holds the call's tensors and scalars, and has
 //
 //   using Value;                   what it computes in: f32, f64, or u32 for integers, which wrap
 //   using Output;                  D's type
 //   kResults;                      how many values it makes of each element, D's being the first
-//   Made apply(Value sum, Value second_sum, const Position&);    which has those `values`
+//   Made apply(fragment, u32 i);   which has those `values`
 //   void deliver(results, fragment, first);    stores or reduces all the others
+//   bool reads(u32 input);         false for C, if beta is 0
 
 #include "kernels/abi/epilogue.hpp"
 #include "kernels/common/arithmetic.cuh"
@@ -70,11 +72,11 @@ class Anchor {
   int columns_left_;
 };
 
-/// Reads nothing, and gives 0, outside D or where the guard is 0.
-template <class T, class Value>
-Value guarded_load(const Tensor& tensor, const Position& at, Value guard) {
+/// Reads nothing, and gives 0, outside D or unless it is `wanted`.
+template <class T>
+T guarded_load(const Tensor& tensor, const Position& at, bool wanted) {
   const T* element = tensor.at<T>(at.batch, at.row, at.column);
-  return widen(at.valid && guard != 0 ? *element : T{});
+  return at.valid && wanted ? *element : T{};
 }
 
 /// What a kernel knows of a stride. Knowing it saves the registers of an address for each element.
@@ -89,29 +91,27 @@ Tensor with_steps(Tensor tensor) {
 
 /// It ignores the edge that a tensor is broadcast across, so that the compiler loads each value
 /// once.
-template <class T, class Value, Step Row, Step Column>
-Value load(const Tensor& tensor, const Position& at) {
+template <class T, Step Row, Step Column>
+T load(const Tensor& tensor, const Position& at) {
   const T* element = with_steps<Row, Column>(tensor).template at<T>(at.batch, at.row, at.column);
   const bool inside =
       (Row == Step::none || at.row_inside) && (Column == Step::none || at.column_inside);
-  return static_cast<Value>(widen(inside ? *element : T{}));
+  return inside ? *element : T{};
 }
 
 /// Finishes a run of sums, and gives D's values. It takes them all before it stores any, which lets
 /// their loads overlap, and lets an output be an input too.
 template <class Epilogue, class Fragment, class Value, u32 Count>
-void evaluate(Value (&values)[Count], const Epilogue& epilogue, const Fragment& fragment,
+void evaluate(Pack<Value, Count>& finished, const Epilogue& epilogue, const Fragment& fragment,
               u32 first) {
-  Value results[Epilogue::kResults][Count];
+  Pack<Value, Count> results[Epilogue::kResults];
 #pragma unroll
   for (u32 i = 0; i < Count; ++i) {
-    const auto made = epilogue.apply(static_cast<Value>(fragment.sum(first + i, 0)),
-                                     static_cast<Value>(fragment.sum(first + i, 1)),
-                                     fragment.position(first + i));
+    const auto made = epilogue.apply(fragment, first + i);
 #pragma unroll
-    for (u32 j = 0; j < Epilogue::kResults; ++j) results[j][i] = made.values[j];
-    values[i] = made.values[0];
+    for (u32 j = 0; j < Epilogue::kResults; ++j) results[j].values[i] = made.values[j];
   }
+  finished = results[0];
   epilogue.deliver(results, fragment, first);
 }
 

@@ -85,13 +85,14 @@ void main_loop(Sums<C, Mma>& sums, Ring<C>& ring, Baton<C>& baton, Writer<C, Epi
 }
 
 template <Config C, class Mma, class Epilogue>
-void consume(const Arguments& arguments, const Epilogue& epilogue, u32 consumer_warp) {
+void consume(const Arguments& arguments, const TensorMap* maps, const Epilogue& epilogue,
+             u32 consumer_warp) {
   constexpr u32 kConsumerRows = C.consumer_rows();
   const u32 consumer = consumer_warp / 4;
   const u32 first_row = C.ping_pong ? 0 : consumer * kConsumerRows;
   Ring<C> ring;
   Baton<C> baton{consumer};
-  Writer<C, Epilogue> writer{arguments, epilogue, consumer_warp,
+  Writer<C, Epilogue> writer{arguments, maps, epilogue, consumer_warp,
                              first_row + consumer_warp % 4 * kWarpRows};
   constexpr u32 kWarps = C.warps_per_tile();
   constexpr u32 kSpare =
@@ -107,6 +108,7 @@ void consume(const Arguments& arguments, const Epilogue& epilogue, u32 consumer_
       ring.skip(step_count<C>(work));
       continue;
     }
+    writer.expect(work);
     Sums<C, Mma> sums{};
     main_loop(sums, ring, baton, writer, step_count<C>(work), first_row);
     if (C.sharing.in_cluster && !Meeting<C>::attend(sums, work.way, consumer_warp)) break;
@@ -116,11 +118,12 @@ void consume(const Arguments& arguments, const Epilogue& epilogue, u32 consumer_
   writer.finish();
 }
 
-template <Config C>
+template <Config C, class Epilogue>
 void init_barriers(const Arguments& arguments) {
   Ring<C>::init();
   Baton<C>::init();
   if constexpr (C.sharing.in_cluster) Meeting<C>::init(arguments.schedule.split.ways);
+  if constexpr (C.staged.inputs > 0) Intake<C, Epilogue>::init();
   fence_barrier_init();
 }
 
@@ -128,7 +131,7 @@ template <Config C>
 void prefetch_maps(const Arguments& arguments) {
   Panel<C.a>::prefetch_maps(arguments.a, arguments.schedule.m);
   Panel<C.b>::prefetch_maps(arguments.b, arguments.schedule.n);
-  if (C.d.by_tma) prefetch_map(arguments.d_map);
+  if (C.d().by_tma) prefetch_map(arguments.d_map);
 }
 
 template <Config C>
@@ -142,10 +145,10 @@ void take_head_start(const Arguments& arguments) {
 }
 
 /// Needs nothing from the previous kernel, so it overlaps that kernel's end.
-template <Config C>
+template <Config C, class Epilogue>
 void set_up(const Arguments& arguments, u32 warp) {
   if (warp == 0) {
-    in_one_lane([&] { init_barriers<C>(arguments); });
+    in_one_lane([&] { init_barriers<C, Epilogue>(arguments); });
   } else if (warp == 1 && arguments.schedule.k > 0) {
     in_one_lane([&] { prefetch_maps<C>(arguments); });
   } else if (warp >= 4 && arguments.schedule.k > 0) {
@@ -158,22 +161,23 @@ void set_up(const Arguments& arguments, u32 warp) {
   }
 }
 
-/// `up` is the second half of B, if there are two.
+/// `up` is the second half of B, if there are two. `maps` are of the staged tensors that follow D.
 template <Config C, class Mma, class Epilogue>
-void gemm(const Arguments& arguments, const Input& up, const Epilogue& epilogue) {
+void gemm(const Arguments& arguments, const Input& up, const TensorMap* maps,
+          const Epilogue& epilogue) {
   static_assert(C.shared_bytes() <= C.shared_limit());
   static_assert(!C.ping_pong || !C.sharing.serial, "one consumer must take all of a tile's parts");
   static_assert(C.stages >= 2, "a stage is released only once the next one is issued");
   static_assert(C.a.sharers == 1 || C.b.sharers == 1, "a multicast goes to all of a way's blocks");
 
   const u32 warp = warp_index();
-  set_up<C>(arguments, warp);
+  set_up<C, Epilogue>(arguments, warp);
   if (warp < 4) {
     shrink_registers<C.producer_registers()>();
     if (warp == 0 && elect_one()) produce<C>(arguments, up);
   } else {
     grow_registers<C.consumer_registers()>();
-    consume<C, Mma>(arguments, epilogue, warp - 4);
+    consume<C, Mma>(arguments, maps, epilogue, warp - 4);
   }
 }
 

@@ -11,7 +11,8 @@ namespace heddle::kernel::hopper {
 
 using namespace abi::hopper;
 
-/// Barriers 0 to kConsumers - 1 are the baton's; then each stage has two; the rest are a meeting's.
+/// Barriers 0 to kConsumers - 1 are the baton's; then each stage has two; a meeting has one, and
+/// one for each warp; the rest are the intake's.
 template <Config C>
 Barrier barrier(u32 index) {
   constexpr u32 kOffset = C.barrier_offset();

@@ -50,39 +50,25 @@ void multiply_stage(Sums<C, Mma>& sums, u32 a, u32 b, u32 first_row) {
   commit_mma();
 }
 
-/// Where one warp's 16 rows of one wgmma's result belong in D.
+/// Where a lane's i-th sum lies among its warp's 16 rows of one wgmma's result.
+struct StripLayout {
+  static constexpr u32 row_of(u32 lane, u32 i) { return lane / 4 + 8 * (i / 2 % 2); }
+  static constexpr u32 column_of(u32 lane, u32 i) { return 8 * (i / 4) + 2 * (lane % 4) + i % 2; }
+};
+
+/// Where those rows belong in D.
 template <Config C>
 struct Strip {
   Work work;
   u32 first_row;  // In the tile, along the instruction's rows.
 
-  /// Sum i's place among the warp's instruction rows and columns.
-  static constexpr u32 row_of(u32 lane, u32 i) { return lane / 4 + 8 * (i / 2 % 2); }
-  static u32 row_of(u32 i) { return row_of(lane_index(), i); }
-  static constexpr u32 column_of(u32 lane, u32 i) { return 8 * (i / 4) + 2 * (lane % 4) + i % 2; }
-  static u32 column_of(u32 i) { return column_of(lane_index(), i); }
-
   [[nodiscard]] Anchor<C.swap> anchor() const {
-    return {work, first_row + row_of(0), column_of(0)};
+    return {work, first_row + StripLayout::row_of(lane_index(), 0),
+            StripLayout::column_of(lane_index(), 0)};
   }
 
   [[nodiscard]] Position position(u32 row, u32 column) const {
     return C.swap ? locate(work, column, first_row + row) : locate(work, first_row + row, column);
-  }
-};
-
-/// One thread's sums in a strip, as the epilogue sees them.
-template <Config C, class Sum>
-struct Fragment {
-  static constexpr bool kSwap = C.swap;
-  static constexpr Granule kGranule = C.granule();
-  const Sum* halves[2];
-  Anchor<C.swap> anchor;
-
-  static constexpr u32 row_of(u32 lane, u32 i) { return Strip<C>::row_of(lane, i); }
-  [[nodiscard]] Sum sum(u32 i, u32 half) const { return halves[half][i]; }
-  [[nodiscard]] Position position(u32 i) const {
-    return anchor.step(Strip<C>::row_of(0, i), Strip<C>::column_of(0, i));
   }
 };
 

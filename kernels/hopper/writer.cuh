@@ -2,33 +2,74 @@
 
 #include "kernels/abi/hopper.hpp"
 #include "kernels/common/epilogue.cuh"
-#include "kernels/hopper/staging.cuh"
-#include "kernels/hopper/step.cuh"
+#include "kernels/hopper/intake.cuh"
+#include "kernels/hopper/outlet.cuh"
 
 namespace heddle::kernel::hopper {
+
+/// One thread's sums in a strip, and a chunk of the staged tensors, as the epilogue sees them.
+template <Config C, class Sum>
+struct Fragment {
+  static constexpr bool kSwap = C.swap;
+  static constexpr Granule kGranule = C.granule();
+  const Sum* halves[2];
+  Anchor<C.swap> anchor;
+  Position corner;
+  const Loaded<C>& loaded;
+  Outlet<C>& outlet;
+
+  static constexpr u32 row_of(u32 lane, u32 i) { return StripLayout::row_of(lane, i); }
+  [[nodiscard]] Sum sum(u32 i, u32 half) const { return halves[half][i]; }
+  [[nodiscard]] Position position(u32 i) const {
+    return anchor.step(StripLayout::row_of(0, i), StripLayout::column_of(0, i));
+  }
+
+  template <class T, u32 Tensor>
+  [[nodiscard]] T load_staged(u32 i) const {
+    return loaded.template value<T>(Tensor, i % Chunks<C>::kValues);
+  }
+  template <class T, u32 Tensor, class Values>
+  void store_staged(const Values& values) const {
+    outlet.template store<Tensor>(narrow<T>(values).values, corner);
+  }
+};
 
 /// Takes one warp's sums through the epilogue and out to D, a chunk of columns at a time.
 template <Config C, class Epilogue>
 class Writer {
  public:
   /// The warp's first strip is at `first_row` of the tile, along the instruction's rows.
-  Writer(const Arguments& arguments, const Epilogue& epilogue, u32 consumer_warp, u32 first_row)
-      : epilogue_(epilogue), staging_(arguments, consumer_warp), first_row_(first_row) {}
+  Writer(const Arguments& arguments, const TensorMap* maps, const Epilogue& epilogue,
+         u32 consumer_warp, u32 first_row)
+      : epilogue_(epilogue),
+        intake_(maps, epilogue, consumer_warp),
+        outlet_(arguments, maps, consumer_warp),
+        chunks_{{}, first_row} {}
+
+  /// Before a tile's main loop, which then hides the loading of the epilogue's inputs.
+  void expect(const Work& work) {
+    if constexpr (kLoads && !kMayBeAnothers) intake_.start({work, chunks_.first_row});
+  }
 
   template <class Mma>
   void write(const Sums<C, Mma>& sums, const Work& work) {
-    work_ = work;
+    chunks_.work = work;
+    if constexpr (kLoads && kMayBeAnothers) intake_.start(chunks_);
 #pragma unroll
     for (u32 chunk = 0; chunk < kChunks; ++chunk) {
       const u32 strip = chunk / kPerStrip;
       const u32 second = strip + (C.halves - 1) * Sums<C, Mma>::kBlocks;
+      Loaded<C> loaded;
+      if constexpr (kLoads) loaded = intake_.take(chunks_, chunk);
       const Fragment<C, typename Mma::Sum> fragment{{sums.blocks[strip], sums.blocks[second]},
-                                                    strip_of(chunk).anchor()};
-      const u32 first = chunk % kPerStrip * kValues;
+                                                    chunks_.strip_of(chunk).anchor(),
+                                                    chunks_.corner_of(chunk),
+                                                    loaded,
+                                                    outlet_};
       Pack<typename Epilogue::Value, kValues> finished;
-      evaluate(finished.values, epilogue_, fragment, first);
+      evaluate(finished, epilogue_, fragment, chunk % kPerStrip * kValues);
       narrowed_[chunk] = narrow<Output>(finished);
-      if constexpr (!kDefers) staging_.store(narrowed_[chunk], corner_of(chunk));
+      if constexpr (!kDefers) store(chunk);
     }
   }
 
@@ -37,7 +78,7 @@ class Writer {
     if (kDefers && wanted < kChunks) {
 #pragma unroll  // Registers cannot be indexed.
       for (u32 chunk = 0; chunk < kChunks; ++chunk) {
-        if (chunk == wanted) staging_.store(narrowed_[chunk], corner_of(chunk));
+        if (chunk == wanted) store(chunk);
       }
     }
   }
@@ -51,31 +92,29 @@ class Writer {
 
   void finish() {
     store_deferred_from(0);
-    staging_.drain();
+    outlet_.drain();
   }
 
  private:
   using Output = typename Epilogue::Output;
-  using Chunk = typename Staging<C>::Chunk;
   static constexpr bool kDefers = C.defers_stores;
-  static constexpr u32 kValues = Staging<C>::kValues;
-  static constexpr u32 kPerStrip = C.right().extent / C.chunk_columns();
-  static constexpr u32 kChunks = C.sums_per_thread() / C.halves / kValues;
-  static_assert(sizeof(Output) == C.d.element_bytes);
-  static_assert(!kDefers || sizeof(Output) == 2);
+  static constexpr bool kLoads = C.staged.inputs > 0;
+  static constexpr bool kMayBeAnothers = C.sharing.any();  // To finish, if k is split.
+  static constexpr u32 kValues = Chunks<C>::kValues;
+  static constexpr u32 kPerStrip = Chunks<C>::kPerStrip;
+  static constexpr u32 kChunks = Chunks<C>::kCount;
+  static_assert(sizeof(Output) == C.d().element_bytes);
+  static_assert(!kDefers || (sizeof(Output) == 2 && C.staged.outputs == 1));
 
-  [[nodiscard]] Strip<C> strip_of(u32 chunk) const {
-    return {work_, first_row_ + chunk / kPerStrip * kMmaRows};
-  }
-  [[nodiscard]] Position corner_of(u32 chunk) const {
-    return strip_of(chunk).position(0, chunk % kPerStrip * 2 * kValues);
+  void store(u32 chunk) {
+    outlet_.template store<0>(narrowed_[chunk].values, chunks_.corner_of(chunk));
   }
 
   const Epilogue& epilogue_;
-  Staging<C> staging_;
-  u32 first_row_;
-  Work work_{};  // Empty at first, so nothing of it reaches D.
-  Chunk narrowed_[kChunks]{};
+  Intake<C, Epilogue> intake_;
+  Outlet<C> outlet_;
+  Chunks<C> chunks_;  // Of no work at first, so nothing of it reaches D.
+  Bits<kValues * sizeof(Output)> narrowed_[kChunks]{};
 };
 
 }  // namespace heddle::kernel::hopper

@@ -56,7 +56,7 @@ void write(const typename WarpTile<C, Mma>::Sums& sums, Cell corner, const Work&
     const u32 first = i % kPerRow;
     const Fragment<C, Mma> fragment{sums, anchor, down};
     Pack<typename Epilogue::Value, kAtOnce> finished;
-    evaluate(finished.values, epilogue, fragment, first);
+    evaluate(finished, epilogue, fragment, first);
     if constexpr (C.store_run < 8) {
       store_runs<Output, C.store_run>(finished.values, d, fragment, first);
     } else {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -12,6 +13,7 @@ namespace heddle::detail {
 namespace {
 
 using namespace fmt::literals;
+using abi::hopper::StagedTensors;
 
 constexpr std::string_view kEpilogue = R"(struct Epilogue {{
   using Value = {value};
@@ -23,8 +25,9 @@ constexpr std::string_view kEpilogue = R"(struct Epilogue {{
   }};
   Scalar scalars[{scalars}];
 {tensors}
-  [[nodiscard]] Made apply(Value sum0, [[maybe_unused]] Value sum1,
-                           [[maybe_unused]] const Position& at) const {{
+  [[nodiscard]] bool reads([[maybe_unused]] u32 input) const {{ return {reads}; }}
+  template <class Fragment>
+  [[nodiscard]] Made apply(const Fragment& fragment, u32 i) const {{
 {nodes}    return {{v{results}}};
   }}
   template <class Results, class Fragment>
@@ -58,20 +61,39 @@ std::string steps_of(const Matrix& matrix) {
   return fmt::format("Step::{}, Step::{}", step(matrix.strides.row), step(matrix.strides.column));
 }
 
-std::string code(const Node& node, const Problem& problem) {
+/// The place among the staged tensors of one of the epilogue's inputs or outputs.
+std::optional<abi::u32> find_staged(const StagedTensors& staged, bool input, std::size_t slot) {
+  const abi::u32 end = input ? staged.count() : staged.outputs;
+  for (abi::u32 i = input ? staged.outputs : 1; i < end; ++i) {
+    if (staged.all[i].slot == slot) return i;
+  }
+  return {};
+}
+
+/// An element of an input, in its own type.
+std::string element(const Node& node, const Matrix& input, const StagedTensors& staged) {
+  const std::string_view type = name(input.type);
+  if (const auto tensor = find_staged(staged, true, node.slot)) {
+    return fmt::format("reads({}) ? fragment.template load_staged<{}, {}>(i) : {}{{}}", node.slot,
+                       type, *tensor, type);
+  }
+  if (node.op == Op::guarded_load)
+    return fmt::format("guarded_load<{0}>(inputs[{1}], fragment.position(i), reads({1}))", type,
+                       node.slot);
+  return fmt::format("load<{}, {}>(inputs[{}], fragment.position(i))", type, steps_of(input),
+                     node.slot);
+}
+
+std::string code(const Node& node, const Problem& problem, const StagedTensors& staged) {
   switch (node.op) {
     case Op::sum:
-      return fmt::format("sum{}", node.slot);
+      return fmt::format("static_cast<Value>(fragment.sum(i, {}))", node.slot);
     case Op::scalar:
       return fmt::format("scalars[{}].{}", node.slot, name(problem.epilogue_type()));
-    case Op::load: {
-      const Matrix& input = problem.inputs.at(node.slot);
-      return fmt::format("load<{}, Value, {}>(inputs[{}], at)", name(input.type), steps_of(input),
-                         node.slot);
-    }
+    case Op::load:
     case Op::guarded_load:
-      return fmt::format("guarded_load<{}>(inputs[{}], at, v{})",
-                         name(problem.inputs.at(node.slot).type), node.slot, node.operands[0]);
+      return fmt::format("static_cast<Value>(widen({}))",
+                         element(node, problem.inputs.at(node.slot), staged));
     default:
       return fmt::format("Math::{}(v{})", info(node.op).name,
                          fmt::join(std::span{node.operands}.first(info(node.op).operands), ", v"));
@@ -79,16 +101,27 @@ std::string code(const Node& node, const Problem& problem) {
 }
 
 /// The statement that takes a result to its output.
-std::string delivery(const Problem& problem, std::size_t slot, std::size_t result) {
+std::string delivery(const Problem& problem, const StagedTensors& staged, std::size_t slot,
+                     std::size_t result) {
   const Sink sink = problem.epilogue.effects[slot].sink;
   const Matrix& output = problem.outputs[slot];
+  if (const auto tensor = find_staged(staged, false, slot)) {
+    return fmt::format("fragment.template store_staged<{}, {}>(results[{}])", name(output.type),
+                       *tensor, result);
+  }
   if (sink == Sink::store) {
     return fmt::format(
-        "    store_runs<{}, 1>(results[{}], with_steps<{}>(outputs[{}]), fragment, first);\n",
+        "store_runs<{}, 1>(results[{}].values, with_steps<{}>(outputs[{}]), fragment, first)",
         name(output.type), result, steps_of(output), slot);
   }
-  return fmt::format("    reduce<{}<Value>, {}, {}>(results[{}], outputs[{}], fragment, first);\n",
+  return fmt::format("reduce<{}<Value>, {}, {}>(results[{}].values, outputs[{}], fragment, first)",
                      way_of(sink), joins_rows(sink), joins_columns(sink), result, slot);
+}
+
+std::string reads_code(const Problem& problem) {
+  if (!problem.epilogue.has_c) return "true";
+  return fmt::format("input != {} || scalars[{}].{} != 0", Program::kC, Program::kBeta,
+                     name(problem.epilogue_type()));
 }
 
 std::string declaration(std::string_view tensors, std::size_t count) {
@@ -97,27 +130,28 @@ std::string declaration(std::string_view tensors, std::size_t count) {
 
 }  // namespace
 
-std::string epilogue_code(const Problem& problem) {
+std::string epilogue_code(const Problem& problem, const StagedTensors& staged) {
   const Program& program = problem.epilogue;
   std::string nodes;
   for (std::size_t i = 0; i < program.nodes.size(); ++i)
     nodes += fmt::format("    [[maybe_unused]] const Value v{} = {};\n", i,
-                         code(program.nodes[i], problem));
+                         code(program.nodes[i], problem, staged));
 
   std::vector<int> results{program.d};
   std::string deliveries;
   for (std::size_t slot = 0; slot < program.effects.size(); ++slot) {
     const auto [sink, node] = program.effects[slot];
     if (sums_operand(sink)) continue;
-    deliveries += delivery(problem, slot, results.size());
+    deliveries += fmt::format("    {};\n", delivery(problem, staged, slot, results.size()));
     results.push_back(node);
   }
-  return fmt::format(
-      fmt::runtime(kEpilogue), "value"_a = value_name(problem.epilogue_type()),
-      "output"_a = name(problem.d.type), "count"_a = results.size(), "scalars"_a = program.scalars,
-      "tensors"_a = declaration("inputs", problem.inputs.size()) +
-                    declaration("outputs", problem.outputs.size()),
-      "nodes"_a = nodes, "results"_a = fmt::join(results, ", v"), "deliveries"_a = deliveries);
+  return fmt::format(fmt::runtime(kEpilogue), "value"_a = value_name(problem.epilogue_type()),
+                     "output"_a = name(problem.d.type), "count"_a = results.size(),
+                     "scalars"_a = program.scalars,
+                     "tensors"_a = declaration("inputs", problem.inputs.size()) +
+                                   declaration("outputs", problem.outputs.size()),
+                     "reads"_a = reads_code(problem), "nodes"_a = nodes,
+                     "results"_a = fmt::join(results, ", v"), "deliveries"_a = deliveries);
 }
 
 KernelSource fold_source(const Fold& fold) {

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <span>
 #include <vector>
 
 #include "codegen/epilogue.hpp"
@@ -28,19 +29,20 @@ constexpr std::string_view kKernel = R"(#include "kernels/hopper/gemm.cuh"
 
 namespace heddle::kernel::hopper {{
 
-constexpr Config kConfig{{{a}, {b}, {d}, {stages}, {ping_pong}, {swap}, {defers}, {blocks},
-                         {sharing}, {halves}}};
+constexpr Config kConfig{{{a}, {b},
+                         {staged},
+                         {stages}, {ping_pong}, {swap}, {defers}, {blocks}, {sharing}, {halves}, {chunk}}};
 
 {mma}
 {epilogue}
 struct Parameters {{
   Arguments arguments;
-{up_member}  Epilogue epilogue;
+{up_member}{maps_member}  Epilogue epilogue;
 }};
 
 extern "C" __global__ void __launch_bounds__(kThreads, {blocks})
     {entry}(const __grid_constant__ Parameters all) {{
-  gemm<kConfig, Mma>(all.arguments, all.{up}, all.epilogue);
+  gemm<kConfig, Mma>(all.arguments, all.{up}, {maps}, all.epilogue);
 }}
 
 }}  // namespace heddle::kernel::hopper
@@ -73,8 +75,11 @@ std::string code(const abi::hopper::Operand& operand) {
                      operand.sharers);
 }
 
-std::string code(const abi::hopper::Output& output) {
-  return fmt::format("{{{}, {}, {}}}", output.element_bytes, output.row_major, output.by_tma);
+std::string code(const abi::hopper::StagedTensors& staged) {
+  std::vector<std::string> tensors;
+  for (const auto [bytes, row_major, by_tma, slot] : std::span{staged.all, staged.count()})
+    tensors.push_back(fmt::format("{{{}, {}, {}, {}}}", bytes, row_major, by_tma, slot));
+  return fmt::format("{{{{{}}}, {}, {}}}", fmt::join(tensors, ", "), staged.outputs, staged.inputs);
 }
 
 }  // namespace
@@ -85,15 +90,19 @@ KernelSource gemm_source(const abi::hopper::Config& config, const Problem& probl
       fmt::format("heddle_hopper_{}_{}x{}_{}_{}x{}", name(problem.a.type), tile.m, tile.n,
                   config.ping_pong ? "pingpong" : "cooperative", tile.cluster_m, tile.cluster_n);
   const bool gated = config.halves == 2;
+  const abi::u32 maps = config.staged.count() - 1;
   return {entry,
-          fmt::format(fmt::runtime(kKernel), "a"_a = code(config.a), "b"_a = code(config.b),
-                      "d"_a = code(config.d), "stages"_a = config.stages,
-                      "ping_pong"_a = config.ping_pong, "swap"_a = config.swap,
-                      "blocks"_a = config.blocks, "sharing"_a = sharing_code(config.sharing),
-                      "defers"_a = config.defers_stores, "mma"_a = mma_code(config, problem.a.type),
-                      "epilogue"_a = epilogue_code(problem), "halves"_a = config.halves,
-                      "up_member"_a = gated ? "  Input up;\n" : "",
-                      "up"_a = gated ? "up" : "arguments.b", "entry"_a = entry)};
+          fmt::format(
+              fmt::runtime(kKernel), "a"_a = code(config.a), "b"_a = code(config.b),
+              "staged"_a = code(config.staged), "chunk"_a = config.widest_chunk,
+              "stages"_a = config.stages, "ping_pong"_a = config.ping_pong, "swap"_a = config.swap,
+              "blocks"_a = config.blocks, "sharing"_a = sharing_code(config.sharing),
+              "defers"_a = config.defers_stores, "mma"_a = mma_code(config, problem.a.type),
+              "epilogue"_a = epilogue_code(problem, config.staged), "halves"_a = config.halves,
+              "up_member"_a = gated ? "  Input up;\n" : "",
+              "maps_member"_a = maps > 0 ? fmt::format("  TensorMap maps[{}];\n", maps) : "",
+              "maps"_a = maps > 0 ? "all.maps" : "nullptr", "up"_a = gated ? "up" : "arguments.b",
+              "entry"_a = entry)};
 }
 
 }  // namespace heddle::detail

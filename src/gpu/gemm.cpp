@@ -89,10 +89,10 @@ class GpuGemm : public Executable {
   [[nodiscard]] Driver& driver() const { return driver_; }
   [[nodiscard]] const Problem& problem() const { return problem_; }
 
-  /// Completes a kernel's arguments, and launches it. `up` follows them, if it is given.
+  /// Completes a kernel's arguments, and launches it. `add_more` may add parameters after them.
   template <class KernelArguments>
   void launch(KernelArguments& kernel, const Arguments& arguments, Queue& queue, std::byte* scratch,
-              const abi::hopper::Input* up = nullptr) const {
+              auto add_more) const {
     kernel.schedule = schedule_;
     if (!arguments.multiplies) kernel.schedule.k = 0;
     kernel.d = problem_.d.tensor(arguments.d);
@@ -102,7 +102,7 @@ class GpuGemm : public Executable {
     }
     Parameters parameters;
     parameters.add(kernel);
-    if (up != nullptr) parameters.add(*up);
+    add_more(parameters);
     parameters.add_epilogue(problem_, arguments);
     driver_.launch(launch_, parameters.data(), handle_of(queue));
   }
@@ -134,6 +134,7 @@ class HopperGemm final : public GpuGemm {
         a_(gpu, request, routes.a, config_.a.box(), head_start_.a_steps),
         b_(gpu, request, routes.b, config_.b.box(), head_start_.b_steps) {
     if (routes.up) up_.emplace(gpu, request, *routes.up, config_.b.box(), 0);
+    for (u32 i = 0; i < config_.staged.count(); ++i) boxes_.push_back(config_.slot_ring(i).box());
   }
 
   void run(const Arguments& arguments, Queue& queue, std::byte* scratch) const override {
@@ -144,20 +145,37 @@ class HopperGemm final : public GpuGemm {
       b_.run(kernel.b, arguments.b, scratch, handle_of(queue));
       if (up_) up_->run(up, arguments.up, scratch, handle_of(queue));
     }
-    if (config_.d.by_tma) {
-      driver().encode(kernel.d_map, problem().d.transposed_if(!config_.d.row_major), arguments.d,
-                      config_.store_box());
-    }
-    launch(kernel, arguments, queue, scratch, up_ ? &up : nullptr);
+    if (config_.d().by_tma) kernel.d_map = map_of(0, arguments);
+    launch(kernel, arguments, queue, scratch, [&](Parameters& parameters) {
+      if (up_) parameters.add(up);
+      for (u32 i = 1; i < config_.staged.count(); ++i) parameters.add(map_of(i, arguments));
+    });
   }
 
  private:
+  /// For a staged tensor. A C that is not read may have no memory.
+  [[nodiscard]] abi::hopper::TensorMap map_of(u32 tensor, const Arguments& arguments) const {
+    const auto encoded = [&](const Matrix& matrix, const void* data) {
+      abi::hopper::TensorMap map{};
+      driver().encode(map, matrix.transposed_if(!matrix.rows_are_lines()), data, boxes_[tensor]);
+      return map;
+    };
+    const std::size_t slot = config_.staged.all[tensor].slot;
+    if (tensor == 0) return encoded(problem().d, arguments.d);
+    if (tensor < config_.staged.outputs)
+      return encoded(problem().outputs[slot], arguments.outputs[slot]);
+    if (problem().epilogue.has_c && slot == Program::kC && arguments.scalars[Program::kBeta] == 0)
+      return {};
+    return encoded(problem().inputs[slot], arguments.inputs[slot]);
+  }
+
   abi::hopper::Config config_;
   abi::hopper::Eviction eviction_;
   HeadStart head_start_;
   Supply a_;
   Supply b_;
   std::optional<Supply> up_;
+  Few<abi::hopper::Box, abi::hopper::StagedTensors::kMost> boxes_;
 };
 
 class PortableGemm final : public GpuGemm {
@@ -184,7 +202,7 @@ class PortableGemm final : public GpuGemm {
       kernel.b_end = end_of(problem().b, arguments.b);
       if (arguments.up != nullptr) kernel.up_end = end_of(problem().b, arguments.up);
     }
-    launch(kernel, arguments, queue, scratch);
+    launch(kernel, arguments, queue, scratch, [](Parameters&) {});
   }
 
  private:

@@ -60,7 +60,7 @@ KernelConfig config_for(Form form, bool swap, Cluster cluster, u32 blocks, const
   const auto element_bytes = static_cast<u32>(bytes_of(routes.a.source.type));
   return {.a = {swap ? form.right : form.left, element_bytes, routes.a.k_major, cluster.n},
           .b = {swap ? form.left : form.right, element_bytes, routes.b.k_major, cluster.m},
-          .d = routes.d,
+          .staged = routes.staged,
           .ping_pong = form.ping_pong,
           .swap = swap,
           .blocks = blocks,
@@ -87,7 +87,7 @@ std::vector<KernelConfig> configs_for(const Knobs& pins, const Routes& routes) {
 /// An epilogue that does more than scale needs registers for its addresses and its values.
 u32 most_sums(const KernelConfig& config, const Problem& problem) {
   const bool reads = !problem.epilogue.only_scales();
-  const bool more = config.sharing.any() || !config.d.by_tma;
+  const bool more = config.sharing.any() || !config.d().by_tma;
   const u32 most = config.blocks > 1 ? (reads  ? 16
                                         : more ? 48
                                                : 64)
@@ -160,7 +160,7 @@ std::string_view why_not(const HopperChoice& choice, const Request& request) {
 /// Cooperative consumers would leave the tensor cores idle while they store. Deferring that takes
 /// half as many registers again as the sums.
 bool can_defer_stores(const KernelConfig& config, const Problem& problem) {
-  return !config.ping_pong && config.d.element_bytes == 2 && config.sums_per_thread() <= 128 &&
+  return !config.ping_pong && config.d().element_bytes == 2 && config.sums_per_thread() <= 128 &&
          config.blocks == 1 && !config.sharing.any() && problem.epilogue.only_scales();
 }
 

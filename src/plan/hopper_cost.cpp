@@ -109,9 +109,7 @@ class Model {
   [[nodiscard]] double elements() const { return real(config_.a.extent) * config_.b.extent; }
   [[nodiscard]] double sums() const { return config_.halves * elements(); }
   [[nodiscard]] double depth_bytes() const { return real(problem_.k()) * config_.a.element_bytes; }
-  [[nodiscard]] double store_line_bytes() const {
-    return config_.store_box().length * config_.d.element_bytes;
-  }
+  [[nodiscard]] double store_line_bytes() const { return config_.slot_ring(0).line_bytes(); }
 
   [[nodiscard]] double start() const {
     const double set_up = beside_ ? 0 : streams() ? kStreamingSetUp : kSetUp;
@@ -169,15 +167,15 @@ class Model {
   }
 
   [[nodiscard]] double store() const {
-    const double bytes = elements() * config_.d.element_bytes;
+    const double bytes = elements() * config_.d().element_bytes;
     const double lines = bytes / store_line_bytes();
     return kStoreStart + kEpilogueInstruction * instructions_ * elements() +
-           (config_.d.by_tma ? kStoreLine * lines
-                             : kElementStoreByte * bytes + kElementStoreLine * lines);
+           (config_.d().by_tma ? kStoreLine * lines
+                               : kElementStoreByte * bytes + kElementStoreLine * lines);
   }
 
   [[nodiscard]] double last_store() const {
-    const double bytes = a_inside_ * b_inside_ * elements() * config_.d.element_bytes;
+    const double bytes = a_inside_ * b_inside_ * elements() * config_.d().element_bytes;
     return (config_.ping_pong ? kLastPingPongStore : kLastCooperativeStore) * store() +
            kLastWaveByte * bytes * busy_ / deal_.cut.cluster_k;
   }
@@ -221,7 +219,7 @@ class Model {
   [[nodiscard]] double memory() const {
     const double lines = real(problem_.m()) * reads(choice_.order.columns) +
                          real(config_.halves * problem_.n()) * reads(choice_.order.rows);
-    const double written = real(problem_.m() * problem_.n()) * config_.d.element_bytes *
+    const double written = real(problem_.m() * problem_.n()) * config_.d().element_bytes *
                            kWriteByte * (config_.blocks > 1 ? kTwoBlocksWrite : 1);
     // Two SMs share a port, and the blocks on the busiest ports end last.
     const double on_port =

@@ -48,12 +48,29 @@ std::optional<Route> route_operand(const Matrix& source, std::size_t limit, std:
   return Route{lines, packed, offset, k_major};
 }
 
-abi::hopper::Output route_output(const Matrix& d) {
-  const Matrix lines = d.transposed_if(!d.rows_are_lines());
+abi::hopper::Staged staged_form(const Matrix& matrix, bool written, std::size_t slot) {
+  const Matrix lines = matrix.transposed_if(!matrix.rows_are_lines());
   // TMA would write past the end of a line that is not a whole number of its units.
-  const bool whole_units = bytes_of(d.type, lines.shape.columns) % kTmaAlignment == 0;
-  return {static_cast<abi::u32>(bytes_of(d.type)), d.rows_are_lines(),
-          tma_addresses(lines) && whole_units};
+  const bool overruns = written && bytes_of(lines.type, lines.shape.columns) % kTmaAlignment != 0;
+  return {static_cast<abi::u8>(bytes_of(matrix.type)), matrix.rows_are_lines(),
+          tma_addresses(lines) && !overruns, static_cast<abi::u8>(slot)};
+}
+
+/// A tensor that is broadcast along rows or columns has no lines for TMA.
+abi::hopper::StagedTensors stage_tensors(const Problem& problem) {
+  abi::hopper::StagedTensors staged{{staged_form(problem.d, true, 0)}};
+  const auto offer = [&](abi::hopper::Staged form, abi::u8& count) {
+    if (!form.by_tma || form.element_bytes > 4 || staged.count() == std::size(staged.all)) return;
+    staged.all[staged.count()] = form;
+    ++count;
+  };
+  for (std::size_t i = 0; i < problem.outputs.size(); ++i) {
+    if (problem.epilogue.effects[i].sink == Sink::store)
+      offer(staged_form(problem.outputs[i], true, i), staged.outputs);
+  }
+  for (std::size_t i = 0; i < problem.inputs.size(); ++i)
+    offer(staged_form(problem.inputs[i], false, i), staged.inputs);
+  return staged;
 }
 
 }  // namespace
@@ -71,7 +88,7 @@ std::optional<Routes> route(const Problem& problem, std::size_t scratch_limit) {
   const bool gated = problem.epilogue.halves == 2;
   const auto up = gated ? route_operand(problem.b.transposed(), scratch_limit, used) : std::nullopt;
   if (!a || !b || (gated && !up)) return {};
-  Routes routes{*a, *b, up, route_output(problem.d), used};
+  Routes routes{*a, *b, up, stage_tensors(problem), used};
 
   std::int64_t spare = kMaxBesidesCopies - static_cast<std::int64_t>(used);
   for (const Route& it : routes.operands()) {

@@ -25,7 +25,7 @@ struct Routes {
   Route a;
   Route b;
   std::optional<Route> up;  // B's second half, if there are two.
-  abi::hopper::Output d;
+  abi::hopper::StagedTensors staged;
   std::size_t scratch_bytes;
   std::size_t scratch_left;  // For partial sums.
 

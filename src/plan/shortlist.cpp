@@ -46,7 +46,7 @@ void resize(Matrix& matrix, std::int64_t rows) {
 std::size_t length_for(const Problem& problem) {
   const std::optional<Routes> routes = route(problem, SIZE_MAX);
   if (!routes) return 24;
-  if (problem.d.column_major()) return routes->d.by_tma ? 15 : 5;
+  if (problem.d.column_major()) return routes->staged.all[0].by_tma ? 15 : 5;
   if (problem.a.column_major()) return 20;
   return routes->scratch_bytes == 0 ? 24 : 21;
 }
@@ -130,8 +130,12 @@ Kernels shortlist_for(Request request, const Target& target, ChoicesFor choices_
   static auto* const memory = new Memory;
   resize(request.problem.a, kMaxRows);
   resize(request.problem.d, kMaxRows);
-  request.problem.inputs.clear();
-  request.problem.outputs.clear();
+  for (Matrix& input : request.problem.inputs) resize(input, kMaxRows);
+  for (std::size_t i = 0; i < request.problem.outputs.size(); ++i) {
+    Matrix& output = request.problem.outputs[i];
+    resize(output, kMaxRows);
+    if (request.problem.epilogue.effects[i].sink != Sink::store) output = {};
+  }
   std::unique_lock lock{memory->mutex};
   for (const Known& it : memory->known) {
     if (it.request == request && it.target == target) return it.list;

@@ -1,6 +1,6 @@
 #pragma once
 
-// What sm_90 adds for threads: election, clusters, trading registers, and stores of matrices.
+// What sm_90 adds for threads: election, clusters, and trading registers.
 
 #include "kernels/arch/nvidia/thread.cuh"
 
@@ -58,21 +58,6 @@ inline void store_shared(u32 address, u32 word) {
 inline void store_shared(u32 address, u32 first, u32 second) {
   asm volatile("st.shared.v2.b32 [%0], {%1, %2};" ::"r"(address), "r"(first), "r"(second)
                : "memory");
-}
-
-/// Stores four 8x8 matrices of 16-bit values. Each eight lanes give the addresses of one's lines.
-template <bool Transposed>
-void store_matrices(u32 address, const u32 (&pairs)[4]) {
-  if constexpr (Transposed) {  // NOLINT(bugprone-branch-clone): it does not read assembly.
-    asm volatile(
-        "stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(address),
-        "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3])
-        : "memory");
-  } else {
-    asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(address),
-                 "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3])
-                 : "memory");
-  }
 }
 
 }  // namespace heddle::kernel

@@ -3,27 +3,9 @@
 // mma.sync, as the portable kernel's instruction: 16 x 16 sums over 32 bytes of k.
 
 #include "kernels/arch/instruction.cuh"
+#include "kernels/arch/nvidia/matrices.cuh"
 
 namespace heddle::kernel {
-
-/// Loads four 8x8 matrices of 16-bit values. Each eight lanes give the addresses of one's lines.
-template <bool Transposed>
-Words load_matrices(Shared line) {
-  Words words;
-  u32* to = words.values;
-  if constexpr (Transposed) {  // NOLINT(bugprone-branch-clone): it does not read assembly.
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
-                 : "r"(shared_address(line))
-                 : "memory");
-  } else {
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
-                 : "r"(shared_address(line))
-                 : "memory");
-  }
-  return words;
-}
 
 // One instruction gives 16 x 8 sums.
 

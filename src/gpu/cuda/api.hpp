@@ -18,7 +18,7 @@ inline constexpr int kFunctionRegisters = 4, kFunctionMaxSharedBytes = 8;
 inline constexpr int kLaunchCluster = 4, kLaunchDependent = 6;
 inline constexpr int kMapU8 = 0, kMapU16 = 1, kMapU32 = 2, kMapTf32 = 11, kMapPromote128 = 2,
                      kMapPromote256 = 3;
-inline constexpr int kSwizzle32 = 1, kSwizzle64 = 2, kSwizzle128 = 3;
+inline constexpr int kSwizzleNone = 0, kSwizzle32 = 1, kSwizzle64 = 2, kSwizzle128 = 3;
 
 struct LaunchAttribute {
   int id;

@@ -69,7 +69,8 @@ class CudaDriver final : public Driver {
     const std::array steps{1U, 1U, 1U};
     const int swizzle = line_bytes == 128  ? kSwizzle128
                         : line_bytes == 64 ? kSwizzle64
-                                           : kSwizzle32;
+                        : line_bytes == 32 ? kSwizzle32
+                                           : kSwizzleNone;
     // wgmma would cut tf32's low bits off, but TMA rounds them to nearest even on the way.
     const int type = lines.type == Type::tf32 ? kMapTf32
                      : element_bytes == 4     ? kMapU32

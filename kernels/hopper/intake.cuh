@@ -1,0 +1,121 @@
+#pragma once
+
+#include "kernels/hopper/chunk.cuh"
+#include "kernels/hopper/pipeline.cuh"
+
+namespace heddle::kernel::hopper {
+
+/// One thread's part of a chunk of each staged input.
+template <Config C>
+struct Loaded {
+  u32 words[StagedTensors::kMost][Chunks<C>::kValues];
+
+  template <class T>
+  [[nodiscard]] T value(u32 tensor, u32 i) const {
+    if constexpr (sizeof(T) == 4) {
+      return bit_cast<T>(words[tensor][i]);
+    } else {
+      return bit_cast<T>(
+          static_cast<Bits<sizeof(T)>>(words[tensor][i / 2] >> i % 2 * 8 * sizeof(T)));
+    }
+  }
+};
+
+/// Brings chunks of an epilogue's inputs by TMA, through shared memory, to one warp's registers.
+/// The warp asks for a chunk as soon as it has read the one before it in that slot, so it needs
+/// only a barrier for each slot, and waits for no other warp.
+template <Config C, class Epilogue>
+class Intake {
+ public:
+  static void init() {
+    for (u32 i = 0; i < Config::kConsumerWarps * kSlots; ++i) barrier<C>(kFirstBarrier + i).init(1);
+  }
+
+  /// `maps` are those of the staged tensors that follow D.
+  Intake(const TensorMap* maps, const Epilogue& epilogue, u32 consumer_warp)
+      : maps_(maps), epilogue_(epilogue), warp_(consumer_warp) {}
+
+  /// Asks for as many chunks of a tile as there are slots, and has L2 fetch the others.
+  void start(const Chunks<C>& chunks) {
+    odd_tile_ ^= 1;
+    once_slots_are_read([&] {
+#pragma unroll 1
+      for (u32 chunk = 0; chunk < Chunks<C>::kCount; ++chunk) {
+        if (chunk < kSlots) {
+          request(chunk, chunks.corner_of(chunk));
+        } else {
+          for_each_box(chunks.corner_of(chunk), [](auto /*slots*/, const TensorMap& map,
+                                                   BoxOrigin at) { prefetch_box(map, at); });
+        }
+      }
+    });
+  }
+
+  /// Each chunk of a started tile must be taken, in turn. Outside D it holds anything.
+  Loaded<C> take(const Chunks<C>& chunks, u32 chunk) const {
+    const u32 slot = chunk % kSlots;
+    const u32 laps_per_tile = ceil_div(Chunks<C>::kCount - slot, kSlots);
+    landed(slot).wait((odd_tile_ * laps_per_tile + chunk / kSlots) % 2);
+    Loaded<C> loaded;
+    read(slot, loaded);
+    if (chunk + kSlots < Chunks<C>::kCount)
+      once_slots_are_read([&] { request(slot, chunks.corner_of(chunk + kSlots)); });
+    return loaded;
+  }
+
+ private:
+  static constexpr u32 kFirst = C.staged.outputs;
+  static constexpr u32 kEnd = C.staged.count();
+  static constexpr u32 kSlots = C.load_slots();
+  static constexpr u32 kFirstBarrier = kConsumers + 2 * C.stages + 1 + Config::kConsumerWarps;
+  static_assert((kFirstBarrier + Config::kConsumerWarps * kSlots) * Barrier::kBytes <=
+                Config::kBarrierBytes);
+
+  [[nodiscard]] Barrier landed(u32 slot) const {
+    return barrier<C>(kFirstBarrier + warp_ * kSlots + slot);
+  }
+
+  static void once_slots_are_read(auto work) {
+    fence_shared_for_async();
+    sync_warp();
+    in_one_lane(work);
+  }
+
+  void request(u32 slot, const Position& corner) const {
+    u32 bytes = 0;
+    for_each_box(corner, [&]<class Ring>(Ring /*slots*/, const TensorMap& map, BoxOrigin at) {
+      load_box(shared_base() + Ring::slot(warp_, slot), map, at, landed(slot));
+      bytes += Ring::kSlotBytes;
+    });
+    landed(slot).arrive_expecting(bytes);
+  }
+
+  /// Of the inputs that have something to load for a chunk.
+  template <u32 Tensor = kFirst>
+  void for_each_box(Position corner, auto visit) const {
+    if constexpr (Tensor < kEnd) {
+      using Ring = Slots<C.slot_ring(Tensor)>;
+      constexpr u32 kInput = C.staged.all[Tensor].slot;
+      BoxOrigin at = Ring::origin(corner);
+      if (epilogue_.inputs[kInput].batch_stride == 0) at.batch = 0;
+      if (corner.valid && epilogue_.reads(kInput)) visit(Ring{}, maps_[Tensor - 1], at);
+      for_each_box<Tensor + 1>(corner, visit);
+    }
+  }
+
+  template <u32 Tensor = kFirst>
+  void read(u32 slot, Loaded<C>& loaded) const {
+    if constexpr (Tensor < kEnd) {
+      using Ring = Slots<C.slot_ring(Tensor)>;
+      Ring::read(Ring::slot(warp_, slot), loaded.words[Tensor]);
+      read<Tensor + 1>(slot, loaded);
+    }
+  }
+
+  const TensorMap* maps_;
+  const Epilogue& epilogue_;
+  u32 warp_;
+  u32 odd_tile_ = 1;  // The first is even.
+};
+
+}  // namespace heddle::kernel::hopper
