@@ -57,6 +57,7 @@ Json result_json(const harness::RaceResult& result, bool ran) {
           {"gbs", timed(row.bytes() / time / 1e3)},
           {"floor_us", timed(result.floor_microseconds)},
           {"peer", of_peer(&Peer::provider)},
+          {"peer_form", result.peer ? Json(text(result.peer->form)) : Json()},
           {"peer_us", of_peer(&Peer::microseconds)},
           {"peer_first_us", of_peer(&Peer::first_microseconds)},
           {"control", of_peer(&Peer::control)},

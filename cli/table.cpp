@@ -71,7 +71,7 @@ std::string skipped_table(Results results) {
   return table.empty() ? "" : "Cannot run:\n" + table;
 }
 
-Cells result_cells(const RaceResult& result, bool tuning) {
+Cells result_cells(const RaceResult& result, bool tuning, bool forms) {
   Cells cells;
   const auto add = [&](bool known, double value, int decimals) {
     cells.push_back(known ? fmt::format("{:.{}f}", value, decimals) : "-");
@@ -93,6 +93,7 @@ Cells result_cells(const RaceResult& result, bool tuning) {
 
   const bool raced = result.peer.has_value();
   const harness::PeerResult peer = result.peer.value_or(harness::PeerResult{});
+  if (forms) cells.emplace_back(raced ? text(peer.form) : "-");
   add(raced, peer.microseconds, 1);
   add(raced, peer.first_microseconds, 1);
   add(raced, peer.control, 3);
@@ -121,8 +122,10 @@ std::string notes(Device device, Results results) {
     if (result.tuned) tuned.push_back(title);
     if (!result.why_no_peer.empty()) general.insert("No peer: " + result.why_no_peer);
     const bool widened = device == Device::cpu() && bits(result.row.input) == 16;
-    if (const auto& peer = result.peer)
+    if (const auto& peer = result.peer) {
       general.insert("Peer: " + peer->provider + (widened ? ", in f32 for 16-bit rows" : ""));
+      if (!peer->why_not_fused.empty()) general.insert("No fused peer: " + peer->why_not_fused);
+    }
   }
   if (!tuned.empty()) {
     const detail::TuningStore store{detail::processor_of(device).target()};
@@ -185,8 +188,11 @@ std::string results_table(Device device, Results results) {
   const bool tuning = summary.gain.has_value();
   Cells headings = tuning ? Cells{"untuned us", "tuned us", "gain"}
                           : Cells{"time us", "TFLOP/s", "GB/s", "floor us"};
+  const bool forms = std::ranges::any_of(
+      results, [](const RaceResult& it) { return it.peer && it.row.has_epilogue(); });
+  if (forms) headings.emplace_back("peer form");
   headings.insert(headings.end(), {"peer us", "first us", "control", "speed-up", "check"});
-  const auto cells = [&](const RaceResult& result) { return result_cells(result, tuning); };
+  const auto cells = [&](const RaceResult& result) { return result_cells(result, tuning, forms); };
 
   std::string text = fmt::format("{}: {}\n\n{}{}{}{}", device.name(), device.model(),
                                  table_of(results, false, headings, cells), skipped_table(results),

@@ -62,7 +62,7 @@ TEST_P(EpilogueValidation, TypesAndOptions) {
   EXPECT_THAT(calling_for_i32(gelu(acc())), lacks("the epilogue has gelu, but D is i32"));
   EXPECT_THAT(calling_for_i32(per_row(at(3, 4, 1))), lacks("epilogue input 1 is f32"));
   EXPECT_THAT(calling_for_i32(acc() * 0.5), refuses("a constant of the epilogue is 0.5"));
-  EXPECT_THAT(calling({relu(acc())}, {.provider = Provider::vendor}),
+  EXPECT_THAT(calling({silu(acc())}, {.provider = Provider::vendor}),
               lacks("an epilogue needs Heddle's own"));
   EXPECT_THAT(calling({row_sums(at(3, 4, 1), 1)}, {.batch_invariant = true}),
               lacks("not batch_invariant"));

@@ -56,17 +56,20 @@ TEST_P(Program, BenchAddsUpTheCallsOfItsLogs) {
   nlohmann::json json = json_of(outcome);
   nlohmann::json& results = json["results"];
   const auto total = [&](const char* key) {
-    return 4 * results[0][key].get<double>() + 2 * results[3][key].get<double>();
+    return 4 * results[0][key].get<double>() + 2 * results[1][key].get<double>() +
+           2 * results[3][key].get<double>();
   };
   EXPECT_EQ(results[0]["verified"], true);
   EXPECT_EQ(results[0]["stride_b"], 0);
   EXPECT_EQ(results[1]["epilogue"], "bias");
   EXPECT_EQ(results[1]["verified"], true);
   EXPECT_GT(results[1]["epilogue_cost"], 0);
+  EXPECT_EQ(results[0]["peer_form"], "plain");
+  EXPECT_THAT(results[1]["peer_form"].get<std::string>(), testing::AnyOf("fused", "pass"));
   EXPECT_THAT(results[2]["skipped"], HasSubstr("do not fit in memory"));
   EXPECT_EQ(json["calls"], 10);
   EXPECT_EQ(json["skipped_calls"], 2);
-  EXPECT_NEAR(json["total_us"], total("time_us") + 2 * results[1]["time_us"].get<double>(), 1e-6);
+  EXPECT_NEAR(json["total_us"], total("time_us"), 1e-6);
   EXPECT_NEAR(json["saved_us"], total("peer_us") - total("time_us"), 1e-6);
 }
 

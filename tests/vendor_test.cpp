@@ -1,4 +1,4 @@
-#include "tests/support.hpp"
+#include "tests/fusions.hpp"
 
 namespace heddle::test {
 namespace {
@@ -28,6 +28,58 @@ TEST_P(Vendor, WideTypesAndThinShapes) {
       expect_right(plain(50, 1, 30, layout, type), kVendor);
       expect_right(plain(50, 30, 1, layout, type), kVendor);
     }
+  }
+}
+
+TEST_P(Vendor, AResidualRunsAsC) {
+  for (const char* layout : {"rcr", "crc"}) {
+    Case problem = plain(72, 40, 24, layout, type_for(on_gpu()), {}, 2);
+    problem.alpha = 2;
+    problem.fusion = harness::fusion_named("accumulate", problem.d);
+    for (const Config& config : candidates_for(problem, device(), kVendor))
+      expect_right(problem, {.provider = Provider::vendor, .config = config});
+    problem.fusion = {.build = [](const Tensors& it) { return epilogues::accumulate(it.d); },
+                      .reads_d = true};
+    expect_right(problem, kVendor);
+  }
+}
+
+// cuBLASLt's GELU is too rough for the checker's bounds, so Heddle's results stand in for them.
+TEST_P(Vendor, ItsEpiloguesAgreeWithHeddlesOrAreRefused) {
+  const auto results = [&](Operands& operands) {
+    stream().synchronize();
+    std::vector<double> values;
+    const auto append = [&](const harness::Buffer& buffer) {
+      harness::Buffer::Snapshot snapshot{buffer, 0};
+      const auto [rows, columns, batch] = buffer.layout().shape;
+      for (int64_t i = 0; i < rows * columns; ++i)
+        values.push_back(snapshot.at(0, i / columns, i % columns));
+    };
+    append(operands.d);
+    std::ranges::for_each(operands.out, append);
+    return values;
+  };
+  std::vector<std::string> ran;
+  for (const std::string_view name : harness::fusion_names()) {
+    const char* layout = name == "dbias_a" ? "crr" : "rcr";
+    Operands operands{
+        named(std::string{name}, 32, 64, 16, layout, on_gpu() ? Type::f16 : Type::f32), stream()};
+    try {
+      operands.multiply(kVendor);
+    } catch (const Error& error) {
+      EXPECT_EQ(error.code(), ErrorCode::unsupported) << error.what();
+      continue;
+    }
+    ran.emplace_back(name);
+    if (check(operands).fault.empty()) continue;
+    const std::vector<double> theirs = results(operands);
+    operands.multiply();
+    EXPECT_THAT(theirs, testing::Pointwise(testing::DoubleNear(0.1), results(operands))) << name;
+  }
+  if (on_gpu() && !on_amd()) {
+    EXPECT_THAT(ran, testing::IsSupersetOf({"accumulate", "bias", "bias_gelu", "bias_gelu_aux"}));
+  } else {
+    EXPECT_THAT(ran, testing::ElementsAre("accumulate", "none"));
   }
 }
 

@@ -12,6 +12,8 @@ std::vector<std::string_view> fusion_names();
 
 /// Whether D is half as wide as B.
 inline bool is_gate(std::string_view name) { return name == "swiglu"; }
+/// Whether D is the plain product, so that a pass for the epilogue reads only A.
+inline bool only_sums_a(std::string_view name) { return name == "dbias_a"; }
 
 /// One of those, with tensors of D's type that lie as D does.
 Fusion fusion_named(std::string_view name, const Layout& d);

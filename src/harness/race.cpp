@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "harness/check.hpp"
-#include "harness/fusions.hpp"
 #include "heddle/error.hpp"
 #include "runtime/registry.hpp"
 
@@ -14,55 +13,17 @@ namespace {
 constexpr double kControlTolerance = 0.01;
 constexpr int kMaxAttempts = 4;
 
-/// OpenBLAS runs the types that it lacks in f32.
-std::optional<Case> widened_for_peer(Row row, Device device) {
-  if (device != Device::cpu() || row.input == Type::f32 || row.input == Type::f64) return {};
-  row.input = Type::f32;
-  row.input_b = row.output = Type::f32;
-  return row.to_case();
-}
-
-std::optional<Case> without_epilogue(Row row) {
-  if (row.epilogue == "none") return {};
-  if (is_gate(row.epilogue)) row.ldd = row.stride_d = std::nullopt;
-  row.epilogue = "none";
-  return row.to_case();
-}
-
 std::size_t enter(Timer& timer, Operands& operands, const GemmOptions& options) {
   return timer.add([&](int set) { operands.multiply(options, set); });
 }
-
-/// The vendor's first suggestion and its fastest, which a race of their own picks.
-struct Peer {
-  Peer(Operands& operands, TimerOptions options) : operands(operands) {
-    const std::vector<Config> configs = operands.candidates(first);
-    first.config = fastest.config = configs.front();
-    if (configs.size() == 1) return;
-
-    if (options.mode == TimerMode::sustained) options = {.sets = options.sets};
-    Timer timer{operands.stream, options};
-    for (const Config& config : configs)
-      enter(timer, operands, {.provider = Provider::vendor, .config = config});
-    const std::vector<Timing> timings = timer.run();
-    const auto best = std::ranges::max_element(
-        timings, {}, [&](const Timing& it) { return it.speedup_over(timings[0]); });
-    fastest.config = configs[best - timings.begin()];
-  }
-
-  Operands& operands;
-  GemmOptions first{.provider = Provider::vendor};
-  GemmOptions fastest{.provider = Provider::vendor};
-};
 
 /// Heddle is the timer's contender 0. While the control shows that noise decided the race, it is
 /// run again, and the run with the best control counts: those are the timings that it gives.
 std::vector<Timing> race_against(Peer& peer, Timer& timer, const TimerOptions& options,
                                  RaceResult& result) {
-  const std::size_t fastest = enter(timer, peer.operands, peer.fastest);
-  const std::size_t again = enter(timer, peer.operands, peer.fastest);
-  const std::size_t first =
-      peer.first.config == peer.fastest.config ? fastest : enter(timer, peer.operands, peer.first);
+  const std::size_t fastest = peer.enter(timer, peer.fastest);
+  const std::size_t again = peer.enter(timer, peer.fastest);
+  const std::size_t first = peer.first == peer.fastest ? fastest : peer.enter(timer, peer.first);
   const int attempts = options.mode == TimerMode::sustained ? 1 : kMaxAttempts;
 
   std::vector<Timing> fairest;
@@ -73,7 +34,9 @@ std::vector<Timing> race_against(Peer& peer, Timer& timer, const TimerOptions& o
     if (!fairest.empty() && std::abs(control - 1) >= least_off) continue;
     least_off = std::abs(control - 1);
     fairest = timings;
-    result.peer = {peer.operands.prepare(peer.fastest).provider,
+    result.peer = {peer.provider,
+                   peer.fastest.form,
+                   peer.why_not_fused,
                    peer.fastest.config,
                    timings[fastest].microseconds(),
                    timings[first].microseconds(),
@@ -154,21 +117,14 @@ RaceResult Track::race(const Row& row, const Config& config, const std::optional
       untuned && *untuned != config ? enter(timer, operands, options_with(*untuned)) : 0;
 
   std::optional<Operands> plain;
-  if (const auto bare = without_epilogue(row)) plain.emplace(*bare, stream_, timing.sets);
+  if (row.has_epilogue()) plain.emplace(row.without_epilogue().to_case(), stream_, timing.sets);
   const std::size_t unfused = plain ? enter(timer, *plain, options_with({})) : 0;
 
   std::vector<Timing> timings;
-  std::optional<Operands> widened;
+  std::optional<Peer> peer;  // The timer's graphs use its memory.
   try {
-    if (plain) throw Error{ErrorCode::unsupported, "the vendor's epilogues are not raced"};
-    if (row.flops() == 0) throw Error{ErrorCode::unsupported, "there is nothing to multiply"};
-    if (const auto wide = widened_for_peer(row, stream_.device())) {
-      // Room for both, at a bound on the narrow one's size.
-      Operands::check_fits(*wide, stream_.device(), 2 * timing.sets);
-      widened.emplace(*wide, stream_, timing.sets);
-    }
-    Peer peer{widened ? *widened : operands, timing};
-    timings = race_against(peer, timer, timing, result);
+    peer.emplace(row, operands, timing);
+    timings = race_against(*peer, timer, timing, result);
   } catch (const Error& error) {
     if (error.code() == ErrorCode::device_failure) throw;
     result.why_no_peer = error.what();

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "harness/peer.hpp"
 #include "harness/row.hpp"
 #include "heddle/gemm.hpp"
 #include "heddle/timer.hpp"
@@ -18,9 +19,11 @@ struct RaceOptions {
 
 struct PeerResult {
   std::string provider;
+  PeerForm form;  // The fastest.
+  std::string why_not_fused;
   Config config;  // Of its fastest kernel.
   double microseconds;
-  double first_microseconds;  // Of the kernel that it suggests first.
+  double first_microseconds;  // Of the kernel that it suggests first for that form.
   double speedup;             // Heddle's over the fastest.
   double control;             // The fastest's over itself, which a fair race makes 1.
 };

@@ -115,6 +115,13 @@ std::string Row::output_name() const {
 
 std::string Row::epilogue_name() const { return lacking_or(*this, "epilogue", epilogue); }
 
+Row Row::without_epilogue() const {
+  Row plain = *this;
+  if (is_gate(epilogue)) plain.ldd = plain.stride_d = std::nullopt;
+  plain.epilogue = "none";
+  return plain;
+}
+
 void Row::check_layouts() const { layouts_of(*this); }
 
 Case Row::to_case() const {

@@ -48,6 +48,10 @@ struct Row {
   [[nodiscard]] std::string output_name() const;
   [[nodiscard]] std::string epilogue_name() const;
 
+  [[nodiscard]] bool has_epilogue() const { return epilogue != "none"; }
+  /// The plain GEMM that the epilogue starts from.
+  [[nodiscard]] Row without_epilogue() const;
+
   /// Refuses a leading dimension that the sizes do not allow.
   void check_layouts() const;
   /// Does that too, and fails as unsupported if anything is lacking.

@@ -101,9 +101,6 @@ void check_program(const Program& program, Type d, const GemmOptions& options) {
          "row_sums and sums_of_a add in an order that depends on m, so they are not "
          "batch_invariant");
   }
-  if (options.provider == Provider::vendor && !program.is_linear())
-    fail(ErrorCode::unsupported,
-         "an epilogue needs Heddle's own kernels, and the provider is the vendor");
 }
 
 void check_options(const GemmOptions& options) {
