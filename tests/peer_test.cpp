@@ -20,25 +20,25 @@ Row row_with(const char* epilogue) {
 
 TEST(Pass, MovesWhatTheEpilogueNeedsAndNoMore) {
   constexpr int kD = 8 * 32;
-  for (const auto& [name, elements] : {std::pair{"relu", 2 * kD},
-                                       {"bias_gelu", 2 * kD + 32},
-                                       {"bias_gelu_aux", 3 * kD + 32},
-                                       {"bias_residual", 3 * kD + 32},
-                                       {"dgelu_dbias", 3 * kD + 32},
-                                       {"accumulate", 3 * kD},
-                                       {"swiglu", kD + kD / 2},
-                                       {"dbias_a", 8 * 64 + 8}}) {
+  for (const auto& [name, moved, touched] : {std::tuple{"relu", 2 * kD, kD},
+                                             {"bias_gelu", 2 * kD + 32, kD + 32},
+                                             {"bias_gelu_aux", 3 * kD + 32, 2 * kD + 32},
+                                             {"bias_residual", 3 * kD + 32, 2 * kD + 32},
+                                             {"dgelu_dbias", 3 * kD + 32, 2 * kD + 32},
+                                             {"accumulate", 3 * kD, 2 * kD},
+                                             {"swiglu", kD + kD / 2, kD},
+                                             {"dbias_a", 8 * 64 + 8, 8 * 64 + 8}}) {
     Row row = row_with(name);
     row.lda = row.ldd = 100;
-    EXPECT_EQ(bytes_of_pass(row), 4 * elements) << name;
+    EXPECT_THAT(traffic_of_pass(row), testing::FieldsAre(4 * moved, 4 * touched)) << name;
   }
   Row shared = row_with("dbias_a");
   shared.batch = 3;
   shared.stride_a = 0;
-  EXPECT_EQ(bytes_of_pass(shared), 4 * (8 * 64 + 8));
+  EXPECT_EQ(traffic_of_pass(shared).moved, 4 * (8 * 64 + 8));
 }
 
-TEST_P(FusedPeer, TheCopyStartsOnWhatThePassReadsAndRotates) {
+TEST_F(OnGpu, APeersCopyStartsOnWhatThePassReadsAndRotates) {
   const auto floats_at = [&](const View& view, int64_t count) {
     std::vector<float> floats(count);
     stream().synchronize();
@@ -48,7 +48,7 @@ TEST_P(FusedPeer, TheCopyStartsOnWhatThePassReadsAndRotates) {
   const GemmOptions vendor{.provider = Provider::vendor};
   for (const char* name : {"swiglu", "dbias_a"}) {
     const Row row = row_with(name);
-    const int64_t count = bytes_of_pass(row) / 2 / 4;
+    const int64_t count = traffic_of_pass(row).moved / 2 / 4;
     Operands operands{row.to_case(), stream(), 3};
     Operands plain{row.without_epilogue().to_case(), stream(), 3};
     harness::GemmAndPass pass{row, operands, 3};

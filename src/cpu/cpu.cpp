@@ -22,13 +22,10 @@ using Clock = std::chrono::steady_clock;
 /// Calls `part(offset, bytes)` over a range, on every thread if the range is large.
 template <class Function>
 void in_parts(std::size_t bytes, Function part) {
-  // Every thread gets a part, if that is worth waking it for.
-  const std::size_t part_bytes =
-      std::clamp<std::size_t>(abi::ceil_div(bytes, thread_count()), 256 << 10, 4 << 20);
-  parallel_for(static_cast<std::int64_t>(abi::ceil_div(bytes, part_bytes)), thread_count(),
-               [&](std::size_t index, int) {
-                 part(index * part_bytes, std::min(part_bytes, bytes - index * part_bytes));
-               });
+  constexpr std::size_t kPart = std::size_t{4} << 20;
+  parallel_for(
+      static_cast<std::int64_t>(abi::ceil_div(bytes, kPart)), thread_count(),
+      [&](std::size_t index, int) { part(index * kPart, std::min(kPart, bytes - index * kPart)); });
 }
 
 void copy_bytes(void* to, const void* from, std::size_t bytes) {

@@ -49,8 +49,9 @@ Case Peer::case_for(PeerForm form) const {
 
 std::vector<Peer::Entry> Peer::suggestions(PeerForm form) const {
   std::vector<Entry> entries;
-  for (Config& config : candidates_for(case_for(form), operands_->stream.device(), vendor_with()))
-    entries.push_back({form, std::move(config)});
+  for (const Config& config :
+       candidates_for(case_for(form), operands_->stream.device(), vendor_with()))
+    entries.push_back({form, config});
   return entries;
 }
 
