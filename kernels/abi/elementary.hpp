@@ -8,7 +8,7 @@
 //   using Value;     an Element, or a vector of them
 //   using Word;      unsigned integers of the same shape
 //   fused(x, y, z);  x * y + z
-//   reciprocal(x), sqrt(x), and exp(x) if the hardware has one
+//   reciprocal(x), sqrt(x), and exp(x) and flushed_exp(x) if the hardware has them
 //   ordered(x);      x as it compares, which for integers is with a sign
 
 #include "kernels/abi/base.hpp"
@@ -45,7 +45,10 @@ class Elementary {
 
   static V of(double constant) { return static_cast<typename Machine::Element>(constant) - V{}; }
   static V at_least(V x, double least) { return x < of(least) ? of(least) : x; }
-  static V within(V x, double bound) { return x > of(bound) ? of(bound) : at_least(x, -bound); }
+  static V within(V x, double bound) {
+    x = at_least(x, -bound);
+    return x > of(bound) ? of(bound) : x;
+  }
   static V magnitude(V x) { return from_bits(bits(x) << 1 >> 1); }
 
   static V exp(V x) {
@@ -61,6 +64,15 @@ class Elementary {
       const Word first = exponents >> 1;
       return (of(1) + small_expm1(rest)) * from_bits(first << kFraction) *
              from_bits((exponents - first) << kFraction);
+    }
+  }
+
+  /// It may give 0 for a subnormal, which can save three instructions of five.
+  static V flushed_exp(V x) {
+    if constexpr (requires { Machine::flushed_exp(x); }) {
+      return Machine::flushed_exp(x);
+    } else {
+      return exp(x);
     }
   }
 

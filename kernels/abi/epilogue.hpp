@@ -17,7 +17,7 @@ struct Granule {
   u32 columns;
 };
 
-inline constexpr u32 kFoldThreads = 256;
+inline constexpr u32 kFoldThreads = 512;
 
 /// Reduces each row of some matrices to one value.
 struct FoldArguments {
@@ -26,7 +26,7 @@ struct FoldArguments {
   u32 rows;
   u32 groups;
   u32 members;  // Matrices in each group.
-  u32 slices;   // Threads that share a row: a power of two.
+  u32 slices;   // Of each row: a power of two.
   i64 columns;
 };
 

@@ -148,8 +148,12 @@ struct Config {
     const u32 bytes = store_slots() * stored + load_slots() * (staged.bytes(tensors) - stored);
     return staging_offset() + kConsumerWarps * kWarpRows * chunk_columns() * bytes;
   }
+  /// Whether a staged tensor is contiguous along the instruction's rows, not its columns.
+  [[nodiscard]] constexpr bool transposes(u32 tensor) const {
+    return swap == staged.all[tensor].row_major;
+  }
   [[nodiscard]] constexpr SlotRing slot_ring(u32 tensor) const {
-    return {staged.all[tensor], swap == staged.all[tensor].row_major, chunk_columns(),
+    return {staged.all[tensor], transposes(tensor), chunk_columns(),
             tensor < staged.outputs ? store_slots() : load_slots(), rings_end(tensor)};
   }
 

@@ -27,12 +27,12 @@
   X(sqrt, 1, false, 10)                \
   X(tanh, 1, false, 22)                \
   X(erf, 1, false, 45)                 \
-  X(gelu, 1, false, 13)                \
-  X(gelu_derivative, 1, false, 23)     \
+  X(gelu, 1, false, 10)                \
+  X(gelu_derivative, 1, false, 19)     \
   X(gelu_erf, 1, false, 42)            \
   X(gelu_erf_derivative, 1, false, 50) \
-  X(silu, 1, false, 10)                \
-  X(silu_derivative, 1, false, 17)
+  X(silu, 1, false, 7)                 \
+  X(silu_derivative, 1, false, 13)
 
 namespace heddle::abi {
 
@@ -99,7 +99,7 @@ class Operations {
   /// Minus infinity times its gate of 0 would be NaN.
   static V faded(V x) { return Math::at_least(x, -kFar); }
 
-  static V sigmoid(V u) { return Machine::reciprocal(of(1) + Math::exp(-u)); }
+  static V sigmoid(V u) { return Machine::reciprocal(of(1) + Math::flushed_exp(-u)); }
 
   /// For the argument u of GELU's sigmoid: u / x with a `power` of 1, and du / dx with 3.
   static V gelu_slope(V x, double power) {
@@ -109,7 +109,7 @@ class Operations {
 
   /// Of x * sigmoid(u), where u has the derivative `slope`. No 1 - sigmoid(u) cancels in it.
   static V gate_derivative(V x, V u, V slope) {
-    const V ratio = Math::exp(-Math::magnitude(u));
+    const V ratio = Math::flushed_exp(-Math::magnitude(u));
     const V larger = Machine::reciprocal(of(1) + ratio);
     const V smaller = ratio * larger;
     return Machine::fused(x * slope, smaller * larger, u < V{} ? smaller : larger);

@@ -36,7 +36,9 @@ struct StagedTensors {
   [[nodiscard]] constexpr u32 count() const { return outputs + inputs; }
   /// For one element of each of the first `tensors`.
   [[nodiscard]] constexpr u32 bytes(u32 tensors) const {
-    return tensors == 0 ? 0 : bytes(tensors - 1) + all[tensors - 1].element_bytes;
+    u32 sum = 0;
+    for (u32 i = 0; i < min(tensors, kMost); ++i) sum += all[i].element_bytes;
+    return sum;
   }
   [[nodiscard]] constexpr u32 bytes() const { return bytes(count()); }
   [[nodiscard]] constexpr u32 widest_element() const {
@@ -44,13 +46,28 @@ struct StagedTensors {
     for (const Staged& it : all) widest = max<u32>(widest, it.element_bytes);
     return widest;
   }
+  /// Of the epilogue's output or input in `slot`; 0 if it is not staged.
+  [[nodiscard]] constexpr u32 place_of_output(u32 slot) const { return find(slot, 1, outputs); }
+  [[nodiscard]] constexpr u32 place_of_input(u32 slot) const {
+    return find(slot, outputs, count());
+  }
+  [[nodiscard]] constexpr u32 find(u32 slot, u32 first, u32 end) const {
+    for (u32 i = first; i < min(end, kMost); ++i) {
+      if (all[i].slot == slot) return i;
+    }
+    return 0;
+  }
+  constexpr void drop_last() {
+    all[count() - 1] = {};
+    --(inputs > 0 ? inputs : outputs);
+  }
   constexpr bool operator==(const StagedTensors&) const = default;
 };
 
 /// Each consumer warp has a ring of slots for a staged tensor. A slot holds a chunk, as a box.
 struct SlotRing {
   Staged tensor;
-  bool transposed;  // Whether its lines run along the instruction's rows, not its columns.
+  bool transposed;
   u32 columns;
   u32 slots;
   u32 start;  // Of the first warp's, in shared memory.

@@ -13,10 +13,11 @@
 //
 //   using Value;                   what it computes in: f32, f64, or u32 for integers, which wrap
 //   using Output;                  D's type
-//   kResults;                      how many values it makes of each element, D's being the first
-//   Made apply(fragment, u32 i);   which has those `values`
-//   void deliver(results, fragment, first);    stores or reduces all the others
 //   bool reads(u32 input);         false for C, if beta is 0
+//   finish<Count>(fragment, first);    gives D's values for a run of sums, and stores or reduces
+//   the rest
+//
+// That loads all of a run's inputs before it stores anything, so an output may be an input too.
 
 #include "kernels/abi/epilogue.hpp"
 #include "kernels/common/arithmetic.cuh"
@@ -72,13 +73,6 @@ class Anchor {
   int columns_left_;
 };
 
-/// Reads nothing, and gives 0, outside D or unless it is `wanted`.
-template <class T>
-T guarded_load(const Tensor& tensor, const Position& at, bool wanted) {
-  const T* element = tensor.at<T>(at.batch, at.row, at.column);
-  return at.valid && wanted ? *element : T{};
-}
-
 /// What a kernel knows of a stride. Knowing it saves the registers of an address for each element.
 enum class Step : u8 { none, one, any };
 
@@ -89,30 +83,47 @@ Tensor with_steps(Tensor tensor) {
   return tensor;
 }
 
-/// It ignores the edge that a tensor is broadcast across, so that the compiler loads each value
-/// once.
-template <class T, Step Row, Step Column>
-T load(const Tensor& tensor, const Position& at) {
-  const T* element = with_steps<Row, Column>(tensor).template at<T>(at.batch, at.row, at.column);
-  const bool inside =
-      (Row == Step::none || at.row_inside) && (Column == Step::none || at.column_inside);
-  return inside ? *element : T{};
+/// The bits of an index below `count` that move it to another row.
+template <class RowOf>
+constexpr u32 row_bits(u32 count, RowOf row_of) {
+  u32 bits = 0;
+  for (u32 bit = 1; bit < count; bit *= 2) bits |= row_of(bit) != 0 ? bit : 0;
+  return bits;
 }
 
-/// Finishes a run of sums, and gives D's values. It takes them all before it stores any, which lets
-/// their loads overlap, and lets an output be an input too.
-template <class Epilogue, class Fragment, class Value, u32 Count>
-void evaluate(Pack<Value, Count>& finished, const Epilogue& epilogue, const Fragment& fragment,
-              u32 first) {
-  Pack<Value, Count> results[Epilogue::kResults];
+/// The bits that move an index across D's rows, its columns or both, given those that move it
+/// across the instruction's rows.
+template <class Fragment, bool Rows, bool Columns>
+constexpr u32 bits_across(u32 row_bits) {
+  return ((Fragment::kSwap ? Columns : Rows) ? row_bits : 0) |
+         ((Fragment::kSwap ? Rows : Columns) ? ~row_bits : 0);
+}
+
+template <class Fragment, u32 Count>
+inline constexpr u32 kValueRowBits = row_bits(Count, [](u32 i) { return Fragment::row_of(0, i); });
+
+/// Reads nothing, and gives 0, outside the tensor or unless it is `wanted`. A broadcast value is
+/// read once.
+template <class T, u32 Count, Step Row, Step Column, class Fragment>
+Pack<T, Count> load(const Tensor& given, bool wanted, const Fragment& fragment, u32 first) {
+  constexpr u32 kRepeats = bits_across<Fragment, Row == Step::none, Column == Step::none>(
+      kValueRowBits<Fragment, Count>);
+  const Tensor tensor = with_steps<Row, Column>(given);
+  const Position origin = fragment.position(0);
+  const T* const start = tensor.at<T>(origin.batch, origin.row, origin.column);
+  Pack<T, Count> run;
 #pragma unroll
   for (u32 i = 0; i < Count; ++i) {
-    const auto made = epilogue.apply(fragment, first + i);
-#pragma unroll
-    for (u32 j = 0; j < Epilogue::kResults; ++j) results[j].values[i] = made.values[j];
+    const Position at = fragment.position(first + i);
+    const bool inside =
+        (Row == Step::none || at.row_inside) && (Column == Step::none || at.column_inside);
+    const i64 offset = (at.row - origin.row) * tensor.row_stride +
+                       (at.column - origin.column) * tensor.column_stride;
+    run.values[i] = (i & kRepeats) != 0 ? run.values[i & ~kRepeats]
+                    : inside && wanted  ? start[offset]
+                                        : T{};
   }
-  finished = results[0];
-  epilogue.deliver(results, fragment, first);
+  return run;
 }
 
 template <class Output, class Stored>
@@ -124,13 +135,13 @@ void store(const Stored& bits, const Tensor& d, const Position& at) {
 /// Writes finished values straight from registers. Each `Run` of them must be neighbours in memory,
 /// aligned, and inside or outside D together, so runs of 1 suit any strides.
 template <class Output, u32 Run, class Fragment, class Value, u32 Count>
-void store_runs(const Value (&values)[Count], const Tensor& d, const Fragment& fragment,
+void store_runs(const Pack<Value, Count>& finished, const Tensor& d, const Fragment& fragment,
                 u32 first) {
 #pragma unroll
   for (u32 i = 0; i < Count; i += Run) {
     Pack<Value, Run> run;
 #pragma unroll
-    for (u32 j = 0; j < Run; ++j) run.values[j] = values[i + j];
+    for (u32 j = 0; j < Run; ++j) run.values[j] = finished.values[i + j];
     store<Output>(narrow<Output>(run), d, fragment.position(first + i));
   }
 }

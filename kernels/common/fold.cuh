@@ -1,48 +1,71 @@
 #pragma once
 
-// Reduces each row of a matrix: of an epilogue's partial results, or of A or B.
+// Reduces each row of a matrix: of an epilogue's partial results, or of A or B. A block takes some
+// rows abreast, and cuts each into slices that have every so many columns. A thread takes `Run`
+// neighbours in memory, which are slices of one row, or one slice of several rows.
 
 #include "kernels/common/epilogue.cuh"
 
 namespace heddle::kernel {
 
-/// One thread's share of a row: every so many columns, of each matrix in a group.
-template <class Source, class Way, class Value>
-Value fold_slice(const FoldArguments& arguments, u32 group, u32 row, u32 slice) {
-  Value result = 0;
+/// From each matrix in a group.
+template <class Source, class Way, class Value, u32 Run>
+Pack<Value, Run> fold_slices(const FoldArguments& arguments, u32 group, u32 row, u32 slice) {
+  constexpr u32 kAtOnce = 8;
+  using Terms = Pack<Source, Run>;
+  const i64 step = arguments.slices * arguments.from.column_stride;
+  Pack<Value, Run> results{};
   for (u32 member = 0; member < arguments.members; ++member) {
-#pragma unroll 8
-    for (i64 column = slice; column < arguments.columns; column += arguments.slices) {
-      const Source term = *arguments.from.at<Source>(group + member, row, column);
-      result = Way::join(result, static_cast<Value>(widen(term)));
+    const Source* from = arguments.from.at<Source>(group + member, row, slice);
+    for (i64 left = arguments.columns - slice; left > 0;) {
+      Bits<sizeof(Terms)> loaded[kAtOnce]{};
+#pragma unroll
+      for (auto& bits : loaded) {
+        if (left > 0) bits = *reinterpret_cast<const Bits<sizeof(Terms)>*>(from);
+        left -= arguments.slices;
+        from += step;
+      }
+#pragma unroll
+      for (u32 i = 0; i < kAtOnce * Run; ++i) {
+        const Source term = bit_cast<Terms>(loaded[i / Run]).values[i % Run];
+        Value& result = results.values[i % Run];
+        result = Way::join(result, static_cast<Value>(widen(term)));
+      }
     }
   }
-  return result;
+  return results;
 }
 
-template <class Source, class Target, class Way, class Value>
+template <class Source, class Target, class Way, class Value, u32 Run>
 void fold(const FoldArguments& arguments) {
   const u32 slices = arguments.slices;
-  const u32 abreast = kFoldThreads / slices;
-  // Neighbouring threads read neighbours in memory.
+  const u32 abreast = kFoldThreads * Run / slices;
   const bool along = arguments.from.column_stride == 1;
-  const u32 slice = along ? thread_index() % slices : thread_index() / abreast;
-  const u32 place = along ? thread_index() / slices : thread_index() % abreast;
-  Value* const shares = &Shared{0, 0}.as<Value>() + place;
+  const u32 first = thread_index() * Run;
+  const u32 slice = along ? first % slices : first / abreast;
+  const u32 place = along ? first / slices : first % abreast;
+  Value* const shares = &Shared{0, 0}.as<Value>();  // Slice by slice.
 
   const u32 bands = ceil_div(arguments.rows, abreast);
   for (u64 task = block_index(); task < u64{bands} * arguments.groups; task += block_count()) {
     const auto group = static_cast<u32>(task / bands);
-    const u32 row = static_cast<u32>(task % bands) * abreast + place;
-    const bool inside = row < arguments.rows;
-    shares[slice * abreast] =
-        inside ? fold_slice<Source, Way, Value>(arguments, group, row, slice) : 0;
+    const u32 top = static_cast<u32>(task % bands) * abreast;
+    Pack<Value, Run> own{};
+    if (top + place < arguments.rows)
+      own = fold_slices<Source, Way, Value, Run>(arguments, group, top + place, slice);
+#pragma unroll
+    for (u32 i = 0; i < Run; ++i)
+      shares[slice * abreast + place + i * (along ? abreast : 1)] = own.values[i];
     sync_block();
-    if (slice == 0) {
-      Pack<Value, 1> result{shares[0]};
-      for (u32 i = 1; i < slices; ++i)
-        result.values[0] = Way::join(result.values[0], shares[i * abreast]);
-      store<Target>(narrow<Target>(result), arguments.to, {group, row, 0, inside});
+
+    for (u32 half = kFoldThreads * Run / 2; half >= abreast; half /= 2) {
+      for (u32 i = thread_index(); i < half; i += kFoldThreads)
+        shares[i] = Way::join(shares[i], shares[i + half]);
+      sync_block();
+    }
+    for (u32 i = thread_index(); i < abreast; i += kFoldThreads) {
+      store<Target>(narrow<Target>(Pack<Value, 1>{shares[i]}), arguments.to,
+                    {group, top + i, 0, top + i < arguments.rows});
     }
     sync_block();
   }

@@ -7,14 +7,6 @@
 
 namespace heddle::kernel {
 
-/// The bits of an index below `count` that move it to another row.
-template <class RowOf>
-constexpr u32 row_bits(u32 count, RowOf row_of) {
-  u32 bits = 0;
-  for (u32 bit = 1; bit < count; bit *= 2) bits |= row_of(bit) != 0 ? bit : 0;
-  return bits;
-}
-
 /// The value of the lane whose index differs in the bits of `mask`.
 template <class Value>
 Value exchange_value(Value value, u32 mask) {
@@ -26,35 +18,59 @@ Value exchange_value(Value value, u32 mask) {
 
 /// Joins a granule's rows, its columns or both. All of a warp's lanes must call this.
 template <class Way, bool JoinsRows, bool JoinsColumns, class Fragment, class Value, u32 Count>
-void reduce(Value (&values)[Count], const Tensor& partials, const Fragment& fragment, u32 first) {
-  constexpr u32 kDown = (Fragment::kSwap ? JoinsColumns : JoinsRows) ? ~0U : 0;
-  constexpr u32 kAcross = (Fragment::kSwap ? JoinsRows : JoinsColumns) ? ~0U : 0;
-  constexpr u32 kValueRows = row_bits(Count, [](u32 i) { return Fragment::row_of(0, i); });
-  constexpr u32 kLaneRows =
-      row_bits(kWarpLanes, [](u32 lane) { return Fragment::row_of(lane, 0); });
-  // Indices that differ only in these bits are joined, into the one that has none of them.
-  constexpr u32 kValueBits = (kValueRows & kDown) | (~kValueRows & kAcross);
-  constexpr u32 kLaneBits = (kLaneRows & kDown) | (~kLaneRows & kAcross);
+void reduce(Pack<Value, Count> run, const Tensor& partials, const Fragment& fragment, u32 first) {
+  // Indices that differ only in these bits are joined.
+  constexpr u32 kValueBits =
+      bits_across<Fragment, JoinsRows, JoinsColumns>(kValueRowBits<Fragment, Count>);
+  constexpr u32 kLaneBits = bits_across<Fragment, JoinsRows, JoinsColumns>(
+      row_bits(kWarpLanes, [](u32 lane) { return Fragment::row_of(lane, 0); }));
   constexpr u32 kRows = JoinsRows ? Fragment::kGranule.rows : 1;
   constexpr u32 kColumns = JoinsColumns ? Fragment::kGranule.columns : 1;
+  const auto inside = [](const Position& at, bool rows, bool columns) {
+    return (!rows || at.row_inside) && (!columns || at.column_inside);
+  };
 
+  Value* const values = run.values;
 #pragma unroll
   for (u32 i = 0; i < Count; ++i) {
-    const Value term = fragment.position(first + i).valid ? Way::term(values[i]) : 0;
+    const bool counts = inside(fragment.position(first + i), JoinsRows, JoinsColumns);
+    const Value term = counts ? Way::term(values[i]) : 0;
     values[i & ~kValueBits] =
         (i & kValueBits) == 0 ? term : Way::join(values[i & ~kValueBits], term);
   }
+
+  // While two lanes have several results in common, each goes on with half of them.
+  u32 left = (Count - 1) & ~kValueBits;  // The bits of the indices that a lane still has,
+  u32 own = 0;                           // and those that it has taken for the rest.
+  bool spare = false;                    // Whether another lane has the same results.
+#pragma unroll
+  for (u32 bit = 1; bit < kWarpLanes; bit *= 2) {
+    if ((bit & kLaneBits) == 0) continue;
+    const bool upper = (lane_index() & bit) != 0;
+    const u32 half = left & (0 - left);
+    left -= half;
+    own += upper ? half : 0;
+    spare |= upper && half == 0;
+#pragma unroll
+    for (u32 i = 0; i < Count; ++i) {
+      if ((i & ~left) != 0) continue;
+      const Value low = values[i];
+      const Value high = values[i + half];
+      values[i] = Way::join(upper ? high : low, exchange_value(upper ? low : high, bit));
+    }
+  }
+
+  // A lane may lie past the edge of D, in a granule that starts inside it.
+  const bool starts_inside =
+      exchange(inside(fragment.position(first), JoinsRows, JoinsColumns) ? 1 : 0,
+               lane_index() & kLaneBits) != 0;
 #pragma unroll
   for (u32 i = 0; i < Count; ++i) {
-    if ((i & kValueBits) != 0) continue;
-#pragma unroll
-    for (u32 bit = 1; bit < kWarpLanes; bit *= 2) {
-      if ((bit & kLaneBits) != 0) values[i] = Way::join(values[i], exchange_value(values[i], bit));
-    }
-    const Position at = fragment.position(first + i);
+    if ((i & ~left) != 0) continue;
+    const Position at = fragment.position(first + own + i);
     Value* to = partials.at<Value>(at.batch, static_cast<u32>(at.row) / kRows,
                                    static_cast<u32>(at.column) / kColumns);
-    if (at.valid && (lane_index() & kLaneBits) == 0) *to = values[i];
+    if (!spare && starts_inside && inside(at, !JoinsRows, !JoinsColumns)) *to = values[i];
   }
 }
 

@@ -49,14 +49,13 @@ class Slots {
                               : BoxOrigin{row, column, corner.batch};
   }
 
-  static u32 in_line(u32 slot, u32 line, u32 element) {
+  static constexpr u32 in_line(u32 line, u32 element) {
     constexpr u32 kLineBytes = R.line_bytes();
-    return slot + swizzled(line * kLineBytes + element * kBytes, kLineBytes);
+    return swizzled(line * kLineBytes + element * kBytes, kLineBytes);
   }
 
   /// A word holds one value of 4 bytes, or else two.
   static void write(u32 slot, const u32* words) {
-    slot += shared_base();
 #pragma unroll
     for (u32 i = 0; i < kValues; i += kBytes == 2 ? 8 : 2) {
       if constexpr (kBytes == 2) {
@@ -75,7 +74,7 @@ class Slots {
 #pragma unroll
     for (u32 i = 0; i < kValues; i += kBytes == 2 ? 8 : 2) {
       if constexpr (kBytes == 2) {
-        const auto pairs = load_matrices<R.transposed>({matrix_line(slot, i), 0});
+        const auto pairs = load_matrices<R.transposed>(matrix_line(slot, i));
 #pragma unroll
         for (u32 j = 0; j < 4; ++j) words[i / 2 + j] = pairs.values[j];
       } else if constexpr (kBytes == 1) {
@@ -89,25 +88,38 @@ class Slots {
   }
 
  private:
-  static u32 value(u32 slot, u32 i) {
-    const u32 row = StripLayout::row_of(lane_index(), i);
-    const u32 column = StripLayout::column_of(lane_index(), i);
-    return R.transposed ? in_line(slot, column, row) : in_line(slot, row, column);
+  static constexpr u32 at(u32 row, u32 column) {
+    return R.transposed ? in_line(column, row) : in_line(row, column);
+  }
+
+  /// A lane's own offset and a constant one have no bit in common but those that swizzling flips.
+  /// The rest of the constant folds into the instruction, so a few registers serve for all
+  /// addresses.
+  static Shared join(u32 slot, u32 own, u32 constant) {
+    constexpr u32 kFlipped = R.line_bytes() - 16;
+    return {slot + (own ^ (constant & kFlipped)), constant & ~kFlipped};
+  }
+
+  static Shared value(u32 slot, u32 i) {
+    const auto of = [](u32 lane, u32 index) {
+      return at(StripLayout::row_of(lane, index), StripLayout::column_of(lane, index));
+    };
+    return join(slot, of(lane_index(), 0), of(0, i));
   }
 
   /// The line that this lane names, for the 16 columns that start with value i.
-  static u32 matrix_line(u32 slot, u32 i) {
+  static Shared matrix_line(u32 slot, u32 i) {
     const u32 lane = lane_index();
     const u32 row = lane & 8;
-    const u32 column = 2 * i + 8 * (lane / 16);
-    return R.transposed ? in_line(slot, column + lane % 8, row)
-                        : in_line(slot, row + lane % 8, column);
+    const u32 column = 8 * (lane / 16);
+    return join(slot, R.transposed ? at(row, column + lane % 8) : at(row + lane % 8, column),
+                at(0, 2 * i));
   }
 
   template <class T>
   static Pack<T, 2> read_pair(u32 slot, u32 i) {
-    const Shared first{value(slot, i), 0};
-    if constexpr (R.transposed) return {first.as<T>(), Shared{value(slot, i + 1), 0}.as<T>()};
+    const Shared first = value(slot, i);
+    if constexpr (R.transposed) return {first.as<T>(), value(slot, i + 1).template as<T>()};
     return first.as<Pack<T, 2>>();
   }
 };

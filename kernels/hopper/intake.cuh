@@ -5,19 +5,25 @@
 
 namespace heddle::kernel::hopper {
 
-/// One thread's part of a chunk of each staged input.
+/// One thread's part of a chunk of each staged input, as it is stored.
 template <Config C>
 struct Loaded {
   u32 words[StagedTensors::kMost][Chunks<C>::kValues];
 
+  /// Zeros, unless it is `wanted`.
   template <class T>
-  [[nodiscard]] T value(u32 tensor, u32 i) const {
-    if constexpr (sizeof(T) == 4) {
-      return bit_cast<T>(words[tensor][i]);
-    } else {
-      return bit_cast<T>(
-          static_cast<Bits<sizeof(T)>>(words[tensor][i / 2] >> i % 2 * 8 * sizeof(T)));
+  [[nodiscard]] Pack<T, Chunks<C>::kValues> run(u32 tensor, bool wanted) const {
+    Pack<T, Chunks<C>::kValues> run;
+#pragma unroll
+    for (u32 i = 0; i < Chunks<C>::kValues; ++i) {
+      const u32 word = wanted ? words[tensor][sizeof(T) == 4 ? i : i / 2] : 0;
+      if constexpr (sizeof(T) == 4) {
+        run.values[i] = bit_cast<T>(word);
+      } else {
+        run.values[i] = bit_cast<T>(static_cast<Bits<sizeof(T)>>(word >> i % 2 * 8 * sizeof(T)));
+      }
     }
+    return run;
   }
 };
 

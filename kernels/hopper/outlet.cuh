@@ -81,7 +81,7 @@ class Outlet {
 #pragma unroll
       for (u32 i = 0; i < kAtOnce; ++i) {
         const u32 at =
-            Ring::in_line(slot, line + i / kPerLine * kDown, first + i % kPerLine * kAcross);
+            slot + Ring::in_line(line + i / kPerLine * kDown, first + i % kPerLine * kAcross);
         values[i] = Shared{at, 0}.as<Element>();
       }
 #pragma unroll

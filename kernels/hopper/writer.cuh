@@ -25,8 +25,8 @@ struct Fragment {
   }
 
   template <class T, u32 Tensor>
-  [[nodiscard]] T load_staged(u32 i) const {
-    return loaded.template value<T>(Tensor, i % Chunks<C>::kValues);
+  [[nodiscard]] auto load_staged(bool wanted) const {
+    return loaded.template run<T>(Tensor, wanted);
   }
   template <class T, u32 Tensor, class Values>
   void store_staged(const Values& values) const {
@@ -66,9 +66,8 @@ class Writer {
                                                     chunks_.corner_of(chunk),
                                                     loaded,
                                                     outlet_};
-      Pack<typename Epilogue::Value, kValues> finished;
-      evaluate(finished, epilogue_, fragment, chunk % kPerStrip * kValues);
-      narrowed_[chunk] = narrow<Output>(finished);
+      narrowed_[chunk] =
+          narrow<Output>(epilogue_.template finish<kValues>(fragment, chunk % kPerStrip * kValues));
       if constexpr (!kDefers) store(chunk);
     }
   }

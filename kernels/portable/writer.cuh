@@ -55,10 +55,9 @@ void write(const typename WarpTile<C, Mma>::Sums& sums, Cell corner, const Work&
     const u32 down = i / kPerRow;
     const u32 first = i % kPerRow;
     const Fragment<C, Mma> fragment{sums, anchor, down};
-    Pack<typename Epilogue::Value, kAtOnce> finished;
-    evaluate(finished, epilogue, fragment, first);
+    const auto finished = epilogue.template finish<kAtOnce>(fragment, first);
     if constexpr (C.store_run < 8) {
-      store_runs<Output, C.store_run>(finished.values, d, fragment, first);
+      store_runs<Output, C.store_run>(finished, d, fragment, first);
     } else {
       const auto gathered = anchor_of<C>(work, corner, Mma::gathered_cell(lane_index(), 0));
 #pragma unroll

@@ -1,5 +1,8 @@
 #include "core/reductions.hpp"
 
+#include <algorithm>
+#include <numeric>
+
 namespace heddle::detail {
 namespace {
 
@@ -24,6 +27,16 @@ Matrix source_for(Sink sink, const Problem& problem, const Matrix& partials) {
 }
 
 }  // namespace
+
+abi::u32 Fold::run() const {
+  const Matrix lines = source.transposed_if(source.strides.column != 1);
+  const std::int64_t run = std::min<std::int64_t>(16 / bytes_of(lines.type), 8);
+  const std::int64_t steps =
+      std::gcd(lines.shape.rows > 1 ? lines.strides.row : 0, lines.strides.batch);
+  const bool whole = lines.strides.column == 1 && lines.alignment >= bytes_of(lines.type, run) &&
+                     std::gcd(lines.shape.columns, steps) % run == 0;
+  return whole ? run : 1;
+}
 
 const void* Fold::from(const Arguments& arguments, const std::byte* scratch) const {
   return sink == Sink::sums_of_a   ? arguments.a

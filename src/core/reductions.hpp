@@ -22,6 +22,8 @@ struct Fold {
   [[nodiscard]] std::int64_t members() const {
     return target.shape.batch == source.shape.batch ? 1 : source.shape.batch;
   }
+  /// How many neighbours in memory a GPU's thread can load at once.
+  [[nodiscard]] abi::u32 run() const;
   [[nodiscard]] const void* from(const Arguments& arguments, const std::byte* scratch) const;
 };
 

@@ -10,14 +10,16 @@ namespace {
 
 using abi::u32;
 
-constexpr u32 kSharedBytes = abi::kFoldThreads * sizeof(double);
+constexpr std::int64_t kSectorBytes = 32;
 
-/// A thread takes a few columns at least. Where they are not neighbours in memory, rows are, and
+/// A slice has a few columns at least. Where they are not neighbours in memory, rows are, and
 /// enough of those must lie abreast to fill a sector.
-u32 slices_for(const Matrix& source) {
-  const std::int64_t most = source.strides.column == 1 ? abi::kFoldThreads : abi::kFoldThreads / 16;
-  return std::bit_floor(
-      static_cast<u32>(std::clamp<std::int64_t>(source.shape.columns / 4, 1, most)));
+u32 slices_for(const Fold& fold) {
+  const bool along = fold.source.strides.column == 1;
+  const std::int64_t abreast = along ? 1 : kSectorBytes / bytes_of(fold.source.type);
+  return std::bit_floor(static_cast<u32>(
+      std::clamp<std::int64_t>(fold.source.shape.columns / 8, along ? fold.run() : 1,
+                               abi::kFoldThreads * fold.run() / abreast)));
 }
 
 Plan with_more_scratch(const Executable* gemm, std::size_t bytes) {
@@ -35,14 +37,16 @@ class Folding final : public Executable {
         driver_(gpu.driver()),
         reductions_(reductions) {
     for (const Fold& fold : reductions.folds) {
-      const std::int64_t bands =
-          abi::ceil_div(fold.source.shape.rows, abi::kFoldThreads / slices_for(fold.source));
+      const u32 shares = abi::kFoldThreads * fold.run();
+      const auto shared_bytes = static_cast<u32>(bytes_of(info(fold.target.type).sum, shares));
+      const u32 slices = slices_.emplace_back(slices_for(fold));
+      const std::int64_t bands = abi::ceil_div(fold.source.shape.rows, shares / slices);
       const std::int64_t blocks =
           std::min({bands * fold.target.shape.batch, kMaxGrid, max_sms != 0 ? max_sms : kMaxGrid});
-      launches_.push_back({.function = gpu.modules().get(fold_source(fold), {kSharedBytes}),
+      launches_.push_back({.function = gpu.modules().get(fold_source(fold), {shared_bytes}),
                            .blocks = static_cast<u32>(blocks),
                            .threads = abi::kFoldThreads,
-                           .shared_bytes = kSharedBytes});
+                           .shared_bytes = shared_bytes});
     }
   }
 
@@ -57,7 +61,7 @@ class Folding final : public Executable {
                                       static_cast<u32>(fold.source.shape.rows),
                                       static_cast<u32>(fold.target.shape.batch),
                                       static_cast<u32>(fold.members()),
-                                      slices_for(fold.source),
+                                      slices_[i],
                                       fold.source.shape.columns};
       driver_.launch(launches_[i], &kernel, handle_of(queue));
     }
@@ -68,6 +72,7 @@ class Folding final : public Executable {
   Driver& driver_;
   Reductions reductions_;
   Few<Launch, kMaxTensors> launches_;
+  Few<u32, kMaxTensors> slices_;
 };
 
 }  // namespace

@@ -8,6 +8,7 @@
 
 #include "core/types.hpp"
 #include "plan/hopper_cost.hpp"
+#include "plan/hopper_epilogue.hpp"
 #include "plan/pins.hpp"
 
 namespace heddle::detail {
@@ -67,6 +68,10 @@ KernelConfig config_for(Form form, bool swap, Cluster cluster, u32 blocks, const
           .halves = routes.up ? 2U : 1U};
 }
 
+bool has_room(const KernelConfig& config, const Knobs& pins) {
+  return std::cmp_less_equal(std::max(pins.stages, 2), config.max_stages());
+}
+
 /// All that agree with the pins, whether they can run or not. They do not split k yet.
 std::vector<KernelConfig> configs_for(const Knobs& pins, const Routes& routes) {
   std::vector<KernelConfig> configs;
@@ -84,24 +89,12 @@ std::vector<KernelConfig> configs_for(const Knobs& pins, const Routes& routes) {
   return configs;
 }
 
-/// An epilogue that does more than scale needs registers for its addresses and its values.
-u32 most_sums(const KernelConfig& config, const Problem& problem) {
-  const bool reads = !problem.epilogue.only_scales();
-  const bool more = config.sharing.any() || !config.d().by_tma;
-  const u32 most = config.blocks > 1 ? (reads  ? 16
-                                        : more ? 48
-                                               : 64)
-                   : reads           ? (more ? 96 : 128)
-                                     : (more ? 192 : 208);
-  return config.sharing.serial ? most / 2 : most;
-}
-
 Extents instruction_of(const KernelConfig& config) {
   return {kMmaRows, config.right().extent, kMmaDepthBytes / config.a.element_bytes};
 }
 
-/// Empty if the tile can be built and can cover the problem.
-std::string_view why_not(const KernelConfig& config, const Request& request) {
+/// Empty if the instructions can make up the tile.
+std::string_view why_not_shape(const KernelConfig& config, const Request& request) {
   const Knobs& pins = request.pins;
   const abi::TileShape tile = config.tile();
   if (pins.tile_k != 0 && std::cmp_not_equal(pins.tile_k, tile.k)) {
@@ -117,8 +110,15 @@ std::string_view why_not(const KernelConfig& config, const Request& request) {
     return "the instruction is 64, by the tile's n (its m, if swapped), by 32 bytes of k";
   }
   if (config.blocks > 2) return "1 or 2 blocks fit on an SM";
+  return {};
+}
+
+/// Empty if such a tile also fits, and can cover the problem.
+std::string_view why_not(const KernelConfig& config, const Request& request) {
+  const Knobs& pins = request.pins;
+  const abi::TileShape tile = config.tile();
   // One instruction must fit in the registers that a thread starts with.
-  if (config.sums_per_thread() > most_sums(config, request.problem) ||
+  if (!sums_fit(config, request.problem) ||
       config.right().extent / 2 + 32 > config.entry_registers()) {
     return "the tile's sums do not fit in registers";
   }
@@ -126,7 +126,7 @@ std::string_view why_not(const KernelConfig& config, const Request& request) {
   if (pins.grid % tile.cluster_size() != 0) return "the grid is not whole clusters";
   if (request.max_sms == 1 && tile.cluster_size() > 1) return "a cluster would pass max_sms";
   if (pins.stages == 1) return "there are at least 2 stages";
-  if (std::cmp_greater(std::max(pins.stages, 2), config.max_stages())) {
+  if (!has_room(config, pins)) {
     return "that many stages do not fit in shared memory";
   }
   const Problem& problem = request.problem;
@@ -140,7 +140,7 @@ std::string_view why_not(const KernelConfig& config, const Request& request) {
 std::string_view why_not(const HopperChoice& choice, const Request& request) {
   const KernelConfig& config = choice.config;
   if (config.sharing.serial && config.ping_pong) return "parts=serial is cooperative";
-  if (config.sums_per_thread() > most_sums(config, request.problem)) {
+  if (!sums_fit(config, request.problem)) {
     return "the sums of a split tile do not fit in registers";
   }
   if (config.sharing.in_cluster) {
@@ -157,13 +157,6 @@ std::string_view why_not(const HopperChoice& choice, const Request& request) {
   return why_not_one_each(choice.deal.items() * choice.cluster_blocks(), request);
 }
 
-/// Cooperative consumers would leave the tensor cores idle while they store. Deferring that takes
-/// half as many registers again as the sums.
-bool can_defer_stores(const KernelConfig& config, const Problem& problem) {
-  return !config.ping_pong && config.d().element_bytes == 2 && config.sums_per_thread() <= 128 &&
-         config.blocks == 1 && !config.sharing.any() && problem.epilogue.only_scales();
-}
-
 /// A persistent grid is the smallest that needs no more waves than the largest would.
 std::int64_t grid_clusters(const HopperChoice& choice, const Request& request, std::int64_t room) {
   const std::int64_t items = choice.deal.items();
@@ -173,12 +166,18 @@ std::int64_t grid_clusters(const HopperChoice& choice, const Request& request, s
   return ceil_div(items, ceil_div(items, room));
 }
 
+/// The staged tensors may do more with the last stage's memory.
+Few<u32, 2> stage_counts(const KernelConfig& config, const Knobs& pins) {
+  const u32 most = config.max_stages();
+  if (pins.stages != 0) return {static_cast<u32>(pins.stages)};
+  return config.staged.count() > 1 && most > 2 ? Few<u32, 2>{most, most - 1} : Few<u32, 2>{most};
+}
+
 /// Adds the tile with each way to split k.
 void offer_tile(Offer<HopperChoice>& offer, KernelConfig config, const Routes& routes,
                 const Request& request, const Target& target) {
   const Problem& problem = request.problem;
   const abi::TileShape tile = config.tile();
-  config.stages = request.pins.stages != 0 ? request.pins.stages : config.max_stages();
   const abi::TileOrder order{static_cast<u32>(ceil_div(problem.m(), tile.m * tile.cluster_m)),
                              static_cast<u32>(ceil_div(problem.n(), tile.n * tile.cluster_n))};
   const std::int64_t room = room_for(request, std::int64_t{target.processors} * config.blocks);
@@ -196,7 +195,7 @@ void offer_tile(Offer<HopperChoice>& offer, KernelConfig config, const Routes& r
     // Two blocks on an SM even out a last wave by themselves.
     if (cut.parts == Parts::stream && config.blocks > 1 && request.pins.blocks == 0) continue;
     config.sharing = cut.sharing();
-    config.defers_stores = can_defer_stores(config, problem);
+    use_spare_registers(config, problem);
     const bool persistent = request.pins.persistent == Answer::open
                                 ? cut.cluster_k == 1
                                 : request.pins.persistent == Answer::yes;
@@ -233,8 +232,14 @@ Offer<HopperChoice> plan_hopper(const Request& request, const Target& target) {
     return {{}, {"repacking A or B would pass the scratch limit, or pad it by over 63 MiB"}};
 
   Offer<HopperChoice> offer;
-  for (const KernelConfig& config : configs_for(request.pins, *routes)) {
-    if (offer.allows(why_not(config, request))) offer_tile(offer, config, *routes, request, target);
+  for (KernelConfig config : configs_for(request.pins, *routes)) {
+    if (!offer.allows(why_not_shape(config, request))) continue;
+    while (!has_room(config, request.pins) && config.staged.count() > 1) config.staged.drop_last();
+    if (!offer.allows(why_not(config, request))) continue;
+    for (const u32 stages : stage_counts(config, request.pins)) {
+      config.stages = stages;
+      offer_tile(offer, config, *routes, request, target);
+    }
   }
   return offer;
 }

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <utility>
 
+#include "plan/hopper_epilogue.hpp"
 #include "plan/overlapped.hpp"
 
 namespace heddle::detail {
@@ -57,8 +58,11 @@ constexpr double kTwoBlocksExposed = 0.65;
 constexpr double kLastCooperativeStore = 0.899;  // The share after the last tile.
 constexpr double kLastPingPongStore = 0.493;
 constexpr double kLastWaveByte = 0.0553;  // All blocks write at once, and nothing hides it.
-// Not fitted: an SM's 128 lanes, at half their rate.
-constexpr double kEpilogueInstruction = 1.0 / 64;
+
+// What an expression adds to that. These are estimates, which no measurement has checked.
+constexpr double kInstruction = 1.0 / 96;    // An SM's 128 lanes, at three quarters of their rate.
+constexpr double kExpressionExposed = 0.15;  // By ping-pong consumers.
+constexpr double kCachedLoadLatency = 800;
 
 // Combining the parts of k.
 constexpr double kMeeting = 39.2;
@@ -109,7 +113,6 @@ class Model {
   [[nodiscard]] double elements() const { return real(config_.a.extent) * config_.b.extent; }
   [[nodiscard]] double sums() const { return config_.halves * elements(); }
   [[nodiscard]] double depth_bytes() const { return real(problem_.k()) * config_.a.element_bytes; }
-  [[nodiscard]] double store_line_bytes() const { return config_.slot_ring(0).line_bytes(); }
 
   [[nodiscard]] double start() const {
     const double set_up = beside_ ? 0 : streams() ? kStreamingSetUp : kSetUp;
@@ -166,18 +169,36 @@ class Model {
            crowd * power * busy_ * useful;
   }
 
+  /// Of a tile of a staged tensor.
+  [[nodiscard]] double lines(abi::u32 tensor) const {
+    return elements() / (config_.transposes(tensor) ? kWarpRows : chunk_columns_);
+  }
+
   [[nodiscard]] double store() const {
     const double bytes = elements() * config_.d().element_bytes;
-    const double lines = bytes / store_line_bytes();
-    return kStoreStart + kEpilogueInstruction * instructions_ * elements() +
-           (config_.d().by_tma ? kStoreLine * lines
-                               : kElementStoreByte * bytes + kElementStoreLine * lines);
+    return kStoreStart + (config_.d().by_tma
+                              ? kStoreLine * lines(0)
+                              : kElementStoreByte * bytes + kElementStoreLine * lines(0));
+  }
+
+  /// What a tile's epilogue takes besides storing D.
+  [[nodiscard]] double expression() const {
+    if (problem_.epilogue.only_scales()) return 0;
+    double work = kInstruction * problem_.epilogue.instructions() * elements();
+    for (abi::u32 i = 1; i < config_.staged.count(); ++i) work += kStoreLine * lines(i);
+    work += kElementStoreByte * unstaged_.bytes * elements();
+    if (unstaged_.inputs > 0) return work + kLoadLatency * config_.chunks();
+    if (config_.staged.inputs == 0) return work;
+    // A slot is refilled from L2 while the others are worked on.
+    const double laps = ceil_div(config_.chunks(), config_.load_slots());
+    return (config_.sharing.any() ? kLoadLatency : 0) +
+           std::max(work, work / laps + (laps - 1) * kCachedLoadLatency);
   }
 
   [[nodiscard]] double last_store() const {
     const double bytes = a_inside_ * b_inside_ * elements() * config_.d().element_bytes;
     return (config_.ping_pong ? kLastPingPongStore : kLastCooperativeStore) * store() +
-           kLastWaveByte * bytes * busy_ / deal_.cut.cluster_k;
+           expression_ + kLastWaveByte * bytes * busy_ / deal_.cut.cluster_k;
   }
 
   /// All of one block's tiles, up to the last one's last step.
@@ -186,7 +207,9 @@ class Model {
     const double one = step();
     const double main_loop = (share_.steps / share_.pieces + turns / 2) * one;
     const double exposed = config_.ping_pong ? kPingPongExposed : doubled_ ? kTwoBlocksExposed : 1;
-    const double next = overlapped(4, {main_loop, store()}) + exposed * store();
+    const double hidden = config_.ping_pong ? expression_ : 0;
+    const double next = overlapped(4, {main_loop, store() + hidden}) + exposed * store() +
+                        expression_ * (config_.ping_pong ? kExpressionExposed : exposed);
     const double between = meeting() + (choice_.persistent ? 0 : kBlockStart);
     return main_loop +
            (share_.pieces - 1) * (next * (config_.sharing.in_grid ? 1 + kSplitStall : 1) + between);
@@ -219,8 +242,9 @@ class Model {
   [[nodiscard]] double memory() const {
     const double lines = real(problem_.m()) * reads(choice_.order.columns) +
                          real(config_.halves * problem_.n()) * reads(choice_.order.rows);
-    const double written = real(problem_.m() * problem_.n()) * config_.d().element_bytes *
-                           kWriteByte * (config_.blocks > 1 ? kTwoBlocksWrite : 1);
+    const double written = real(problem_.m() * problem_.n()) *
+                           (config_.staged.bytes() + unstaged_.bytes) * kWriteByte *
+                           (config_.blocks > 1 ? kTwoBlocksWrite : 1);
     // Two SMs share a port, and the blocks on the busiest ports end last.
     const double on_port =
         std::max(2 * real(clusters_ * choice_.cluster_blocks()) / target_.processors, 1.0);
@@ -237,7 +261,9 @@ class Model {
   const Problem& problem_;
   const Target& target_;
 
-  int instructions_ = problem_.epilogue.instructions();
+  abi::u32 chunk_columns_ = config_.chunk_columns();
+  Unstaged unstaged_{problem_, config_.staged};
+  double expression_ = expression();
   std::int64_t room_ = sms_for_clusters(choice_.cluster_blocks(), target_) * config_.blocks;
   std::int64_t clusters_ =  // At a time.
       std::max<std::int64_t>(std::min<std::int64_t>(choice_.grid, room_) / choice_.cluster_blocks(),

@@ -51,12 +51,12 @@ inline void prefetch_line(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
-inline void store_shared(u32 address, u32 word) {
-  asm volatile("st.shared.b32 [%0], %1;" ::"r"(address), "r"(word) : "memory");
+inline void store_shared(Shared to, u32 word) {
+  asm volatile("st.shared.b32 [%0], %1;" ::"r"(shared_address(to)), "r"(word) : "memory");
 }
 
-inline void store_shared(u32 address, u32 first, u32 second) {
-  asm volatile("st.shared.v2.b32 [%0], {%1, %2};" ::"r"(address), "r"(first), "r"(second)
+inline void store_shared(Shared to, u32 first, u32 second) {
+  asm volatile("st.shared.v2.b32 [%0], {%1, %2};" ::"r"(shared_address(to)), "r"(first), "r"(second)
                : "memory");
 }
 

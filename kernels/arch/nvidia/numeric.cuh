@@ -54,7 +54,7 @@ struct Hardware<float> {
     asm("sqrt.rn.f32 %0, %0;" : "+f"(x));
     return x;
   }
-  // These two are off by a bit or two.
+  // These three are off by a bit or two.
   static float reciprocal(float x) {
     asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
     return x;
@@ -62,6 +62,11 @@ struct Hardware<float> {
   static float exp(float x) {
     x *= 1.44269504F;
     asm("ex2.approx.f32 %0, %0;" : "+f"(x));
+    return x;
+  }
+  static float flushed_exp(float x) {
+    x *= 1.44269504F;
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
     return x;
   }
 };

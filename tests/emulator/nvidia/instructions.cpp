@@ -76,6 +76,7 @@ void unary(Cluster& /*cluster*/, const Use& use) {
 float flushed(float x) { return std::fpclassify(x) == FP_SUBNORMAL ? std::copysign(0.0F, x) : x; }
 float reciprocal(float x) { return flushed(1 / flushed(x)); }
 double power_of_two(double x) { return std::exp2(x); }
+float flushed_power_of_two(float x) { return flushed(std::exp2(x)); }
 double root(double x) { return std::sqrt(x); }
 double to_tf32(double x) { return harness::as_multiplied(Type::tf32, x); }
 
@@ -141,6 +142,7 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"sqrt.rn.f64", unary<double, root>},
     {"rcp.approx.ftz.f32", unary<float, reciprocal>},
     {"ex2.approx.f32", unary<float, power_of_two>},
+    {"ex2.approx.ftz.f32", unary<float, flushed_power_of_two>},
 
     {"wgmma.fence", ignore},
     {"fence.mbarrier_init", ignore},
