@@ -9,7 +9,7 @@
 #include "gpu/hip/api.hpp"
 #include "gpu/hip/hip.hpp"
 #include "runtime/registry.hpp"
-#include "tests/support.hpp"
+#include "tests/faults.hpp"
 
 namespace heddle::test {
 namespace {
@@ -23,23 +23,6 @@ class Emulator : public OnDevice {
   }
 
  protected:
-  /// A small GEMM in a process of its own, whose kernel has `fault` in place of `text`.
-  static Outcome run_with_fault(std::string_view text, std::string_view fault,
-                                std::string_view pins) {
-    const TemporaryFolder cache;
-    return run_heddle(
-        fmt::format("gemm --device hip:0 -m 128 -n 64 -k 256 --warm --repeat 1 --config {}", pins),
-        fmt::format("HEDDLE_CACHE_DIR='{}' EMULATOR_REPLACES='{}' EMULATOR_WITH='{}'",
-                    cache.path.string(), text, fault));
-  }
-
-  static void expect_caught(std::string_view text, std::string_view fault, std::string_view symptom,
-                            std::string_view pins = "tile=64x64x64,schedule=cooperative,grid=1") {
-    const Outcome outcome = run_with_fault(text, fault, pins);
-    EXPECT_EQ(outcome.status, 1) << text;
-    EXPECT_THAT(outcome.out + outcome.errors, HasSubstr(symptom)) << text;
-  }
-
   static int current_device() {
     int device = -1;
     detail::hip::api().hipGetDevice(&device);
@@ -47,20 +30,27 @@ class Emulator : public OnDevice {
   }
 };
 
+std::string gemm_with(std::string_view pins) {
+  return fmt::format("--device hip:0 -m 128 -n 64 -k 256 --config {}", pins);
+}
+
+constexpr const char* kInStep = "tile=64x64x64,schedule=cooperative,grid=1";
+
 TEST_F(Emulator, PassesAKernelWithNoFault) {
-  EXPECT_EQ(run_with_fault("lane % 16", "lane - lane / 16 * 16", "tile=64x64x64").status, 0);
+  EXPECT_EQ(run_with_fault(gemm_with(kInStep), "lane % 16", "lane - lane / 16 * 16").status, 0);
 }
 
 TEST_F(Emulator, CatchesAWrongLaneLayout) {
-  expect_caught("4 * (lane / 16) + i", "4 * (3 - lane / 16) + i", "should be");
-  expect_caught("{lane % 16, lane / 16 *", "{lane / 4, lane % 4 *", "should be");
+  const std::string in_step = gemm_with(kInStep);
+  expect_caught(in_step, "4 * (lane / 16) + i", "4 * (3 - lane / 16) + i", "should be");
+  expect_caught(in_step, "{lane % 16, lane / 16 *", "{lane / 4, lane % 4 *", "should be");
 }
 
 TEST_F(Emulator, CatchesADroppedBarrier) {
-  expect_caught("          wait_for_stage<C>();", "", "should be");
-  const char* turns = "tile=128x64x64,warps=4x2,schedule=pingpong";
-  expect_caught("set_priority<0>();\n      sync_phase();", "", "should be", turns);
-  expect_caught("if (warp < kGroupWarps) sync_phase();", "", "others wait at a barrier", turns);
+  expect_caught(gemm_with(kInStep), "          wait_for_stage<C>();", "", "should be");
+  const std::string in_turn = gemm_with("tile=128x64x64,warps=4x2,schedule=pingpong");
+  expect_caught(in_turn, "set_priority<0>();\n      sync_phase();", "", "should be");
+  expect_caught(in_turn, "if (warp < kGroupWarps) sync_phase();", "", "others wait at a barrier");
 }
 
 TEST_F(Emulator, EachDeviceHasItsOwnKernelsAndMemory) {

@@ -144,6 +144,11 @@ TEST_P(Epilogues, ReductionsIgnorePaddingAndMaySumTheBatch) {
   }
 }
 
+// A GPU loads several elements at once from such lines: A's run along k, and B's across it.
+TEST_P(Epilogues, AlignedOperandsAreSummedAlongAndAcrossTheirLines) {
+  expect_right(with_every_reduction(plain(24, 40, 4200, "rrr", Type::bf16, Type::f32, 2), 1));
+}
+
 TEST_P(Epilogues, ReductionsOfNothingAreZeros) {
   for (const auto& [m, n, k, batch] :
        {std::tuple{0, 9, 9, 1}, {9, 0, 9, 1}, {9, 9, 0, 1}, {9, 9, 9, 0}}) {

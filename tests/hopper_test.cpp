@@ -8,13 +8,7 @@
 namespace heddle::test {
 namespace {
 
-class Hopper : public OnGpu, public testing::WithParamInterface<std::size_t> {
-  void SetUp() override {
-    open_gpu();
-    if (!IsSkipped() && !on_hopper()) GTEST_SKIP() << device().model() << " is not a Hopper";
-  }
-};
-using HopperVariant = Hopper;
+class HopperVariant : public OnHopper, public testing::WithParamInterface<std::size_t> {};
 
 /// The same types, layouts and alignments at another size, so that the kernel stays the same.
 Case alike(const Case& problem, int64_t m, int64_t n, int64_t k) {
@@ -49,7 +43,7 @@ TEST_P(HopperVariant, IsRightAroundEveryTileEdge) {
 
 INSTANTIATE_TEST_SUITE_P(, HopperVariant, testing::Range(std::size_t{0}, hopper_variants().size()));
 
-TEST_F(Hopper, PinnedOrdersGridsAndStages) {
+TEST_F(OnHopper, PinnedOrdersGridsAndStages) {
   for (const char* pins :
        {"tile=64x64x64,blocks=2,persistent=no", "split=8,cluster_k=8",
         "split=5,cluster_k=5,blocks=2", "tile=128x64x64,cluster=2x1,split=12,cluster_k=4",
@@ -62,7 +56,8 @@ TEST_F(Hopper, PinnedOrdersGridsAndStages) {
 }
 
 // A block that sets up beside a busy one is slow, which brings out races within its warps.
-TEST_F(Hopper, ManyLaunchesThatShareSms) {
+TEST_F(OnHopper, ManyLaunchesThatShareSms) {
+  if (emulated()) GTEST_SKIP() << "too slow on the emulator";
   for (const Case& problem : {plain(32, 32, 32, "rcr", Type::bf16, {}, 16384),
                               plain(8, 1408, 512, "rcr", Type::bf16, {}, 60)}) {
     Operands operands{problem, stream()};
@@ -85,7 +80,8 @@ struct OlderCompiler : detail::gpu::Compiler {
 };
 
 // The program finds such a binary in its cache.
-TEST_F(Hopper, RunsTheBranchesOfOlderCards) {
+TEST_F(OnHopper, RunsTheBranchesOfOlderCards) {
+  if (emulated()) GTEST_SKIP() << "the emulator has only the branches of Hopper";
   const std::string pins = "kernel=portable,tile=64x64x16,warps=2x2,stages=2";
   for (const Type type : {Type::f64, Type::tf32}) {
     const TemporaryFolder cache;

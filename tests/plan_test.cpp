@@ -67,6 +67,18 @@ TEST(Planner, SplitsKOnlyWhereTilesAreTooFew) {
   EXPECT_EQ(pick_for(plain(64, 64, 64)).split, 1);
 }
 
+std::size_t kernels_in_sweep(const std::function<Case(int64_t)>& with_rows) {
+  std::set<std::string> kernels;
+  for (int64_t m = 1; m <= 16384; m += 1 + m / 30) {
+    for (const int64_t rows : {m, abi::round_up(m, 16)}) {
+      for (const auto& source :
+           detail::gpu::sources_for(request_for(with_rows(rows)), gpu_of("sm_90a")))
+        kernels.insert(source.text);
+    }
+  }
+  return kernels.size();
+}
+
 TEST(Planner, ASweepOfMNeedsFewKernels) {
   for (const auto& [n, k, layout] : {std::tuple{4096, 4096, "rcr"},
                                      {1280, 8192, "rcr"},
@@ -74,15 +86,23 @@ TEST(Planner, ASweepOfMNeedsFewKernels) {
                                      {1280, 8192, "crr"},
                                      {4096, 4096, "rcc"},
                                      {768, 3072, "ccc"}}) {
-    std::set<std::string> kernels;
-    for (int64_t m = 1; m <= 16384; m += 1 + m / 30) {
-      for (const int64_t rows : {m, abi::round_up(m, 16)}) {
-        const detail::Request request = request_for(plain(rows, n, k, layout));
-        for (const auto& source : detail::gpu::sources_for(request, gpu_of("sm_90a")))
-          kernels.insert(source.text);
-      }
+    EXPECT_LE(kernels_in_sweep([=](int64_t m) { return plain(m, n, k, layout); }), 24)
+        << n << " x " << k << " " << layout;
+  }
+}
+
+TEST(Planner, ASweepOfMWithAColumnMajorCNeedsFewKernels) {
+  for (const char order : {'r', 'c'}) {
+    for (const bool padded : {false, true}) {
+      const auto with_c = [&](int64_t m) {
+        Case problem = plain(m, 768, 4096, std::string{"rc"} + order);
+        problem.c = Layout::stacked(Type::bf16, problem.d.shape, 'c', padded ? 16384 : m);
+        if (order == 'c') problem.d = *problem.c;
+        problem.beta = 1;
+        return problem;
+      };
+      EXPECT_LE(kernels_in_sweep(with_c), 24) << order << (padded ? ", padded" : "");
     }
-    EXPECT_LE(kernels.size(), 24) << n << " x " << k << " " << layout;
   }
 }
 

@@ -81,6 +81,14 @@ class OnGpu : public OnDevice {
   void SetUp() override { open_gpu(); }
 };
 
+class OnHopper : public OnDevice {
+ protected:
+  void SetUp() override {
+    open_gpu();
+    if (!IsSkipped() && !on_hopper()) GTEST_SKIP() << device().model() << " is not a Hopper";
+  }
+};
+
 class OnEachDevice : public OnDevice, public testing::WithParamInterface<bool> {
   void SetUp() override { GetParam() ? open_gpu() : open("cpu"); }
 };

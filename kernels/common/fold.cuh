@@ -44,6 +44,7 @@ void fold(const FoldArguments& arguments) {
   const u32 first = thread_index() * Run;
   const u32 slice = along ? first % slices : first / abreast;
   const u32 place = along ? first / slices : first % abreast;
+  const u32 kept = along ? 1 : Run;  // A thread joins its slices of one row by itself.
   Value* const shares = &Shared{0, 0}.as<Value>();  // Slice by slice.
 
   const u32 bands = ceil_div(arguments.rows, abreast);
@@ -54,11 +55,16 @@ void fold(const FoldArguments& arguments) {
     if (top + place < arguments.rows)
       own = fold_slices<Source, Way, Value, Run>(arguments, group, top + place, slice);
 #pragma unroll
-    for (u32 i = 0; i < Run; ++i)
-      shares[slice * abreast + place + i * (along ? abreast : 1)] = own.values[i];
+    for (u32 i = 1; i < Run; ++i) {
+      if (along) own.values[0] = Way::join(own.values[0], own.values[i]);
+    }
+#pragma unroll
+    for (u32 i = 0; i < Run; ++i) {
+      if (i < kept) shares[(along ? slice / Run : slice) * abreast + place + i] = own.values[i];
+    }
     sync_block();
 
-    for (u32 half = kFoldThreads * Run / 2; half >= abreast; half /= 2) {
+    for (u32 half = kFoldThreads * kept / 2; half >= abreast; half /= 2) {
       for (u32 i = thread_index(); i < half; i += kFoldThreads)
         shares[i] = Way::join(shares[i], shares[i + half]);
       sync_block();

@@ -56,6 +56,7 @@ class Slots {
 
   /// A word holds one value of 4 bytes, or else two.
   static void write(u32 slot, const u32* words) {
+    static_assert(kBytes >= 2);
 #pragma unroll
     for (u32 i = 0; i < kValues; i += kBytes == 2 ? 8 : 2) {
       if constexpr (kBytes == 2) {

@@ -128,10 +128,12 @@ void init_barriers(const Arguments& arguments) {
 }
 
 template <Config C>
-void prefetch_maps(const Arguments& arguments) {
+void prefetch_maps(const Arguments& arguments, const TensorMap* maps) {
+  constexpr u32 kMaps = C.staged.count() - 1;
   Panel<C.a>::prefetch_maps(arguments.a, arguments.schedule.m);
   Panel<C.b>::prefetch_maps(arguments.b, arguments.schedule.n);
   if (C.d().by_tma) prefetch_map(arguments.d_map);
+  for (u32 i = 0; i != kMaps; ++i) prefetch_map(maps[i]);
 }
 
 template <Config C>
@@ -146,11 +148,11 @@ void take_head_start(const Arguments& arguments) {
 
 /// Needs nothing from the previous kernel, so it overlaps that kernel's end.
 template <Config C, class Epilogue>
-void set_up(const Arguments& arguments, u32 warp) {
+void set_up(const Arguments& arguments, const TensorMap* maps, u32 warp) {
   if (warp == 0) {
     in_one_lane([&] { init_barriers<C, Epilogue>(arguments); });
   } else if (warp == 1 && arguments.schedule.k > 0) {
-    in_one_lane([&] { prefetch_maps<C>(arguments); });
+    in_one_lane([&] { prefetch_maps<C>(arguments, maps); });
   } else if (warp >= 4 && arguments.schedule.k > 0) {
     take_head_start<C>(arguments);
   }
@@ -171,7 +173,7 @@ void gemm(const Arguments& arguments, const Input& up, const TensorMap* maps,
   static_assert(C.a.sharers == 1 || C.b.sharers == 1, "a multicast goes to all of a way's blocks");
 
   const u32 warp = warp_index();
-  set_up<C, Epilogue>(arguments, warp);
+  set_up<C, Epilogue>(arguments, maps, warp);
   if (warp < 4) {
     shrink_registers<C.producer_registers()>();
     if (warp == 0 && elect_one()) produce<C>(arguments, up);

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "codegen/source.hpp"
+#include "plan/hopper_epilogue.hpp"
 
 namespace heddle::detail {
 namespace {
@@ -130,7 +131,9 @@ std::string epilogue_code(const Problem& problem, const StagedTensors& staged) {
   };
   keep(program.d);
 
-  std::string deliveries;
+  // TMA may store over an input that was loaded without it.
+  const bool may_overwrite = staged.outputs > 1 && Unstaged{problem, staged}.inputs > 0;
+  std::string deliveries = may_overwrite ? "    fence_global_for_async();\n" : "";
   for (std::size_t slot = 0; slot < program.effects.size(); ++slot) {
     const auto [sink, node] = program.effects[slot];
     if (sums_operand(sink)) continue;

@@ -28,6 +28,7 @@ Layout Layout::stacked(Type type, Shape shape, char order, std::optional<std::in
 
 GemmOptions with_tensors(GemmOptions options, const Case& problem,
                          const std::function<View(const Layout&)>& view) {
+  if (problem.c_is_d) options.c = view(problem.d);
   if (problem.c) options.c = view(*problem.c);
   if (!problem.fusion.build) return options;
   Tensors tensors{view(problem.d)};

@@ -29,24 +29,30 @@ std::vector<std::int64_t> anchors(const Problem& problem) {
   return rows;
 }
 
-/// The same matrix with `rows` rows, and strides that tell nothing of m but their alignment.
-void resize(Matrix& matrix, std::int64_t rows) {
+/// The same matrix with the most rows, and strides that tell nothing of m but their alignment. With
+/// `ends_matter`, that is of its columns' ends too.
+void resize(Matrix& matrix, bool ends_matter) {
   const auto alike = [](std::int64_t far, std::int64_t stride) {
     return far + std::gcd(stride, 16) % 16;
   };
   Strides& strides = matrix.strides;
   if (matrix.column_major())
-    strides.column = alike(kMaxRows, std::gcd(strides.column, matrix.shape.rows));
+    strides.column = alike(kMaxRows, std::gcd(strides.column, ends_matter ? matrix.shape.rows : 0));
   if (strides.batch != 0) strides.batch = alike(0, strides.batch) + 16;
-  matrix.shape.rows = rows;
+  matrix.shape.rows = kMaxRows;
 }
 
-/// What is left of 24 kernels. Some repack, and a single row has strides of its own. A column-major
-/// D has other kernels, and so another list, wherever m leaves its columns ragged.
+/// What is left of 24 kernels. Some repack, and a single row has strides of its own. Column-major
+/// tensors of D's shape have other kernels, and so another list, wherever m keeps them from TMA.
 std::size_t length_for(const Problem& problem) {
   const std::optional<Routes> routes = route(problem, SIZE_MAX);
   if (!routes) return 24;
-  if (problem.d.column_major()) return routes->staged.all[0].by_tma ? 15 : 5;
+  const auto by_columns = std::ranges::count_if(problem.inputs, &Matrix::column_major) +
+                          std::ranges::count_if(problem.outputs, &Matrix::column_major) +
+                          (problem.d.column_major() ? 1 : 0);
+  const auto by_tma = std::ranges::count_if(
+      routes->staged.all, [](abi::hopper::Staged it) { return it.by_tma && !it.row_major; });
+  if (by_columns > 0) return by_tma == by_columns ? 15 : 5;
   if (problem.a.column_major()) return 20;
   return routes->scratch_bytes == 0 ? 24 : 21;
 }
@@ -128,12 +134,12 @@ Kernels shortlist_for(Request request, const Target& target, ChoicesFor choices_
     std::deque<Known> known;
   };
   static auto* const memory = new Memory;
-  resize(request.problem.a, kMaxRows);
-  resize(request.problem.d, kMaxRows);
-  for (Matrix& input : request.problem.inputs) resize(input, kMaxRows);
+  resize(request.problem.a, true);
+  resize(request.problem.d, true);
+  for (Matrix& input : request.problem.inputs) resize(input, false);
   for (std::size_t i = 0; i < request.problem.outputs.size(); ++i) {
     Matrix& output = request.problem.outputs[i];
-    resize(output, kMaxRows);
+    resize(output, true);
     if (request.problem.epilogue.effects[i].sink != Sink::store) output = {};
   }
   std::unique_lock lock{memory->mutex};

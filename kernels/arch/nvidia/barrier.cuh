@@ -11,6 +11,9 @@ inline void fence_shared_for_async() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
+/// The same for its accesses to global memory.
+inline void fence_global_for_async() { asm volatile("fence.proxy.async.global;" ::: "memory"); }
+
 /// Orders the initialisation of barriers before their use by other blocks and by TMA.
 inline void fence_barrier_init() {
   asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");

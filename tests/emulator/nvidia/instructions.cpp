@@ -107,7 +107,7 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"mbarrier.init", init_barrier},
     {"mbarrier.arrive", arrive_at_barrier},
     {"mbarrier.try_wait.parity", wait_at_barrier},
-    {"fence.proxy.async", [](It it, U) { it.lane().unfenced = false; }},
+    {"fence.proxy.async.shared", [](It it, U) { it.lane().unfenced = false; }},
 
     {"st.shared.", store_words},
     {"st.async.", send},
@@ -146,6 +146,7 @@ constexpr auto kMeanings = std::to_array<Meaning>({
 
     {"wgmma.fence", ignore},
     {"fence.mbarrier_init", ignore},
+    {"fence.proxy.async.global", ignore},
     {"griddepcontrol.", ignore},
     {"setmaxnreg.", ignore},
     {"prefetch.", ignore},
