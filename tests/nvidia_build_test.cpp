@@ -20,14 +20,9 @@ class NvidiaBuild : public testing::TestWithParam<std::size_t> {
     return detail::cuda::nvrtc().compile(source, architecture).log;
   }
 
-  static void expect_clean(const std::string& report, int stack_bytes = 0) {
-    if (stack_bytes == 0) {
-      EXPECT_THAT(report,
-                  HasSubstr(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads"));
-    }
-    const std::size_t end = report.find(" bytes stack frame");
-    ASSERT_NE(end, std::string::npos) << report;
-    EXPECT_LE(std::stoi(report.substr(report.rfind(' ', end - 1))), stack_bytes) << report;
+  static void expect_clean(const std::string& report) {
+    EXPECT_THAT(report,
+                HasSubstr(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads"));
     EXPECT_THAT(report, Not(HasSubstr("C75")));
     EXPECT_THAT(report, Not(HasSubstr("warning")));
   }
@@ -65,15 +60,13 @@ INSTANTIATE_TEST_SUITE_P(, PortableBuild, testing::Range(std::size_t{0}, kPortab
 
 using EpilogueBuild = NvidiaBuild;
 
-// Several tensors, each moved by element, spill a few values from the largest tiles.
-TEST_P(EpilogueBuild, IsCleanButForSmallSpillsWithSeveralTensors) {
+TEST_P(EpilogueBuild, IsClean) {
   const Case problem = fused_variants().at(GetParam());
   for (const char* architecture : {"sm_90a", "sm_80"}) {
     for (const auto& source :
          detail::gpu::sources_for(request_for(problem), gpu_of(architecture))) {
       SCOPED_TRACE(source.entry + "; " + text(problem));
-      expect_clean(report_on(source, architecture),
-                   problem.fusion.in.size() + problem.fusion.out.size() > 1 ? 128 : 0);
+      expect_clean(report_on(source, architecture));
     }
   }
 }

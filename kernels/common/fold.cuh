@@ -11,26 +11,19 @@ namespace heddle::kernel {
 /// From each matrix in a group.
 template <class Source, class Way, class Value, u32 Run>
 Pack<Value, Run> fold_slices(const FoldArguments& arguments, u32 group, u32 row, u32 slice) {
-  constexpr u32 kAtOnce = 8;
   using Terms = Pack<Source, Run>;
   const i64 step = arguments.slices * arguments.from.column_stride;
+  const auto count = static_cast<u32>(ceil_div(arguments.columns - slice, arguments.slices));
   Pack<Value, Run> results{};
   for (u32 member = 0; member < arguments.members; ++member) {
     const Source* from = arguments.from.at<Source>(group + member, row, slice);
-    for (i64 left = arguments.columns - slice; left > 0;) {
-      Bits<sizeof(Terms)> loaded[kAtOnce]{};
+#pragma unroll 8
+    for (u32 done = 0; done < count; ++done, from += step) {
+      const auto terms = bit_cast<Terms>(*reinterpret_cast<const Bits<sizeof(Terms)>*>(from));
 #pragma unroll
-      for (auto& bits : loaded) {
-        if (left > 0) bits = *reinterpret_cast<const Bits<sizeof(Terms)>*>(from);
-        left -= arguments.slices;
-        from += step;
-      }
-#pragma unroll
-      for (u32 i = 0; i < kAtOnce * Run; ++i) {
-        const Source term = bit_cast<Terms>(loaded[i / Run]).values[i % Run];
-        Value& result = results.values[i % Run];
-        result = Way::join(result, static_cast<Value>(widen(term)));
-      }
+      for (u32 i = 0; i < Run; ++i)
+        results.values[i] =
+            Way::join(results.values[i], static_cast<Value>(widen(terms.values[i])));
     }
   }
   return results;

@@ -33,11 +33,12 @@ constexpr std::string_view kEpilogue = R"(struct Epilogue {{
 }};
 )";
 
+// Told that two blocks on an SM will do, the assembler keeps several loads in flight.
 constexpr std::string_view kFold = R"(#include "kernels/common/fold.cuh"
 
 namespace heddle::kernel {{
 
-extern "C" __global__ void __launch_bounds__(kFoldThreads)
+extern "C" __global__ void __launch_bounds__(kFoldThreads, 2)
     heddle_fold(const FoldArguments arguments) {{
   fold<{0}, {1}, {2}<{3}>, {3}, {4}>(arguments);
 }}
