@@ -19,12 +19,16 @@ function(heddle_add_tests prefix filter change)
     NO_PRETTY_VALUES PROPERTIES ENVIRONMENT "${environment}" ENVIRONMENT_MODIFICATION "${change}" TIMEOUT 300)
 endfunction()
 
-heddle_add_tests("" "-Emulator*:Rocm*:*Build*" "HEDDLE_TEST_PINS_PORTABLE=unset:")
+heddle_add_tests("" "-*Emulator*:Rocm*:*Build*" "HEDDLE_TEST_PINS_PORTABLE=unset:")
 heddle_add_tests("Compiled." "Rocm*:*Build*" "LD_LIBRARY_PATH=path_list_append:${PROJECT_SOURCE_DIR}/build/compilers/lib")
 # The GPU tests run twice more: with the portable kernel pinned, and on the emulator.
 heddle_add_tests("Pinned." "*Gpu*" "HEDDLE_TEST_PINS_PORTABLE=set:1")
 heddle_add_tests("Emulated." "*Gpu*:PortableVariant.*:Emulator*"
   "LD_LIBRARY_PATH=path_list_prepend:${CMAKE_CURRENT_BINARY_DIR}/emulator")
+# All but the vendor's pass on the emulated Hopper too, but take ten minutes.
+string(JOIN ":" sample HopperEmulator.* HopperStaging.* OnHopper.A* HopperVariant.*/?1 Epilogues.*/Gpu RandomEpilogue.*/Gpu0)
+heddle_add_tests("EmulatedHopper." "${sample}"
+  "LD_LIBRARY_PATH=path_list_prepend:${CMAKE_CURRENT_BINARY_DIR}/emulator/nvidia")
 
 enable_language(C)
 add_executable(te_test te_test.c)

@@ -18,7 +18,8 @@ class HopperEmulator : public OnHopper {
 };
 
 TEST_F(HopperEmulator, PassesAKernelWithNoFault) {
-  const Outcome outcome = run_with_fault(kGemm, "odd_tile_ ^= 1", "odd_tile_ = 1 - odd_tile_");
+  const Outcome outcome =
+      run_with_fault(kGemm, "chunk % kSlots", "chunk - chunk / kSlots * kSlots");
   EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.errors;
 }
 

@@ -20,9 +20,10 @@ class NvidiaBuild : public testing::TestWithParam<std::size_t> {
     return detail::cuda::nvrtc().compile(source, architecture).log;
   }
 
-  static void expect_clean(const std::string& report) {
-    EXPECT_THAT(report,
-                HasSubstr(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads"));
+  static void expect_clean(const std::string& report, bool may_spill_a_word = false) {
+    const auto clean = HasSubstr(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads");
+    const auto word = HasSubstr(" 8 bytes stack frame, 4 bytes spill stores, 4 bytes spill loads");
+    EXPECT_THAT(report, testing::Conditional(may_spill_a_word, AnyOf(clean, word), clean));
     EXPECT_THAT(report, Not(HasSubstr("C75")));
     EXPECT_THAT(report, Not(HasSubstr("warning")));
   }
@@ -35,8 +36,14 @@ TEST_P(HopperBuild, IsClean) {
   const Variant& variant = hopper_variants().at(GetParam());
   SCOPED_TRACE(text(variant));
   const std::string report = report_on(source_of(variant, "sm_90a"));
-  expect_clean(report);
-  const bool paired = detail::knobs_of(variant.options.config).blocks == 2;
+  const detail::Knobs knobs = detail::knobs_of(variant.options.config);
+  // The assembler fills every register with parts from scratch, and with a C it can take one too
+  // many.
+  const bool meets_in_scratch =
+      knobs.parts == detail::Parts::stream ||
+      (knobs.parts == detail::Parts::parallel && knobs.split > knobs.cluster_k);
+  expect_clean(report, meets_in_scratch && variant.problem.c);
+  const bool paired = knobs.blocks == 2;
   EXPECT_THAT(report, HasSubstr(paired ? "Used 80 registers" : "Used 168 registers"));
 }
 

@@ -95,8 +95,8 @@ void consume(const Arguments& arguments, const TensorMap* maps, const Epilogue& 
   Writer<C, Epilogue> writer{arguments, maps, epilogue, consumer_warp,
                              first_row + consumer_warp % 4 * kWarpRows};
   constexpr u32 kWarps = C.warps_per_tile();
-  constexpr u32 kHeld = C.sums_per_thread() + (C.staged.count() > 1 ? 48 : 40);
-  constexpr u32 kSpare = C.consumer_registers() - min(kHeld, C.consumer_registers());
+  constexpr u32 kSpare =
+      C.consumer_registers() - min(C.sums_per_thread() + 40, C.consumer_registers());
   Combiner<C.sharing, Sums<C, Mma>, kWarps, kSpare> combiner{arguments.partials,
                                                              consumer_warp % kWarps};
 

@@ -43,7 +43,7 @@ class Intake {
 
   /// Asks for as many chunks of a tile as there are slots, and has L2 fetch the others.
   void start(const Chunks<C>& chunks) {
-    odd_tile_ ^= 1;
+    odd_tile_ = !odd_tile_;
     once_slots_are_read([&] {
 #pragma unroll 1
       for (u32 chunk = 0; chunk < Chunks<C>::kCount; ++chunk) {
@@ -61,7 +61,7 @@ class Intake {
   Loaded<C> take(const Chunks<C>& chunks, u32 chunk) const {
     const u32 slot = chunk % kSlots;
     const u32 laps_per_tile = ceil_div(Chunks<C>::kCount - slot, kSlots);
-    landed(slot).wait((odd_tile_ * laps_per_tile + chunk / kSlots) % 2);
+    landed(slot).wait(((odd_tile_ ? laps_per_tile : 0) + chunk / kSlots) % 2);
     Loaded<C> loaded;
     read(slot, loaded);
     if (chunk + kSlots < Chunks<C>::kCount)
@@ -121,7 +121,7 @@ class Intake {
   const TensorMap* maps_;
   const Epilogue& epilogue_;
   u32 warp_;
-  u32 odd_tile_ = 1;  // The first is even.
+  bool odd_tile_ = true;  // The first is even.
 };
 
 }  // namespace heddle::kernel::hopper
