@@ -32,6 +32,9 @@ target_compile_options(heddle_internal INTERFACE -Wall -Wextra -Wno-missing-fiel
 target_link_libraries(heddle_internal INTERFACE
   ${HEDDLE_FMT} Boost::headers OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS})
 
+# For the targets with many files.
+set(common_headers <algorithm> <filesystem> <functional> <memory> <mutex> <string> <vector> <fmt/format.h>)
+
 # Compiles the files that match the given patterns into `target`, behind `function`.
 function(heddle_embed target function header)
   file(GLOB_RECURSE files RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS ${ARGN})
@@ -46,6 +49,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/src/(harness|cpu/simd)/[^/]*$")
 add_library(heddle_objects OBJECT ${sources})
 target_link_libraries(heddle_objects PRIVATE heddle_internal)
+target_precompile_headers(heddle_objects PRIVATE ${common_headers})
 heddle_embed(heddle_objects heddle::detail::kernel_files codegen/source.hpp kernels/*.hpp kernels/*.cuh)
 set(objects $<TARGET_OBJECTS:heddle_objects>)
 
@@ -88,6 +92,7 @@ if(HEDDLE_BUILD_PROGRAM OR HEDDLE_BUILD_TESTS)
   file(GLOB harness_sources CONFIGURE_DEPENDS src/harness/*.cpp)
   add_library(heddle_harness STATIC ${harness_sources} ${objects})
   target_link_libraries(heddle_harness PUBLIC heddle_internal)
+  target_precompile_headers(heddle_harness PRIVATE ${common_headers})
 
   find_package(CLI11 REQUIRED)
   find_package(nlohmann_json REQUIRED)

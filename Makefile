@@ -1,21 +1,27 @@
-# make run    multiplies model shapes, verifies them, and prints the speed beside the vendor's
-# make test   runs the tests; those that need a GPU are skipped where there is none
-# make lint   runs the formatter's and the linters' checks
+# make run             multiplies model shapes, verifies them, and prints the speed beside the vendor's
+# make test            runs the tests; those that need a GPU are skipped where there is none
+# make test-variants   compiles the kernels' variants for every GPU, and emulates them
+# make lint            runs the formatter's and the linters' checks
 # Each installs what is missing first.
 
 BUILD ?= build
 JOBS ?= $(shell nproc)
+CTEST = ctest --test-dir $(BUILD) -j $$(( $(JOBS) < 12 ? $(JOBS) : 12 )) --output-on-failure
+VARIANTS = ^Compiled|^Emulated.*Variant
 MAKEFLAGS += --no-print-directory
 
-.PHONY: run test lint format configure clean
+.PHONY: run test test-variants lint format all configure clean
 
 run: configure
 	cmake --build $(BUILD) -j $(JOBS) --target heddle heddle_program
 	$(BUILD)/heddle bench
 
-test: configure
-	cmake --build $(BUILD) -j $(JOBS)
-	ctest --test-dir $(BUILD) -j $$(( $(JOBS) < 12 ? $(JOBS) : 12 )) --output-on-failure
+test: all
+	$(CTEST) -E '$(VARIANTS)'
+
+test-variants: all
+	scripts/install-missing compilers
+	$(CTEST) -R '$(VARIANTS)'
 
 lint: configure
 	scripts/install-missing lint
@@ -25,6 +31,9 @@ lint: configure
 format:
 	scripts/install-missing lint
 	scripts/sources | xargs clang-format-22 -i
+
+all: configure
+	cmake --build $(BUILD) -j $(JOBS)
 
 configure:
 	@scripts/install-missing build

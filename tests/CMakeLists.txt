@@ -8,6 +8,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(heddle_tests ${sources})
 target_link_libraries(heddle_tests PRIVATE heddle_harness GTest::gmock_main nlohmann_json::nlohmann_json)
 target_compile_options(heddle_tests PRIVATE -O0)
+target_precompile_headers(heddle_tests PRIVATE ${common_headers} <random> <gmock/gmock.h>)
 target_compile_definitions(heddle_tests PRIVATE
   HEDDLE_PROGRAM="$<TARGET_FILE:heddle_program>" HEDDLE_ROOT="${PROJECT_SOURCE_DIR}")
 target_include_directories(heddle_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS} $<$<BOOL:${HIP_HEADERS}>:${HIP_HEADERS}>)

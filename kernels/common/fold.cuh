@@ -29,6 +29,17 @@ Pack<Value, Run> fold_slices(const FoldArguments& arguments, u32 group, u32 row,
   return results;
 }
 
+/// Halves the block's `count` shares until `left` remain.
+template <class Way, class Value>
+void join_shares(Value* shares, u32 count, u32 left) {
+  sync_block();
+  for (u32 half = count / 2; half >= left; half /= 2) {
+    for (u32 i = thread_index(); i < half; i += kFoldThreads)
+      shares[i] = Way::join(shares[i], shares[i + half]);
+    sync_block();
+  }
+}
+
 template <class Source, class Target, class Way, class Value, u32 Run>
 void fold(const FoldArguments& arguments) {
   const u32 slices = arguments.slices;
@@ -55,13 +66,7 @@ void fold(const FoldArguments& arguments) {
     for (u32 i = 0; i < Run; ++i) {
       if (i < kept) shares[(along ? slice / Run : slice) * abreast + place + i] = own.values[i];
     }
-    sync_block();
-
-    for (u32 half = kFoldThreads * kept / 2; half >= abreast; half /= 2) {
-      for (u32 i = thread_index(); i < half; i += kFoldThreads)
-        shares[i] = Way::join(shares[i], shares[i + half]);
-      sync_block();
-    }
+    join_shares<Way>(shares, kFoldThreads * kept, abreast);
     for (u32 i = thread_index(); i < abreast; i += kFoldThreads) {
       store<Target>(narrow<Target>(Pack<Value, 1>{shares[i]}), arguments.to,
                     {group, top + i, 0, top + i < arguments.rows});

@@ -16,6 +16,37 @@ Value exchange_value(Value value, u32 mask) {
   return bit_cast<Value>(words);
 }
 
+/// Which of a warp's results a lane holds.
+struct Share {
+  u32 left;            // The bits of the indices that it still has,
+  u32 own = 0;         // and those that it has taken for the rest.
+  bool spare = false;  // Whether another lane has the same results.
+};
+
+/// Joins the lanes that differ in `LaneBits`, at the indices that have only `index_bits`. While two
+/// lanes have several results in common, each goes on with half of them.
+template <class Way, u32 LaneBits, class Value, u32 Count>
+Share join_lanes(Pack<Value, Count>& run, u32 index_bits) {
+  Share share{index_bits};
+#pragma unroll
+  for (u32 bit = 1; bit < kWarpLanes; bit *= 2) {
+    if ((bit & LaneBits) == 0) continue;
+    const bool upper = (lane_index() & bit) != 0;
+    const u32 half = share.left & (0 - share.left);
+    share.left -= half;
+    share.own += upper ? half : 0;
+    share.spare |= upper && half == 0;
+#pragma unroll
+    for (u32 i = 0; i < Count; ++i) {
+      if ((i & ~share.left) != 0) continue;
+      const Value low = run.values[i];
+      const Value high = run.values[i + half];
+      run.values[i] = Way::join(upper ? high : low, exchange_value(upper ? low : high, bit));
+    }
+  }
+  return share;
+}
+
 /// Joins a granule's rows, its columns or both. All of a warp's lanes must call this.
 template <class Way, bool JoinsRows, bool JoinsColumns, class Fragment, class Value, u32 Count>
 void reduce(Pack<Value, Count> run, const Tensor& partials, const Fragment& fragment, u32 first) {
@@ -39,26 +70,7 @@ void reduce(Pack<Value, Count> run, const Tensor& partials, const Fragment& frag
         (i & kValueBits) == 0 ? term : Way::join(values[i & ~kValueBits], term);
   }
 
-  // While two lanes have several results in common, each goes on with half of them.
-  u32 left = (Count - 1) & ~kValueBits;  // The bits of the indices that a lane still has,
-  u32 own = 0;                           // and those that it has taken for the rest.
-  bool spare = false;                    // Whether another lane has the same results.
-#pragma unroll
-  for (u32 bit = 1; bit < kWarpLanes; bit *= 2) {
-    if ((bit & kLaneBits) == 0) continue;
-    const bool upper = (lane_index() & bit) != 0;
-    const u32 half = left & (0 - left);
-    left -= half;
-    own += upper ? half : 0;
-    spare |= upper && half == 0;
-#pragma unroll
-    for (u32 i = 0; i < Count; ++i) {
-      if ((i & ~left) != 0) continue;
-      const Value low = values[i];
-      const Value high = values[i + half];
-      values[i] = Way::join(upper ? high : low, exchange_value(upper ? low : high, bit));
-    }
-  }
+  const Share share = join_lanes<Way, kLaneBits>(run, (Count - 1) & ~kValueBits);
 
   // A lane may lie past the edge of D, in a granule that starts inside it.
   const bool starts_inside =
@@ -66,11 +78,11 @@ void reduce(Pack<Value, Count> run, const Tensor& partials, const Fragment& frag
                lane_index() & kLaneBits) != 0;
 #pragma unroll
   for (u32 i = 0; i < Count; ++i) {
-    if ((i & ~left) != 0) continue;
-    const Position at = fragment.position(first + own + i);
+    if ((i & ~share.left) != 0) continue;
+    const Position at = fragment.position(first + share.own + i);
     Value* to = partials.at<Value>(at.batch, static_cast<u32>(at.row) / kRows,
                                    static_cast<u32>(at.column) / kColumns);
-    if (!spare && starts_inside && inside(at, !JoinsRows, !JoinsColumns)) *to = values[i];
+    if (!share.spare && starts_inside && inside(at, !JoinsRows, !JoinsColumns)) *to = values[i];
   }
 }
 

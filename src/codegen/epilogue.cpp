@@ -20,7 +20,7 @@ constexpr std::string_view kEpilogue = R"(struct Epilogue {{
   using Math = Operations<Lane<Value>>;
   Scalar scalars[{scalars}];
 {tensors}
-  [[nodiscard]] bool reads([[maybe_unused]] u32 input) const {{ return {reads}; }}
+  [[nodiscard]] {reads}
 
   template <u32 Count, class Fragment>
   [[nodiscard]] Pack<Value, Count> finish(const Fragment& fragment, u32 first) const {{
@@ -103,9 +103,9 @@ std::string delivery(const Problem& problem, const StagedTensors& staged, std::s
 }
 
 std::string reads_code(const Problem& problem) {
-  if (!problem.epilogue.has_c) return "true";
-  return fmt::format("input != {} || scalars[{}].{} != 0", Program::kC, Program::kBeta,
-                     name(problem.epilogue_type()));
+  if (!problem.epilogue.has_c) return "static bool reads(u32 /*input*/) { return true; }";
+  return fmt::format("bool reads(u32 input) const {{ return input != {} || scalars[{}].{} != 0; }}",
+                     Program::kC, Program::kBeta, name(problem.epilogue_type()));
 }
 
 std::string declaration(std::string_view tensors, std::size_t count) {

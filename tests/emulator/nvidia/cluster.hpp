@@ -30,13 +30,15 @@ struct Use {
   std::span<const u32> order;
   const Operand* operands;
 
-  [[nodiscard]] bool has(std::string_view word) const { return text.find(word) != text.npos; }
+  [[nodiscard]] bool has(std::string_view word) const {
+    return text.find(word) != std::string_view::npos;
+  }
   [[nodiscard]] void* at(u32 i) const { return operands[order[i]].value; }
   template <class T = u32>
   [[nodiscard]] T get(u32 i) const {
-    T value{};
-    std::memcpy(&value, at(i), std::min<std::size_t>(sizeof value, operands[order[i]].bytes));
-    return value;
+    alignas(u64) std::array<std::byte, sizeof(u64)> bytes{};
+    std::memcpy(bytes.data(), at(i), std::min<std::size_t>(bytes.size(), operands[order[i]].bytes));
+    return *reinterpret_cast<const T*>(bytes.data());
   }
   template <class T>
   void set(u32 i, T value) const {
