@@ -7,7 +7,7 @@
 BUILD ?= build
 JOBS ?= $(shell nproc)
 CTEST = ctest --test-dir $(BUILD) -j $$(( $(JOBS) < 12 ? $(JOBS) : 12 )) --output-on-failure
-VARIANTS = ^Compiled|^Emulated.*Variant
+VARIANTS = ^Compiled|^EmulatedHopper|^Emulated.(PortableVariant|Random|Types)
 MAKEFLAGS += --no-print-directory
 
 .PHONY: run test test-variants lint format all configure clean
