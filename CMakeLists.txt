@@ -93,6 +93,10 @@ if(HEDDLE_BUILD_PROGRAM OR HEDDLE_BUILD_TESTS)
   add_library(heddle_harness STATIC ${harness_sources} ${objects})
   target_link_libraries(heddle_harness PUBLIC heddle_internal)
   target_precompile_headers(heddle_harness PRIVATE ${common_headers})
+  # Unoptimised, as for the sanitizers, the reference would take most of the tests' time.
+  set(reference buffer check interval numbers reference)
+  list(TRANSFORM reference REPLACE ".+" "src/harness/\\0.cpp")
+  set_source_files_properties(${reference} PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 
   find_package(CLI11 REQUIRED)
   find_package(nlohmann_json REQUIRED)
