@@ -1,5 +1,5 @@
 // Measures the planner. For each row of a shape file it races the planner's best candidates and the
-// vendor's first, verifies the fastest, and prints one line of CSV for each.
+// vendor's first plain GEMM, verifies the fastest, and prints one line of CSV for each.
 //
 //   sweep FILE CANDIDATES ROUNDS [PINS...]
 //
@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/error.hpp"
 #include "harness/check.hpp"
 #include "harness/compile.hpp"
 #include "harness/shape_file.hpp"
@@ -28,7 +29,10 @@ struct Entry {
 Entry entry_for(const Row& row, const std::vector<Config>& pins, std::size_t count, Device device) {
   Entry entry{row, {}};
   for (const Config& pin : pins) {
-    std::vector<Config> best = candidates_for(row.to_case(), device, {.config = pin});
+    std::vector<Config> best;
+    const std::string why =
+        detail::why_fails([&] { best = candidates_for(row.to_case(), device, {.config = pin}); });
+    if (!why.empty()) fmt::print(stderr, "{} is passed over: {}\n", row.title(), why);
     best.resize(std::min(best.size(), count));
     std::ranges::copy_if(best, std::back_inserter(entry.configs), [&](const Config& config) {
       return std::ranges::count(entry.configs, config) == 0;
@@ -54,18 +58,20 @@ double mean(const Timing& timing) {
 /// False if the fastest candidate's result is wrong.
 bool race(const Entry& entry, int rounds, Stream& stream) {
   const auto& [row, configs] = entry;
+  if (configs.empty()) return true;
   const int sets = sets_to_rotate(stream.device(), Operands::bytes_for(row.to_case()));
   Operands operands{row.to_case(), stream, sets};
+  Operands plain{row.without_epilogue().to_case(), stream, sets};
   Timer timer{stream, {.warmup = 0, .repeat = rounds, .sets = sets}};
   for (const Config& config : configs)
     timer.add([&](int set) { operands.multiply({.config = config}, set); });
   const std::size_t vendor =
-      timer.add([&](int set) { operands.multiply({.provider = Provider::vendor}, set); });
+      timer.add([&](int set) { plain.multiply({.provider = Provider::vendor}, set); });
   const std::vector<Timing> timings = timer.run();
 
   for (std::size_t i = 0; i < configs.size(); ++i) {
-    fmt::print("{},{},{},{},{},{},{},{},\"{}\",{:.3f},{:.3f}\n", row.m, row.n, row.k, row.batch,
-               name(row.input), name(row.output_type()), row.layout, i, configs[i].text(),
+    fmt::print("{},{},{},{},{},{},{},{},{},\"{}\",{:.3f},{:.3f}\n", row.m, row.n, row.k, row.batch,
+               name(row.input), name(row.output_type()), row.layout, row.epilogue, i, configs[i].text(),
                mean(timings[i]), mean(timings[vendor]));
   }
   std::fflush(stdout);
@@ -92,7 +98,7 @@ int main(int argc, char** argv) try {
     entries.push_back(entry_for(row, pins, std::stoul(words[1]), stream.device()));
   compile_in_parallel(entries, stream.device());
 
-  fmt::print("m,n,k,batch,input,output,layout,rank,config,time_us,vendor_first_us\n");
+  fmt::print("m,n,k,batch,input,output,layout,epilogue,rank,config,time_us,vendor_first_us\n");
   bool right = true;
   for (const Entry& entry : entries) right = race(entry, std::stoi(words[2]), stream) && right;
   return right ? 0 : 1;
