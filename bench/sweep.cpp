@@ -71,8 +71,8 @@ bool race(const Entry& entry, int rounds, Stream& stream) {
 
   for (std::size_t i = 0; i < configs.size(); ++i) {
     fmt::print("{},{},{},{},{},{},{},{},{},\"{}\",{:.3f},{:.3f}\n", row.m, row.n, row.k, row.batch,
-               name(row.input), name(row.output_type()), row.layout, row.epilogue, i, configs[i].text(),
-               mean(timings[i]), mean(timings[vendor]));
+               name(row.input), name(row.output_type()), row.layout, row.epilogue, i,
+               configs[i].text(), mean(timings[i]), mean(timings[vendor]));
   }
   std::fflush(stdout);
   operands.reset_output();

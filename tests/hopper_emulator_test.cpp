@@ -25,15 +25,15 @@ TEST_F(HopperEmulator, PassesAKernelWithNoFault) {
 
 TEST_F(HopperEmulator, CatchesAMissingWait) {
   expect_caught(kGemm, "wait_for_mma<1>();", "", "should be");
-  expect_caught(kGemm, "kStoresPerChunk * kSlots - 1", "kStoresPerChunk * kSlots", "should be");
+  expect_caught(kGemm, "reads<kSlots - 1>", "reads<kSlots>", "should be");
 }
 
 TEST_F(HopperEmulator, CatchesAMissingFence) {
-  expect_caught(kGemm, "if constexpr (kByTma) fence_shared_for_async();", "", "with no fence");
+  expect_caught(kGemm, "if constexpr (kUsesTma) fence_shared_for_async();", "", "with no fence");
 }
 
 TEST_F(HopperEmulator, CatchesAWrongCount) {
-  expect_caught(kGemm, "bytes += Ring::kSlotBytes;", "bytes += 2 * Ring::kSlotBytes;", "deadlock");
+  expect_caught(kGemm, "wanted ? Ring::kSlotBytes", "wanted ? 2 * Ring::kSlotBytes", "deadlock");
 }
 
 }  // namespace

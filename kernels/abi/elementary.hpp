@@ -8,8 +8,10 @@
 //   using Value;     an Element, or a vector of them
 //   using Word;      unsigned integers of the same shape
 //   fused(x, y, z);  x * y + z
-//   reciprocal(x), sqrt(x), and exp(x) and flushed_exp(x) if the hardware has them
+//   reciprocal(x), sqrt(x)
 //   ordered(x);      x as it compares, which for integers is with a sign
+//
+// and may have instructions for exp, flushed_exp2, within and clamped_product.
 
 #include "kernels/abi/base.hpp"
 
@@ -46,8 +48,20 @@ class Elementary {
   static V of(double constant) { return static_cast<typename Machine::Element>(constant) - V{}; }
   static V at_least(V x, double least) { return x < of(least) ? of(least) : x; }
   static V within(V x, double bound) {
-    x = at_least(x, -bound);
-    return x > of(bound) ? of(bound) : x;
+    if constexpr (requires { Machine::within(x, x); }) {
+      return Machine::within(x, of(bound));
+    } else {
+      x = at_least(x, -bound);
+      return x > of(bound) ? of(bound) : x;
+    }
+  }
+  /// Of factors that are not negative. It is at most 1, and never NaN.
+  static V clamped_product(V x, V y) {
+    if constexpr (requires { Machine::clamped_product(x, y); }) {
+      return Machine::clamped_product(x, y);
+    } else {
+      return x * y < of(1) ? x * y : of(1);
+    }
   }
   static V magnitude(V x) { return from_bits(bits(x) << 1 >> 1); }
 
@@ -67,10 +81,14 @@ class Elementary {
     }
   }
 
-  /// It may give 0 for a subnormal, which can save three instructions of five.
-  static V flushed_exp(V x) {
-    if constexpr (requires { Machine::flushed_exp(x); }) {
-      return Machine::flushed_exp(x);
+  /// The hardware takes powers of 2, and a caller can often fold this factor into a constant.
+  static constexpr double kExpScale =
+      requires(V x) { Machine::flushed_exp2(x); } ? 1.4426950408889634 : 1;
+
+  /// exp(x / kExpScale). It may give 0 for a subnormal, which saves three instructions.
+  static V scaled_exp(V x) {
+    if constexpr (kExpScale != 1) {
+      return Machine::flushed_exp2(x);
     } else {
       return exp(x);
     }

@@ -19,15 +19,18 @@ struct Granule {
 
 inline constexpr u32 kFoldThreads = 512;
 
-/// Reduces each row of some matrices to one value.
+/// Reduces each row of some matrices to one value, or one for each of its parts.
 struct FoldArguments {
   Tensor from;
-  Tensor to;  // A column for each group.
+  Tensor to;  // For each group, a column for each part.
+  i64 columns;
   u32 rows;
   u32 groups;
-  u32 members;  // Matrices in each group.
-  u32 slices;   // Of each row: a power of two.
-  i64 columns;
+  u32 members;       // Matrices in each group.
+  u32 parts;         // Of each row, which different blocks take.
+  u32 slices;        // Of each part: a power of two.
+  bool beside_gemm;  // It reads nothing that the call writes, so it need not wait for the GEMM.
+  bool lets_next_start;
 };
 
 }  // namespace heddle::abi

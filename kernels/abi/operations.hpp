@@ -27,12 +27,12 @@
   X(sqrt, 1, false, 10)                \
   X(tanh, 1, false, 22)                \
   X(erf, 1, false, 45)                 \
-  X(gelu, 1, false, 10)                \
-  X(gelu_derivative, 1, false, 19)     \
+  X(gelu, 1, false, 9)                 \
+  X(gelu_derivative, 1, false, 13)     \
   X(gelu_erf, 1, false, 42)            \
   X(gelu_erf_derivative, 1, false, 50) \
   X(silu, 1, false, 7)                 \
-  X(silu_derivative, 1, false, 13)
+  X(silu_derivative, 1, false, 9)
 
 namespace heddle::abi {
 
@@ -68,17 +68,17 @@ class Operations {
   static V relu(V x) { return ordered(x) <= ordered(V{}) ? V{} : x; }
   static V relu_derivative(V x) { return ordered(V{}) < ordered(x) ? of(1) : relu(x); }
 
-  static V silu(V x) { return faded(x) * sigmoid(x); }
+  static V silu(V x) { return faded(x) * gate(odds(x, of(-Math::kExpScale))); }
   static V silu_derivative(V x) {
     x = Math::within(x, kFar);
-    return gate_derivative(x, x, of(1));
+    return gate_derivative(odds(x, of(-Math::kExpScale)), x);
   }
 
   /// The tanh form, since (1 + tanh(u / 2)) / 2 is the sigmoid of u.
-  static V gelu(V x) { return faded(x) * sigmoid(x * gelu_slope(x, 1)); }
+  static V gelu(V x) { return faded(x) * gate(odds(x, gelu_slope(x, 1, -Math::kExpScale))); }
   static V gelu_derivative(V x) {
     x = Math::within(x, kFar);
-    return gate_derivative(x, x * gelu_slope(x, 1), gelu_slope(x, 3));
+    return gate_derivative(odds(x, gelu_slope(x, 1, -Math::kExpScale)), x * gelu_slope(x, 3, 1));
   }
 
   static V gelu_erf(V x) { return faded(x) * normal_probability(x); }
@@ -99,20 +99,21 @@ class Operations {
   /// Minus infinity times its gate of 0 would be NaN.
   static V faded(V x) { return Math::at_least(x, -kFar); }
 
-  static V sigmoid(V u) { return Machine::reciprocal(of(1) + Math::flushed_exp(-u)); }
+  /// The sigmoid of u is the gate of the odds exp(-u).
+  static V odds(V x, V scaled_slope) { return Math::scaled_exp(x * scaled_slope); }
+  static V gate(V odds) { return Machine::reciprocal(of(1) + odds); }
 
   /// For the argument u of GELU's sigmoid: u / x with a `power` of 1, and du / dx with 3.
-  static V gelu_slope(V x, double power) {
+  static V gelu_slope(V x, double power, double factor) {
     constexpr double kScale = 1.5957691216057308;  // 2 sqrt(2 / pi)
-    return Machine::fused(x * x, of(power * 0.044715 * kScale), of(kScale));
+    return Machine::fused(x * x, of(power * 0.044715 * kScale * factor), of(kScale * factor));
   }
 
-  /// Of x * sigmoid(u), where u has the derivative `slope`. No 1 - sigmoid(u) cancels in it.
-  static V gate_derivative(V x, V u, V slope) {
-    const V ratio = Math::flushed_exp(-Math::magnitude(u));
-    const V larger = Machine::reciprocal(of(1) + ratio);
-    const V smaller = ratio * larger;
-    return Machine::fused(x * slope, smaller * larger, u < V{} ? smaller : larger);
+  /// Of x * sigmoid(u), where `growth` is x * du / dx. No 1 - sigmoid(u) cancels in it.
+  static V gate_derivative(V odds, V growth) {
+    const V open = gate(odds);
+    // Infinite odds times their gate of 0 would be NaN.
+    return open * Machine::fused(growth, Math::clamped_product(odds, open), of(1));
   }
 
   static V normal_probability(V x) {

@@ -64,7 +64,8 @@ struct Schedule {
   u32 batch;
   TileWalk walk;  // Over the tiles of whole clusters.
   Split split;
-  bool lets_next_start;  // Before this launch has ended.
+  bool lets_next_start;   // Before this launch has ended,
+  bool next_runs_beside;  // and as soon as it can.
 };
 
 /// A block's tile, and how many of them make up its cluster's. A cluster that splits k has that

@@ -23,6 +23,16 @@ T widen(T value) {
   return value;
 }
 
+template <class Value, class T>
+Value convert(T element) {
+  if constexpr (kSame<T, i8> && kSame<Value, f32>) {
+    // The instruction for this shares its slow unit with exp. The last bit of 2^23 is worth 1.
+    return bit_cast<f32>(0x4b00'0080U ^ static_cast<u8>(element)) - (0x1p23F + 128);
+  } else {
+    return static_cast<Value>(widen(element));
+  }
+}
+
 /// The bits of some values as they are stored.
 template <class Output, class Value, u32 Count>
 auto narrow(const Pack<Value, Count>& wide) {

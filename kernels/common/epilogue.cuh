@@ -7,17 +7,19 @@
 //   u32 row_of(u32 lane, u32 i);   its row among the instruction's 16
 //   kSwap;                         whether those rows are D's columns
 //   kGranule;                      the block of D that a warp's lanes finish at once
-//   load_staged, store_staged      if the kernel stages tensors of the epilogue
+//   load_staged, store_staged,     if the kernel stages tensors of the epilogue,
+//   load_vector                    and holds its vectors
 //
 // and applies a generated struct, which holds the call's tensors and scalars, and has
 //
 //   using Value;                   what it computes in: f32, f64, or u32 for integers, which wrap
 //   using Output;                  D's type
 //   bool reads(u32 input);         false for C, if beta is 0
-//   finish<Count>(fragment, first);    gives D's values for a run of sums, and stores or reduces
-//   the rest
+//   fetch(vectors, chunks);        asks for the vectors that the kernel holds
+//   finish<Count>(fragment, first);
 //
-// That loads all of a run's inputs before it stores anything, so an output may be an input too.
+// The last gives D's values for a run of sums, and stores or reduces the other results. It loads
+// all of a run's inputs before it stores anything, so an output may be an input too.
 
 #include "kernels/abi/epilogue.hpp"
 #include "kernels/common/arithmetic.cuh"
@@ -83,6 +85,11 @@ Tensor with_steps(Tensor tensor) {
   return tensor;
 }
 
+template <Step Row, Step Column>
+bool is_inside(const Position& at) {
+  return (Row == Step::none || at.row_inside) && (Column == Step::none || at.column_inside);
+}
+
 /// The bits of an index below `count` that move it to another row.
 template <class RowOf>
 constexpr u32 row_bits(u32 count, RowOf row_of) {
@@ -115,8 +122,7 @@ Pack<T, Count> load(const Tensor& given, bool wanted, const Fragment& fragment, 
 #pragma unroll
   for (u32 i = 0; i < Count; ++i) {
     const Position at = fragment.position(first + i);
-    const bool inside =
-        (Row == Step::none || at.row_inside) && (Column == Step::none || at.column_inside);
+    const bool inside = is_inside<Row, Column>(at);
     const i64 offset = (at.row - origin.row) * tensor.row_stride +
                        (at.column - origin.column) * tensor.column_stride;
     run.values[i] = (i & kRepeats) != 0 ? run.values[i & ~kRepeats]

@@ -12,8 +12,9 @@ namespace heddle::kernel {
 template <class Source, class Way, class Value, u32 Run>
 Pack<Value, Run> fold_slices(const FoldArguments& arguments, u32 group, u32 row, u32 slice) {
   using Terms = Pack<Source, Run>;
-  const i64 step = arguments.slices * arguments.from.column_stride;
-  const auto count = static_cast<u32>(ceil_div(arguments.columns - slice, arguments.slices));
+  const u32 slices = arguments.parts * arguments.slices;
+  const i64 step = slices * arguments.from.column_stride;
+  const auto count = static_cast<u32>(ceil_div(arguments.columns - slice, slices));
   Pack<Value, Run> results{};
   for (u32 member = 0; member < arguments.members; ++member) {
     const Source* from = arguments.from.at<Source>(group + member, row, slice);
@@ -40,8 +41,12 @@ void join_shares(Value* shares, u32 count, u32 left) {
   }
 }
 
+/// Beside the GEMM, it runs on the SMs which that leaves idle. The GEMM lets it start only once all
+/// earlier work has ended. One block outlasts the GEMM, so that later work waits for both.
 template <class Source, class Target, class Way, class Value, u32 Run>
 void fold(const FoldArguments& arguments) {
+  if (arguments.lets_next_start) let_next_kernel_start();
+  if (arguments.beside_gemm) see_ended_kernels();
   const u32 slices = arguments.slices;
   const u32 abreast = kFoldThreads * Run / slices;
   const bool along = arguments.from.column_stride == 1;
@@ -52,12 +57,16 @@ void fold(const FoldArguments& arguments) {
   Value* const shares = &Shared{0, 0}.as<Value>();  // Slice by slice.
 
   const u32 bands = ceil_div(arguments.rows, abreast);
-  for (u64 task = block_index(); task < u64{bands} * arguments.groups; task += block_count()) {
-    const auto group = static_cast<u32>(task / bands);
-    const u32 top = static_cast<u32>(task % bands) * abreast;
+  const u64 per_group = u64{bands} * arguments.parts;
+  for (u64 task = block_index(); task < per_group * arguments.groups; task += block_count()) {
+    const auto group = static_cast<u32>(task / per_group);
+    const auto part = static_cast<u32>(task % per_group) / bands;
+    const u32 top = static_cast<u32>(task % per_group) % bands * abreast;
+    if (!arguments.beside_gemm) wait_for_previous_kernel();
     Pack<Value, Run> own{};
     if (top + place < arguments.rows)
-      own = fold_slices<Source, Way, Value, Run>(arguments, group, top + place, slice);
+      own = fold_slices<Source, Way, Value, Run>(arguments, group, top + place,
+                                                 part * slices + slice);
 #pragma unroll
     for (u32 i = 1; i < Run; ++i) {
       if (along) own.values[0] = Way::join(own.values[0], own.values[i]);
@@ -69,10 +78,11 @@ void fold(const FoldArguments& arguments) {
     join_shares<Way>(shares, kFoldThreads * kept, abreast);
     for (u32 i = thread_index(); i < abreast; i += kFoldThreads) {
       store<Target>(narrow<Target>(Pack<Value, 1>{shares[i]}), arguments.to,
-                    {group, top + i, 0, top + i < arguments.rows});
+                    {group, top + i, part, top + i < arguments.rows});
     }
     sync_block();
   }
+  if (block_index() + 1 == block_count()) wait_for_previous_kernel();
 }
 
 }  // namespace heddle::kernel

@@ -65,9 +65,12 @@ void reduce(Pack<Value, Count> run, const Tensor& partials, const Fragment& frag
 #pragma unroll
   for (u32 i = 0; i < Count; ++i) {
     const bool counts = inside(fragment.position(first + i), JoinsRows, JoinsColumns);
-    const Value term = counts ? Way::term(values[i]) : 0;
-    values[i & ~kValueBits] =
-        (i & kValueBits) == 0 ? term : Way::join(values[i & ~kValueBits], term);
+    Value& result = values[i & ~kValueBits];
+    if ((i & kValueBits) == 0) {
+      result = counts ? Way::term(result) : 0;
+    } else if (counts) {
+      result = Way::join(result, Way::term(values[i]));
+    }
   }
 
   const Share share = join_lanes<Way, kLaneBits>(run, (Count - 1) & ~kValueBits);

@@ -24,8 +24,9 @@ struct Chunks {
     return {work, first_row + chunk / kPerStrip * kMmaRows};
   }
   [[nodiscard]] Position corner_of(u32 chunk) const {
-    return strip_of(chunk).position(0, chunk % kPerStrip * kColumns);
+    return strip_of(chunk).position(0, column_of(chunk));
   }
+  static u32 column_of(u32 chunk) { return chunk % kPerStrip * kColumns; }
 };
 
 /// Slots are given as offsets in shared memory.

@@ -44,7 +44,8 @@ void produce(const Arguments& arguments, const Input& up_input) {
     const Panel<C.b> b{arguments.b, work.batch, work.columns};
     const Panel<C.b> up{up_input, work.batch, work.columns};
     const u32 bytes = a.bytes() + C.halves * b.bytes();
-    const u32 handover = handover_point(tiles, work.k, kDepth);
+    const u32 handover =
+        arguments.schedule.next_runs_beside ? work.k.begin : handover_point(tiles, work.k, kDepth);
     wait_for_previous_kernel();  // As late as possible: the first tile's indices are ready.
 #pragma unroll 1
     for (u32 k = work.k.begin; k < work.k.begin + work.k.size; k += kDepth, ring.advance()) {
@@ -103,11 +104,11 @@ void consume(const Arguments& arguments, const TensorMap* maps, const Epilogue& 
   wait_for_previous_kernel();
   u32 turn = 0;
   for (Scheduler tiles = block_scheduler<C>(arguments); !tiles.done(); tiles.next(), turn ^= 1) {
-    const Work work = tiles.work();
     if (C.ping_pong && turn != consumer) {
-      ring.skip(step_count<C>(work));
+      ring.skip(step_count<C>(tiles.work()));
       continue;
     }
+    const Work work = tiles.work();
     writer.expect(work);
     Sums<C, Mma> sums{};
     main_loop(sums, ring, baton, writer, step_count<C>(work), first_row);

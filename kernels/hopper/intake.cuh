@@ -28,8 +28,8 @@ struct Loaded {
 };
 
 /// Brings chunks of an epilogue's inputs by TMA, through shared memory, to one warp's registers.
-/// The warp asks for a chunk as soon as it has read the one before it in that slot, so it needs
-/// only a barrier for each slot, and waits for no other warp.
+/// The warp asks for a chunk as it stores the one that had that slot, so it needs only a barrier
+/// for each slot, and waits for no other warp.
 template <Config C, class Epilogue>
 class Intake {
  public:
@@ -41,32 +41,29 @@ class Intake {
   Intake(const TensorMap* maps, const Epilogue& epilogue, u32 consumer_warp)
       : maps_(maps), epilogue_(epilogue), warp_(consumer_warp) {}
 
-  /// Asks for as many chunks of a tile as there are slots, and has L2 fetch the others.
+  /// Asks for as many chunks of a tile as there are slots. Prefetching the others to L2 costs up to
+  /// a tenth.
   void start(const Chunks<C>& chunks) {
     odd_tile_ = !odd_tile_;
-    once_slots_are_read([&] {
-#pragma unroll 1
-      for (u32 chunk = 0; chunk < Chunks<C>::kCount; ++chunk) {
-        if (chunk < kSlots) {
-          request(chunk, chunks.corner_of(chunk));
-        } else {
-          for_each_box(chunks.corner_of(chunk), [](auto /*slots*/, const TensorMap& map,
-                                                   BoxOrigin at) { prefetch_box(map, at); });
-        }
-      }
+    in_one_lane([&] {
+#pragma unroll
+      for (u32 chunk = 0; chunk < kSlots; ++chunk) request(chunks, chunk);
     });
   }
 
   /// Each chunk of a started tile must be taken, in turn. Outside D it holds anything.
-  Loaded<C> take(const Chunks<C>& chunks, u32 chunk) const {
+  Loaded<C> take(u32 chunk) const {
     const u32 slot = chunk % kSlots;
     const u32 laps_per_tile = ceil_div(Chunks<C>::kCount - slot, kSlots);
     landed(slot).wait(((odd_tile_ ? laps_per_tile : 0) + chunk / kSlots) % 2);
     Loaded<C> loaded;
     read(slot, loaded);
-    if (chunk + kSlots < Chunks<C>::kCount)
-      once_slots_are_read([&] { request(slot, chunks.corner_of(chunk + kSlots)); });
     return loaded;
+  }
+
+  /// For one lane, once all have taken the chunk and passed a fence.
+  void replace(const Chunks<C>& chunks, u32 chunk) const {
+    if (chunk + kSlots < Chunks<C>::kCount) request(chunks, chunk + kSlots);
   }
 
  private:
@@ -81,31 +78,24 @@ class Intake {
     return barrier<C>(kFirstBarrier + warp_ * kSlots + slot);
   }
 
-  static void once_slots_are_read(auto work) {
-    fence_shared_for_async();
-    sync_warp();
-    in_one_lane(work);
+  void request(const Chunks<C>& chunks, u32 chunk) const {
+    landed(chunk % kSlots).arrive_expecting(load_boxes(chunk % kSlots, chunks.corner_of(chunk)));
   }
 
-  void request(u32 slot, const Position& corner) const {
-    u32 bytes = 0;
-    for_each_box(corner, [&]<class Ring>(Ring /*slots*/, const TensorMap& map, BoxOrigin at) {
-      load_box(shared_base() + Ring::slot(warp_, slot), map, at, landed(slot));
-      bytes += Ring::kSlotBytes;
-    });
-    landed(slot).arrive_expecting(bytes);
-  }
-
-  /// Of the inputs that have something to load for a chunk.
+  /// Of the inputs that have something to load there. Gives the bytes.
   template <u32 Tensor = kFirst>
-  void for_each_box(Position corner, auto visit) const {
+  [[nodiscard]] u32 load_boxes(u32 slot, const Position& corner) const {
     if constexpr (Tensor < kEnd) {
       using Ring = Slots<C.slot_ring(Tensor)>;
       constexpr u32 kInput = C.staged.all[Tensor].slot;
+      const bool wanted = corner.valid && epilogue_.reads(kInput);
       BoxOrigin at = Ring::origin(corner);
       if (epilogue_.inputs[kInput].batch_stride == 0) at.batch = 0;
-      if (corner.valid && epilogue_.reads(kInput)) visit(Ring{}, maps_[Tensor - 1], at);
-      for_each_box<Tensor + 1>(corner, visit);
+      if (wanted)
+        load_box(shared_base() + Ring::slot(warp_, slot), maps_[Tensor - 1], at, landed(slot));
+      return (wanted ? Ring::kSlotBytes : 0) + load_boxes<Tensor + 1>(slot, corner);
+    } else {
+      return 0;
     }
   }
 

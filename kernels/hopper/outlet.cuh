@@ -14,43 +14,55 @@ class Outlet {
   Outlet(const Arguments& arguments, const TensorMap* maps, u32 consumer_warp)
       : arguments_(arguments), maps_(maps), warp_(consumer_warp) {}
 
-  /// Each output's chunk must be stored in turn, and D's last.
+  /// Writes an output's part of the next chunk to its slot.
   template <u32 Tensor>
-  void store(const u32* words, const Position& corner) {
+  void put(const u32* words) const {
     using Ring = Slots<C.slot_ring(Tensor)>;
-    constexpr bool kByTma = C.staged.all[Tensor].by_tma;
-    const u32 slot = Ring::slot(warp_, next_slot_);
-    if (Tensor == 0) next_slot_ = next_slot_ + 1 == kSlots ? 0 : next_slot_ + 1;
-
     // The slot's last store has read it, before any lane writes it.
-    in_one_lane([] {
-      if constexpr (kByTma) wait_for_store_reads<kStoresPerChunk * kSlots - 1>();
-    });
-    Ring::write(slot, words);
-    if constexpr (kByTma) fence_shared_for_async();
+    if constexpr (kAnyByTma) wait_for_store_reads<kSlots - 1>();
+    sync_warp();
+    Ring::write(Ring::slot(warp_, slot_), words);
+  }
+
+  /// Stores the chunk, once every output has put its part. A fence is slow, so they share one, and
+  /// so does the `request` for more inputs.
+  void send(const Position& corner, auto request) {
+    constexpr bool kUsesTma = kAnyByTma || C.staged.inputs > 0;
+    if constexpr (kUsesTma) fence_shared_for_async();
     sync_warp();  // Every lane's writes, before they are read.
-    if constexpr (kByTma) {
+    if constexpr (kUsesTma) {
       in_one_lane([&] {
-        if (corner.valid) {
-          store_box(Tensor == 0 ? arguments_.d_map : maps_[Tensor - 1], Ring::origin(corner),
-                    shared_base() + slot, arguments_.d_eviction);
-        }
+        if (corner.valid) store_boxes(corner);
         commit_stores();
+        request();
       });
-    } else if (corner.valid) {
-      store_by_element(slot, corner);
     }
+    if constexpr (!C.d().by_tma) {
+      if (corner.valid) store_by_element(Slots<C.slot_ring(0)>::slot(warp_, slot_), corner);
+    }
+    slot_ = slot_ + 1 == kSlots ? 0 : slot_ + 1;
   }
 
   /// Shared memory must outlive the stores that read it.
   static void drain() {
-    if (kStoresPerChunk > 0 && elect_one()) wait_for_store_reads<0>();
+    if constexpr (kAnyByTma) wait_for_store_reads<0>();
   }
 
  private:
   static constexpr u32 kSlots = C.store_slots();
-  static constexpr u32 kStoresPerChunk = C.staged.outputs - (C.d().by_tma ? 0 : 1);
+  static constexpr u32 kFirstByTma = C.d().by_tma ? 0 : 1;
+  static constexpr bool kAnyByTma = kFirstByTma < C.staged.outputs;
   static_assert(kSlots >= 2);
+
+  template <u32 Tensor = kFirstByTma>
+  void store_boxes(const Position& corner) const {
+    if constexpr (Tensor < C.staged.outputs) {
+      using Ring = Slots<C.slot_ring(Tensor)>;
+      store_box(Tensor == 0 ? arguments_.d_map : maps_[Tensor - 1], Ring::origin(corner),
+                shared_base() + Ring::slot(warp_, slot_), arguments_.d_eviction);
+      store_boxes<Tensor + 1>(corner);
+    }
+  }
 
   /// Neighbouring lanes take neighbours along D's lines, so their stores merge into whole sectors.
   void store_by_element(u32 slot, const Position& corner) const {
@@ -98,7 +110,7 @@ class Outlet {
   const Arguments& arguments_;
   const TensorMap* maps_;
   u32 warp_;
-  u32 next_slot_ = 0;
+  u32 slot_ = 0;
 };
 
 }  // namespace heddle::kernel::hopper

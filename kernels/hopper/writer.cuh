@@ -4,17 +4,19 @@
 #include "kernels/common/epilogue.cuh"
 #include "kernels/hopper/intake.cuh"
 #include "kernels/hopper/outlet.cuh"
+#include "kernels/hopper/vectors.cuh"
 
 namespace heddle::kernel::hopper {
 
 /// One thread's sums in a strip, and a chunk of the staged tensors, as the epilogue sees them.
-template <Config C, class Sum>
+template <Config C, class Sum, class Epilogue>
 struct Fragment {
   static constexpr bool kSwap = C.swap;
   static constexpr Granule kGranule = C.granule();
   const Sum* halves[2];
   Anchor<C.swap> anchor;
-  Position corner;
+  u32 chunk;
+  const Vectors<C, Epilogue>& vectors;
   const Loaded<C>& loaded;
   Outlet<C>& outlet;
 
@@ -24,13 +26,17 @@ struct Fragment {
     return anchor.step(StripLayout::row_of(0, i), StripLayout::column_of(0, i));
   }
 
+  template <class T, Step Row, Step Column>
+  [[nodiscard]] auto load_vector(u32 input) const {
+    return vectors.template run<T, Row, Column>(input, chunk);
+  }
   template <class T, u32 Tensor>
   [[nodiscard]] auto load_staged(bool wanted) const {
     return loaded.template run<T>(Tensor, wanted);
   }
   template <class T, u32 Tensor, class Values>
   void store_staged(const Values& values) const {
-    outlet.template store<Tensor>(narrow<T>(values).values, corner);
+    outlet.template put<Tensor>(narrow<T>(values).values);
   }
 };
 
@@ -48,24 +54,26 @@ class Writer {
 
   /// Before a tile's main loop, which then hides the loading of the epilogue's inputs.
   void expect(const Work& work) {
-    if constexpr (kLoads && !kMayBeAnothers) intake_.start({work, chunks_.first_row});
+    if constexpr (!kMayBeAnothers) ask_for_inputs({work, chunks_.first_row});
   }
 
   template <class Mma>
   void write(const Sums<C, Mma>& sums, const Work& work) {
     chunks_.work = work;
-    if constexpr (kLoads && kMayBeAnothers) intake_.start(chunks_);
+    if constexpr (kMayBeAnothers) ask_for_inputs(chunks_);
 #pragma unroll
     for (u32 chunk = 0; chunk < kChunks; ++chunk) {
       const u32 strip = chunk / kPerStrip;
       const u32 second = strip + (C.halves - 1) * Sums<C, Mma>::kBlocks;
       Loaded<C> loaded;
-      if constexpr (kLoads) loaded = intake_.take(chunks_, chunk);
-      const Fragment<C, typename Mma::Sum> fragment{{sums.blocks[strip], sums.blocks[second]},
-                                                    chunks_.strip_of(chunk).anchor(),
-                                                    chunks_.corner_of(chunk),
-                                                    loaded,
-                                                    outlet_};
+      if constexpr (kLoads) loaded = intake_.take(chunk);
+      const Fragment<C, typename Mma::Sum, Epilogue> fragment{
+          {sums.blocks[strip], sums.blocks[second]},
+          chunks_.strip_of(chunk).anchor(),
+          chunk,
+          vectors_,
+          loaded,
+          outlet_};
       narrowed_[chunk] =
           narrow<Output>(epilogue_.template finish<kValues>(fragment, chunk % kPerStrip * kValues));
       if constexpr (!kDefers) store(chunk);
@@ -103,14 +111,23 @@ class Writer {
   static constexpr u32 kPerStrip = Chunks<C>::kPerStrip;
   static constexpr u32 kChunks = Chunks<C>::kCount;
   static_assert(sizeof(Output) == C.d().element_bytes);
-  static_assert(!kDefers || (sizeof(Output) == 2 && C.staged.outputs == 1));
+  static_assert(!kDefers || (sizeof(Output) == 2 && C.staged.count() == 1));
+
+  void ask_for_inputs(const Chunks<C>& chunks) {
+    if constexpr (kLoads) intake_.start(chunks);
+    epilogue_.fetch(vectors_, chunks);
+  }
 
   void store(u32 chunk) {
-    outlet_.template store<0>(narrowed_[chunk].values, chunks_.corner_of(chunk));
+    outlet_.template put<0>(narrowed_[chunk].values);
+    outlet_.send(chunks_.corner_of(chunk), [&] {
+      if constexpr (kLoads) intake_.replace(chunks_, chunk);
+    });
   }
 
   const Epilogue& epilogue_;
   Intake<C, Epilogue> intake_;
+  Vectors<C, Epilogue> vectors_;
   Outlet<C> outlet_;
   Chunks<C> chunks_;  // Of no work at first, so nothing of it reaches D.
   Bits<kValues * sizeof(Output)> narrowed_[kChunks]{};

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <optional>
 #include <span>
 
 #include "codegen/source.hpp"
@@ -18,9 +19,13 @@ constexpr std::string_view kEpilogue = R"(struct Epilogue {{
   using Value = {value};
   using Output = {output};
   using Math = Operations<Lane<Value>>;
+  static constexpr u32 kInputs = {inputs};
   Scalar scalars[{scalars}];
 {tensors}
   [[nodiscard]] {reads}
+
+  void fetch([[maybe_unused]] auto& vectors, [[maybe_unused]] const auto& chunks) const {{
+{fetches}  }}
 
   template <u32 Count, class Fragment>
   [[nodiscard]] Pack<Value, Count> finish(const Fragment& fragment, u32 first) const {{
@@ -58,9 +63,23 @@ std::string steps_of(const Matrix& matrix) {
   return fmt::format("Step::{}, Step::{}", step(matrix.strides.row), step(matrix.strides.column));
 }
 
-/// The call that gives a run of an input, in its own type.
+/// Only the Hopper kernel stages D, and it holds the vectors.
+bool is_held(const Problem& problem, const StagedTensors& staged, std::size_t slot) {
+  return staged.bytes() > 0 && staged.place_of_input(slot) == 0 && !is_full(problem.inputs[slot]);
+}
+
+std::string fetching(const Matrix& input, std::size_t slot) {
+  return fmt::format("vectors.template fetch<{0}, {1}>({2}, inputs[{2}], reads({2}), chunks)",
+                     name(input.type), steps_of(input), slot);
+}
+
+/// The call that gives a run of an input.
 std::string loading(const Problem& problem, const StagedTensors& staged, std::size_t slot) {
   const Matrix& input = problem.inputs[slot];
+  if (is_held(problem, staged, slot)) {
+    return fmt::format("fragment.template load_vector<{}, {}>({})", name(input.type),
+                       steps_of(input), slot);
+  }
   if (const abi::u32 tensor = staged.place_of_input(slot); tensor != 0) {
     return fmt::format("fragment.template load_staged<{}, {}>(reads({}))", name(input.type), tensor,
                        slot);
@@ -69,7 +88,23 @@ std::string loading(const Problem& problem, const StagedTensors& staged, std::si
                      name(input.type), steps_of(input), slot);
 }
 
-std::string code(const Node& node, Type value) {
+/// An addition to alpha times the sum takes no instruction of its own.
+std::optional<std::string> fused_code(const Node& node, const Program& program) {
+  if (node.op != Op::add) return {};
+  for (const int side : {0, 1}) {
+    const Node& product = program.nodes[node.operands.at(side)];
+    if (product.op == Op::multiply && product.operands[0] == Program::kAlphaNode) {
+      return fmt::format("Lane<Value>::fused(v{}, v{}, v{})", product.operands[0],
+                         product.operands[1], node.operands.at(1 - side));
+    }
+  }
+  return {};
+}
+
+std::string code(const Node& node, const Problem& problem) {
+  const Type value = problem.epilogue_type();
+  if (const auto fused = fused_code(node, problem.epilogue); fused && value != Type::i32)
+    return *fused;
   switch (node.op) {
     case Op::sum:
       return fmt::format("static_cast<Value>(fragment.sum(first + i, {}))", node.slot);
@@ -77,7 +112,7 @@ std::string code(const Node& node, Type value) {
       return fmt::format("scalars[{}].{}", node.slot, name(value));
     case Op::load:
     case Op::guarded_load:
-      return fmt::format("static_cast<Value>(widen(in{}.values[i]))", node.slot);
+      return fmt::format("convert<Value>(in{}.values[i])", node.slot);
     default:
       return fmt::format("Math::{}(v{})", info(node.op).name,
                          fmt::join(std::span{node.operands}.first(info(node.op).operands), ", v"));
@@ -117,13 +152,17 @@ std::string declaration(std::string_view tensors, std::size_t count) {
 std::string epilogue_code(const Problem& problem, const StagedTensors& staged) {
   const Program& program = problem.epilogue;
   std::string loads;
-  for (std::size_t slot = 0; slot < problem.inputs.size(); ++slot)
+  std::string fetches;
+  for (std::size_t slot = 0; slot < problem.inputs.size(); ++slot) {
     loads += fmt::format("    const auto in{} = {};\n", slot, loading(problem, staged, slot));
+    if (is_held(problem, staged, slot))
+      fetches += fmt::format("    {};\n", fetching(problem.inputs[slot], slot));
+  }
 
   std::string nodes;
   for (std::size_t i = 0; i < program.nodes.size(); ++i) {
     nodes += fmt::format("      [[maybe_unused]] const Value v{} = {};\n", i,
-                         code(program.nodes[i], problem.epilogue_type()));
+                         code(program.nodes[i], problem));
   }
   std::size_t results = 0;
   const auto keep = [&](std::uint8_t node) {
@@ -144,7 +183,8 @@ std::string epilogue_code(const Problem& problem, const StagedTensors& staged) {
                      "output"_a = name(problem.d.type), "scalars"_a = program.scalars,
                      "tensors"_a = declaration("inputs", problem.inputs.size()) +
                                    declaration("outputs", problem.outputs.size()),
-                     "reads"_a = reads_code(problem), "loads"_a = loads, "results"_a = results,
+                     "reads"_a = reads_code(problem), "inputs"_a = problem.inputs.size(),
+                     "fetches"_a = fetches, "loads"_a = loads, "results"_a = results,
                      "nodes"_a = nodes, "deliveries"_a = deliveries);
 }
 

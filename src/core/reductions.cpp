@@ -39,9 +39,17 @@ abi::u32 Fold::run() const {
 }
 
 const void* Fold::from(const Arguments& arguments, const std::byte* scratch) const {
-  return sink == Sink::sums_of_a   ? arguments.a
-         : sink == Sink::sums_of_b ? arguments.b
-                                   : scratch + offset;
+  if (source_offset) return scratch + *source_offset;
+  return sink == Sink::sums_of_a ? arguments.a : arguments.b;
+}
+
+void* Fold::to(const Arguments& arguments, std::byte* scratch) const {
+  return target_offset ? scratch + *target_offset : arguments.outputs.at(slot);
+}
+
+std::size_t room_for(const Matrix& matrix) {
+  const auto [rows, columns, batch] = matrix.shape;
+  return abi::round_up(bytes_of(matrix.type, rows * columns * batch), kMaxAlignment);
 }
 
 Reductions::Reductions(const Problem& problem, abi::Granule granule) : written(problem.outputs) {
@@ -51,17 +59,16 @@ Reductions::Reductions(const Problem& problem, abi::Granule granule) : written(p
         written[slot].transposed_if(sink == Sink::column_sums || sink == Sink::sums_of_b);
     if (sink == Sink::store || target.empty()) continue;
     if (reduces_d(sink)) written[slot] = partials_for(sink, problem, granule);
-    folds.push_back({sink, slot, scratch_bytes, source_for(sink, problem, written[slot]), target});
+    folds.push_back({sink, slot, source_for(sink, problem, written[slot]), target});
     if (!reduces_d(sink)) continue;
-    const auto [rows, columns, batch] = written[slot].shape;
-    scratch_bytes +=
-        abi::round_up(bytes_of(written[slot].type, rows * columns * batch), kMaxAlignment);
+    folds.back().source_offset = scratch_bytes;
+    scratch_bytes += room_for(written[slot]);
   }
 }
 
 Arguments Reductions::redirected(Arguments arguments, std::byte* scratch) const {
-  for (const Fold& fold : folds) {
-    if (reduces_d(fold.sink)) arguments.outputs.at(fold.slot) = scratch + fold.offset;
+  for (auto fold = folds.rbegin(); fold != folds.rend(); ++fold) {  // A slot's first fold counts.
+    if (fold->source_offset) arguments.outputs.at(fold->slot) = scratch + *fold->source_offset;
   }
   return arguments;
 }

@@ -4,6 +4,7 @@
 // scratch memory. Then a fold finishes each reduction, and sums A or B.
 
 #include <cstddef>
+#include <optional>
 
 #include "core/problem.hpp"
 #include "kernels/abi/epilogue.hpp"
@@ -13,10 +14,11 @@ namespace heddle::detail {
 /// Reduces each row of `source`, from its first column and matrix to its last, into `target`.
 struct Fold {
   Sink sink;
-  std::size_t slot;    // Among the outputs.
-  std::size_t offset;  // Of its partial results, in scratch.
-  Matrix source;       // With D's batch.
-  Matrix target;       // A column, with that batch or 1.
+  std::size_t slot;  // Among the outputs.
+  Matrix source;     // With D's batch.
+  Matrix target;     // With that batch or 1, and a column for each part of the source's rows.
+  std::optional<std::size_t> source_offset;  // In scratch, unless it is A or B,
+  std::optional<std::size_t> target_offset;  // and unless it is the output.
 
   /// How many of the source's matrices go into each of the target's.
   [[nodiscard]] std::int64_t members() const {
@@ -25,7 +27,13 @@ struct Fold {
   /// How many neighbours in memory a GPU's thread can load at once.
   [[nodiscard]] abi::u32 run() const;
   [[nodiscard]] const void* from(const Arguments& arguments, const std::byte* scratch) const;
+  [[nodiscard]] void* to(const Arguments& arguments, std::byte* scratch) const;
 };
+
+inline constexpr std::size_t kMaxFolds = 2 * kMaxTensors;
+
+/// What a packed matrix takes of the scratch.
+std::size_t room_for(const Matrix& matrix);
 
 struct Reductions {
   Reductions(const Problem& problem, abi::Granule granule);
@@ -33,7 +41,7 @@ struct Reductions {
   /// The arguments for the GEMM, with the partial results in the place of their outputs.
   [[nodiscard]] Arguments redirected(Arguments arguments, std::byte* scratch) const;
 
-  Few<Fold, kMaxTensors> folds;
+  Few<Fold, kMaxFolds> folds;
   Few<Matrix, kMaxTensors> written;  // By the GEMM, for each output.
   std::size_t scratch_bytes = 0;
 };

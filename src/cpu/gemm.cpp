@@ -35,11 +35,11 @@ void reduce(const Choice& choice, const Job& job) {
 }
 
 void finish(const Fold& fold, const Choice& choice, const Arguments& arguments,
-            const std::byte* scratch) {
+            std::byte* scratch) {
   const int64_t bands = abi::ceil_div(fold.target.shape.rows, kFoldRows);
   parallel_for(bands * fold.target.shape.batch, choice.threads, [&](int64_t task, int) {
-    choice.isa.fold(fold, fold.from(arguments, scratch), arguments.outputs.at(fold.slot),
-                    task / bands, task % bands * kFoldRows);
+    choice.isa.fold(fold, fold.from(arguments, scratch), fold.to(arguments, scratch), task / bands,
+                    task % bands * kFoldRows);
   });
 }
 

@@ -1,26 +1,14 @@
 #include "gpu/folding.hpp"
 
 #include <algorithm>
-#include <bit>
 
 #include "plan/deal.hpp"
+#include "plan/folds.hpp"
 
 namespace heddle::detail::gpu {
 namespace {
 
 using abi::u32;
-
-constexpr std::int64_t kSectorBytes = 32;
-
-/// A slice has a few columns at least. Where they are not neighbours in memory, rows are, and
-/// enough of those must lie abreast to fill a sector.
-u32 slices_for(const Fold& fold) {
-  const bool along = fold.source.strides.column == 1;
-  const std::int64_t abreast = along ? 1 : kSectorBytes / bytes_of(fold.source.type);
-  return std::bit_floor(static_cast<u32>(
-      std::clamp<std::int64_t>(fold.source.shape.columns / 8, along ? fold.run() : 1,
-                               abi::kFoldThreads * fold.run() / abreast)));
-}
 
 Plan with_more_scratch(const Executable* gemm, std::size_t bytes) {
   Plan plan = gemm != nullptr ? gemm->plan() : Plan{.provider = "heddle"};
@@ -37,16 +25,23 @@ class Folding final : public Executable {
         driver_(gpu.driver()),
         reductions_(reductions) {
     for (const Fold& fold : reductions.folds) {
-      const u32 shares = abi::kFoldThreads * fold.run();
-      const auto shared_bytes = static_cast<u32>(bytes_of(info(fold.target.type).sum, shares));
-      const u32 slices = slices_.emplace_back(slices_for(fold));
-      const std::int64_t bands = abi::ceil_div(fold.source.shape.rows, shares / slices);
+      const auto shared_bytes =
+          static_cast<u32>(bytes_of(info(fold.target.type).sum, abi::kFoldThreads * fold.run()));
       const std::int64_t blocks =
-          std::min({bands * fold.target.shape.batch, kMaxGrid, max_sms != 0 ? max_sms : kMaxGrid});
+          std::min({tasks_for(fold), kMaxGrid, max_sms != 0 ? max_sms : kMaxGrid});
       launches_.push_back({.function = gpu.modules().get(fold_source(fold), {shared_bytes}),
                            .blocks = static_cast<u32>(blocks),
                            .threads = abi::kFoldThreads,
-                           .shared_bytes = shared_bytes});
+                           .shared_bytes = shared_bytes,
+                           .dependent = true});
+      kernels_.push_back({.columns = fold.source.shape.columns,
+                          .rows = static_cast<u32>(fold.source.shape.rows),
+                          .groups = static_cast<u32>(fold.target.shape.batch),
+                          .members = static_cast<u32>(fold.members()),
+                          .parts = static_cast<u32>(fold.target.shape.columns),
+                          .slices = slices_for(fold),
+                          .beside_gemm = gemm_ && !fold.source_offset,
+                          .lets_next_start = max_sms == 0});
     }
   }
 
@@ -56,13 +51,9 @@ class Folding final : public Executable {
                  scratch + reductions_.scratch_bytes);
     for (std::size_t i = 0; i < launches_.size(); ++i) {
       const Fold& fold = reductions_.folds[i];
-      const abi::FoldArguments kernel{fold.source.tensor(fold.from(arguments, scratch)),
-                                      fold.target.tensor(arguments.outputs.at(fold.slot)),
-                                      static_cast<u32>(fold.source.shape.rows),
-                                      static_cast<u32>(fold.target.shape.batch),
-                                      static_cast<u32>(fold.members()),
-                                      slices_[i],
-                                      fold.source.shape.columns};
+      abi::FoldArguments kernel = kernels_[i];
+      kernel.from = fold.source.tensor(fold.from(arguments, scratch));
+      kernel.to = fold.target.tensor(fold.to(arguments, scratch));
       driver_.launch(launches_[i], &kernel, handle_of(queue));
     }
   }
@@ -71,8 +62,8 @@ class Folding final : public Executable {
   std::unique_ptr<Executable> gemm_;
   Driver& driver_;
   Reductions reductions_;
-  Few<Launch, kMaxTensors> launches_;
-  Few<u32, kMaxTensors> slices_;
+  Few<Launch, kMaxFolds> launches_;
+  Few<abi::FoldArguments, kMaxFolds> kernels_;
 };
 
 }  // namespace

@@ -81,7 +81,8 @@ class GpuGemm : public Executable {
                   static_cast<u32>(problem_.batch()),
                   abi::TileWalk{common(choice).order},
                   common(choice).deal.split,
-                  request.max_sms == 0},
+                  request.max_sms == 0,
+                  std::ranges::any_of(problem_.epilogue.effects, sums_operand, &Effect::sink)},
         partials_offset_(repacked_bytes),
         counter_bytes_(common(choice).deal.counter_bytes),
         launch_(launch) {}
@@ -222,12 +223,10 @@ class GpuProvider final : public GemmProvider {
 
   std::unique_ptr<Executable> prepare(const Request& request) override {
     if (request.problem.d.empty())
-      return followed_by_folds(nullptr, gpu_, {request.problem, kLeastGranule}, request.max_sms);
+      return followed_by_folds(nullptr, gpu_, most_reductions(request), request.max_sms);
     const GpuChoice choice = plan_gpu(request, gpu_.target(), 1).front();
-    Reductions reductions{request.problem, granule_of(choice)};
+    const Reductions reductions = reductions_for(request, choice);
     Request product = less_reductions(request);
-    // All that was set aside, so that the plan's scratch is enough as a limit too.
-    reductions.scratch_bytes = request.scratch_limit - product.scratch_limit;
     product.problem.outputs = reductions.written;
     return followed_by_folds(prepare(product, choice), gpu_, reductions, request.max_sms);
   }
@@ -256,8 +255,8 @@ std::vector<KernelSource> sources_for(const Request& request, const Target& targ
       if (it.scratch_offset) sources.push_back(repack_source(it.repack()));
     }
   }
-  const Reductions reductions{request.problem, granule_of(choice)};
-  for (const Fold& fold : reductions.folds) sources.push_back(fold_source(fold));
+  for (const Fold& fold : reductions_for(request, choice).folds)
+    sources.push_back(fold_source(fold));
   return sources;
 }
 

@@ -3,6 +3,7 @@
 #include <variant>
 #include <vector>
 
+#include "core/reductions.hpp"
 #include "plan/hopper.hpp"
 #include "plan/portable.hpp"
 
@@ -15,16 +16,15 @@ using GpuChoice = std::variant<HopperChoice, PortableChoice>;
 std::vector<GpuChoice> plan_gpu(const Request& whole, const Target& target,
                                 std::size_t enough = SIZE_MAX);
 
-/// No kernel has a smaller one.
-inline constexpr abi::Granule kLeastGranule{16, 16};
+/// A request's reductions, with the most scratch that they may need in any kernel. Refuses a limit
+/// that is too low for them.
+Reductions most_reductions(const Request& request);
 
-/// The request, with the scratch that is left once its reductions have the most that they may need.
-/// Refuses a limit that is too low for those.
+/// The request, with the scratch that is left after those.
 Request less_reductions(Request request);
 
-inline abi::Granule granule_of(const GpuChoice& choice) {
-  return std::visit([](const auto& it) { return it.config.granule(); }, choice);
-}
+/// They keep all that was set aside, so that a plan's scratch is enough as a limit too.
+Reductions reductions_for(const Request& request, const GpuChoice& choice);
 
 inline const Choice& common(const GpuChoice& choice) {
   return *std::visit([](const Choice& it) { return &it; }, choice);

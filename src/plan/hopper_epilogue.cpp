@@ -11,16 +11,15 @@ namespace {
 using abi::u32;
 using KernelConfig = abi::hopper::Config;
 
-constexpr u32 kBase = 24;
+constexpr u32 kBase = 16;
+constexpr u32 kByElement = 8;
 constexpr u32 kStaged = 6;  // These three are for each such tensor, besides its values.
-constexpr u32 kUnstaged = 24;
-constexpr u32 kVector = 2;
+constexpr u32 kUnstaged = 32;
+constexpr u32 kVector = 1;
 constexpr u32 kReduction = 8;
 constexpr u32 kInstructionsPerRegister = 4;
-constexpr u32 kSplit = 64;
-constexpr u32 kDeferring = 56;
-
-bool is_full(const Matrix& input) { return input.strides.row != 0 && input.strides.column != 0; }
+constexpr u32 kSplit = 72;
+constexpr u32 kDeferring = 64;
 
 u32 epilogue_registers(const KernelConfig& config, const Problem& problem) {
   const Program& program = problem.epilogue;
@@ -33,8 +32,9 @@ u32 epilogue_registers(const KernelConfig& config, const Problem& problem) {
   for (const Matrix& input : problem.inputs) {
     // A thread has two of the instruction's rows, and many of its columns.
     const bool by_column = (config.swap ? input.strides.row : input.strides.column) != 0;
-    if (!is_full(input)) count += kVector + (by_column ? values / 2 : 0);
+    if (!is_full(input)) count += kVector + (by_column ? config.right().extent / 32 : 0);
   }
+  if (!config.d().by_tma) count += kByElement;
   return count + (config.sharing.any() ? kSplit : 0) + (config.defers_stores ? kDeferring : 0);
 }
 
@@ -81,7 +81,7 @@ bool sums_fit(KernelConfig config, const Problem& problem) {
 void use_spare_registers(KernelConfig& config, const Problem& problem) {
   config.widest_chunk = 16;
   config.defers_stores = !config.ping_pong && config.d().element_bytes == 2 &&
-                         config.staged.outputs == 1 && config.sums_per_thread() <= 128 &&
+                         config.staged.count() == 1 && config.sums_per_thread() <= 128 &&
                          config.blocks == 1 && !config.sharing.any();
   config.defers_stores = config.defers_stores && fits(config, problem);
   config.widest_chunk = 64;

@@ -7,6 +7,11 @@
 
 namespace heddle::detail {
 
+/// Or else it is a vector or a scalar.
+inline bool is_full(const Matrix& input) {
+  return input.strides.row != 0 && input.strides.column != 0;
+}
+
 /// The epilogue's tensors of D's shape that move straight between memory and registers.
 struct Unstaged {
   Unstaged(const Problem& problem, const abi::hopper::StagedTensors& staged);

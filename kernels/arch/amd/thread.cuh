@@ -61,6 +61,7 @@ void set_priority() {
 
 /// Launches on one stream never overlap.
 inline void wait_for_previous_kernel() {}
+inline void see_ended_kernels() {}
 inline void let_next_kernel_start() {}
 
 /// Every copy passes through registers, and the compiler waits for those.

@@ -54,6 +54,16 @@ struct Hardware<float> {
     asm("sqrt.rn.f32 %0, %0;" : "+f"(x));
     return x;
   }
+  static float clamped_product(float x, float y) {
+    asm("mul.rn.sat.f32 %0, %0, %1;" : "+f"(x) : "f"(y));
+    return x;
+  }
+#if __CUDA_ARCH__ >= 860
+  static float within(float x, float bound) {
+    asm("min.NaN.xorsign.abs.f32 %0, %0, %1;" : "+f"(x) : "f"(bound));
+    return x;
+  }
+#endif
   // These three are off by a bit or two.
   static float reciprocal(float x) {
     asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
@@ -64,8 +74,7 @@ struct Hardware<float> {
     asm("ex2.approx.f32 %0, %0;" : "+f"(x));
     return x;
   }
-  static float flushed_exp(float x) {
-    x *= 1.44269504F;
+  static float flushed_exp2(float x) {
     asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
     return x;
   }

@@ -21,13 +21,13 @@ HEDDLE_SPECIAL_REGISTER(block_count, "nctaid.x")
 
 inline u32 lane_index() { return thread_index() % kWarpLanes; }
 
-inline u32 from_first_lane(u32 word) {
-  asm volatile("shfl.sync.idx.b32 %0, %0, 0, 31, 0xffffffff;" : "+r"(word));
+inline u32 from_lane(u32 word, u32 lane) {
+  asm volatile("shfl.sync.idx.b32 %0, %0, %1, 31, 0xffffffff;" : "+r"(word) : "r"(lane));
   return word;
 }
 
 /// Passed through a shuffle, so that the compiler keeps what follows from it in uniform registers.
-inline u32 warp_index() { return from_first_lane(thread_index() / kWarpLanes); }
+inline u32 warp_index() { return from_lane(thread_index() / kWarpLanes, 0); }
 
 /// The word of the lane whose index differs in the bits of `mask`.
 inline u32 exchange(u32 word, u32 mask) {
@@ -53,7 +53,7 @@ inline bool arrives_last(u32* counter, u32 arrivals) {
                  : "memory");
   }
   sync_warp();
-  return from_first_lane(ticket) == arrivals - 1;
+  return from_lane(ticket, 0) == arrivals - 1;
 }
 
 /// NVIDIA's warps have no priority.
@@ -66,6 +66,9 @@ inline void wait_for_previous_kernel() {
   asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }
+
+/// For a kernel that does not wait: drops what its SM has cached from before those wrote it.
+inline void see_ended_kernels() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
 
 inline void let_next_kernel_start() {
 #if __CUDA_ARCH__ >= 900

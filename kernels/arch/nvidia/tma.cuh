@@ -30,13 +30,6 @@ inline void load_box(u32 to, const TensorMap& map, BoxOrigin at, Barrier landed)
       : "memory");
 }
 
-/// Asks L2 for a box.
-inline void prefetch_box(const TensorMap& map, BoxOrigin at) {
-  asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];" ::"l"(&map),
-               "r"(at.element), "r"(at.line), "r"(at.batch)
-               : "memory");
-}
-
 /// As load_box, to the same address and barrier in every block whose bit is set in `ranks`.
 inline void multicast_box(u32 to, const TensorMap& map, BoxOrigin at, Barrier landed, u16 ranks) {
   asm volatile(

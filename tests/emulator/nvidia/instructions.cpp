@@ -18,9 +18,9 @@ void ignore(Cluster& /*cluster*/, const Use& /*use*/) {}
 void shuffle(Cluster& cluster, const Use& use) {
   cluster.together(use, [&](const Uses& lanes) {
     std::array<u32, kWarpLanes> words{};
-    const bool butterfly = use.has("bfly");  // The other kind reads lane 0.
+    const bool butterfly = use.has("bfly");  // The other kind names its lane.
     for (u32 i = 0; i < kWarpLanes; ++i)
-      words.at(i) = lanes.at(butterfly ? i ^ lanes.at(i)->get(2) : 0)->get(1);
+      words.at(i) = lanes.at((butterfly ? i : 0) ^ lanes.at(i)->get(2))->get(1);
     for (u32 i = 0; i < kWarpLanes; ++i) lanes.at(i)->set(0, words.at(i));
   });
 }
@@ -138,6 +138,13 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"cvt.rn.tf32.f32", unary<float, to_tf32>},
     {"fma.rn.f32", fused<float>},
     {"fma.rn.f64", fused<double>},
+    {"mul.rn.sat.f32",
+     [](It,
+        U use) { use.set(0, std::fmin(std::fmax(use.get<float>(1) * use.get<float>(2), 0.F), 1.F)); }},
+    {"min.NaN.xorsign.abs.f32",  // For a bound that is positive.
+     [](It, U use) {
+       use.set(0, std::clamp(use.get<float>(1), -use.get<float>(2), use.get<float>(2)));
+     }},
     {"sqrt.rn.f32", unary<float, root>},
     {"sqrt.rn.f64", unary<double, root>},
     {"rcp.approx.ftz.f32", unary<float, reciprocal>},
@@ -145,6 +152,7 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"ex2.approx.ftz.f32", unary<float, flushed_power_of_two>},
 
     {"wgmma.fence", ignore},
+    {"fence.acq_rel", ignore},
     {"fence.mbarrier_init", ignore},
     {"fence.proxy.async.global", ignore},
     {"griddepcontrol.", ignore},

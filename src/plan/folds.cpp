@@ -1,0 +1,58 @@
+#include "plan/folds.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+namespace heddle::detail {
+namespace {
+
+constexpr std::int64_t kLineBytes = 128;
+constexpr std::int64_t kLeastColumns = 8;  // Of a slice: a thread loads as many at once.
+// Not the device's own count, so that the order of a sum is the same everywhere.
+constexpr std::int64_t kEnoughTasks = 128;
+constexpr std::int64_t kLeastParts = 4;  // Fewer do not pay for another launch.
+
+std::int64_t parts_for(const Fold& fold) {
+  return std::min(kEnoughTasks / tasks_for(fold),
+                  fold.source.shape.columns / kLeastColumns / slices_for(fold));
+}
+
+}  // namespace
+
+// Where a row's columns are not neighbours in memory, rows are, and enough of those must lie
+// abreast to fill a cache line.
+abi::u32 slices_for(const Fold& fold) {
+  const bool along = fold.source.strides.column == 1;
+  const std::int64_t abreast = along ? 1 : kLineBytes / bytes_of(fold.source.type);
+  return std::bit_floor(static_cast<abi::u32>(
+      std::clamp<std::int64_t>(fold.source.shape.columns / kLeastColumns, along ? fold.run() : 1,
+                               abi::kFoldThreads * fold.run() / abreast)));
+}
+
+std::int64_t tasks_for(const Fold& fold) {
+  const auto [rows, parts, groups] = fold.target.shape;
+  return abi::ceil_div(rows, abi::kFoldThreads * fold.run() / slices_for(fold)) * parts * groups;
+}
+
+Reductions spread(Reductions reductions, std::size_t scratch_limit) {
+  for (Fold fold : std::exchange(reductions.folds, {})) {
+    const std::int64_t rows = fold.target.shape.rows;
+    const std::int64_t parts = parts_for(fold);
+    const Matrix results{{rows, parts, fold.target.shape.batch},
+                         {1, rows, rows * parts},
+                         info(fold.target.type).sum,
+                         kMaxAlignment};
+    if (parts >= kLeastParts && reductions.scratch_bytes + room_for(results) <= scratch_limit) {
+      Fold first = fold;
+      first.target = fold.source = results;
+      first.target_offset = fold.source_offset = reductions.scratch_bytes;
+      reductions.folds.push_back(first);
+      reductions.scratch_bytes += room_for(results);
+    }
+    reductions.folds.push_back(fold);
+  }
+  return reductions;
+}
+
+}  // namespace heddle::detail

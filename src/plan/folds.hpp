@@ -1,0 +1,19 @@
+#pragma once
+
+// How a GPU's blocks share out the folds of a call.
+
+#include "core/reductions.hpp"
+
+namespace heddle::detail {
+
+/// Into which a block cuts each of its rows.
+abi::u32 slices_for(const Fold& fold);
+
+/// Tasks for blocks: each takes some rows abreast, and one part of their columns.
+std::int64_t tasks_for(const Fold& fold);
+
+/// Replaces each fold that would keep only a few blocks busy by two: one for parts of its rows, and
+/// one that joins those. That takes a little scratch, so it is left undone past `scratch_limit`.
+Reductions spread(Reductions reductions, std::size_t scratch_limit);
+
+}  // namespace heddle::detail
