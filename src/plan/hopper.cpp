@@ -166,11 +166,13 @@ std::int64_t grid_clusters(const HopperChoice& choice, const Request& request, s
   return ceil_div(items, ceil_div(items, room));
 }
 
-/// The staged tensors may do more with the last stage's memory.
-Few<u32, 2> stage_counts(const KernelConfig& config, const Knobs& pins) {
+/// An epilogue may do more with the last stage's memory: wider chunks, or more of them on their
+/// way.
+Few<u32, 2> stage_counts(const KernelConfig& config, const Request& request) {
   const u32 most = config.max_stages();
-  if (pins.stages != 0) return {static_cast<u32>(pins.stages)};
-  return config.staged.count() > 1 && most > 2 ? Few<u32, 2>{most, most - 1} : Few<u32, 2>{most};
+  if (request.pins.stages != 0) return {static_cast<u32>(request.pins.stages)};
+  if (request.problem.epilogue.only_scales() || most == 2) return {most};
+  return {most, most - 1};
 }
 
 /// Adds the tile with each way to split k.
@@ -236,7 +238,7 @@ Offer<HopperChoice> plan_hopper(const Request& request, const Target& target) {
     if (!offer.allows(why_not_shape(config, request))) continue;
     while (!has_room(config, request.pins) && config.staged.count() > 1) config.staged.drop_last();
     if (!offer.allows(why_not(config, request))) continue;
-    for (const u32 stages : stage_counts(config, request.pins)) {
+    for (const u32 stages : stage_counts(config, request)) {
       config.stages = stages;
       offer_tile(offer, config, *routes, request, target);
     }

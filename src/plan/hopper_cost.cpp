@@ -59,10 +59,16 @@ constexpr double kLastCooperativeStore = 0.899;  // The share after the last til
 constexpr double kLastPingPongStore = 0.493;
 constexpr double kLastWaveByte = 0.0553;  // All blocks write at once, and nothing hides it.
 
-// What an expression adds to that. These are estimates, which no measurement has checked.
-constexpr double kInstruction = 1.0 / 96;    // An SM's 128 lanes, at three quarters of their rate.
-constexpr double kExpressionExposed = 0.15;  // By ping-pong consumers.
-constexpr double kCachedLoadLatency = 800;
+// What an expression adds to that. One warp takes it alone, so latencies count.
+constexpr double kInstruction = 0.568;   // For each of a thread's values,
+constexpr double kBothConsumers = 2.94;  // and the slowdown when two warps share a scheduler.
+constexpr double kChunk = 244;
+constexpr double kChunkReduction = 76.8;
+constexpr double kRefill = 530;                // Of a slot.
+constexpr double kInstructionPower = 0.00385;  // For each element.
+constexpr double kStagedLine = 1.38;           // By which the main loop's loads are held up.
+constexpr double kCrowdedLatency = 294;        // Of those loads, while staged tensors move too.
+constexpr double kBurstByte = 0.102;  // Cooperative consumers of all blocks move theirs at once.
 
 // Combining the parts of k.
 constexpr double kMeeting = 39.2;
@@ -181,18 +187,34 @@ class Model {
                               : kElementStoreByte * bytes + kElementStoreLine * lines(0));
   }
 
-  /// What a tile's epilogue takes besides storing D.
+  /// Of a tile of the staged tensors besides D.
+  [[nodiscard]] double further_bytes() const {
+    return (config_.staged.bytes() - config_.d().element_bytes) * elements();
+  }
+
+  /// How long a warp is busy with a tile's expression.
   [[nodiscard]] double expression() const {
-    if (problem_.epilogue.only_scales()) return 0;
-    double work = kInstruction * problem_.epilogue.instructions() * elements();
-    for (abi::u32 i = 1; i < config_.staged.count(); ++i) work += kStoreLine * lines(i);
-    work += kElementStoreByte * unstaged_.bytes * elements();
-    if (unstaged_.inputs > 0) return work + kLoadLatency * config_.chunks();
-    if (config_.staged.inputs == 0) return work;
-    // A slot is refilled from L2 while the others are worked on.
+    const Program& program = problem_.epilogue;
+    if (program.only_scales()) return 0;
+    const double values = real(config_.sums_per_thread() / config_.halves / config_.chunks());
+    const double work =
+        kInstruction * (config_.ping_pong ? 1 : kBothConsumers) * program.instructions() * values +
+        kChunk + (program.reduces() ? kChunkReduction : 0) +
+        (unstaged_.inputs > 0 ? kLoadLatency : 0);
+    const double all = work * config_.chunks() + kElementStoreByte * unstaged_.bytes * elements();
+    if (config_.staged.inputs == 0) return all;
+    // A slot is refilled while the others are worked on.
     const double laps = ceil_div(config_.chunks(), config_.load_slots());
-    return (config_.sharing.any() ? kLoadLatency : 0) +
-           std::max(work, work / laps + (laps - 1) * kCachedLoadLatency);
+    return all + (config_.sharing.any() ? kLoadLatency : 0) +
+           (laps - 1) * std::max(kRefill - (config_.load_slots() - 1) * work, 0.0);
+  }
+
+  /// What a tile's expression costs even where a main loop hides it.
+  [[nodiscard]] double interference(double step) const {
+    double cycles = kInstructionPower * problem_.epilogue.instructions() * elements();
+    for (abi::u32 i = 1; i < config_.staged.count(); ++i) cycles += kStagedLine * lines(i);
+    const double in_flight = (config_.stages - 1) * step;
+    return cycles + further_bytes() * std::pow(kCrowdedLatency / in_flight, 2);
   }
 
   [[nodiscard]] double last_store() const {
@@ -207,9 +229,12 @@ class Model {
     const double one = step();
     const double main_loop = (share_.steps / share_.pieces + turns / 2) * one;
     const double exposed = config_.ping_pong ? kPingPongExposed : doubled_ ? kTwoBlocksExposed : 1;
-    const double hidden = config_.ping_pong ? expression_ : 0;
-    const double next = overlapped(4, {main_loop, store() + hidden}) + exposed * store() +
-                        expression_ * (config_.ping_pong ? kExpressionExposed : exposed);
+    // A ping-pong consumer has the other's main loop for its expression, and shares what is left.
+    const double unhidden =
+        config_.ping_pong ? (overlapped(2, {main_loop, expression_}) - main_loop) / 2
+                          : exposed * std::max(expression_, kBurstByte * further_bytes() * busy_);
+    const double next =
+        overlapped(4, {main_loop, store()}) + exposed * store() + unhidden + interference(one);
     const double between = meeting() + (choice_.persistent ? 0 : kBlockStart);
     return main_loop +
            (share_.pieces - 1) * (next * (config_.sharing.in_grid ? 1 + kSplitStall : 1) + between);

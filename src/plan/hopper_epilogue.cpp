@@ -13,7 +13,7 @@ using KernelConfig = abi::hopper::Config;
 
 constexpr u32 kBase = 16;
 constexpr u32 kByElement = 8;
-constexpr u32 kStaged = 6;  // These three are for each such tensor, besides its values.
+constexpr u32 kStaged = 5;  // These three are for each such tensor, besides its values.
 constexpr u32 kUnstaged = 32;
 constexpr u32 kVector = 1;
 constexpr u32 kReduction = 8;
