@@ -1,8 +1,11 @@
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 #include "gpu/gemm.hpp"
 #include "harness/absent_gpu.hpp"
+#include "plan/gpu.hpp"
+#include "runtime/registry.hpp"
 #include "tests/fusions.hpp"
 
 namespace heddle::test {
@@ -147,6 +150,63 @@ TEST_P(Epilogues, ReductionsIgnorePaddingAndMaySumTheBatch) {
 // A GPU loads several elements at once from such lines: A's run along k, and B's across it.
 TEST_P(Epilogues, AlignedOperandsAreSummedAlongAndAcrossTheirLines) {
   expect_right(with_every_reduction(plain(24, 40, 4200, "rrr", Type::bf16, Type::f32, 2), 1));
+}
+
+detail::Reductions reductions_on_a_gpu(const Case& problem, const GemmOptions& options) {
+  return detail::most_reductions(harness::request_for(problem, options));
+}
+
+// A GPU cuts such rows into parts, where it has scratch for their sums.
+TEST_P(Epilogues, AFewLongRowsAreSummedWithScratchOrWithout) {
+  for (const Case& base : {plain(72, 8, 2500, "crr", Type::bf16, Type::f32, 2),
+                           plain(3, 2, 17001, "rcr", Type::i8, Type::i32)}) {
+    const auto [m, n, batch] = base.d.shape;
+    const Case problem = fused(
+        base, {}, {vector(m, base.d.type, batch), vector(n, base.d.type)},
+        [](const Tensors& it) { return Epilogue{sums_of_a(it.out[0]), sums_of_b(it.out[1])}; });
+    const GemmOptions bare{.scratch = {.limit = 0}};
+    EXPECT_GT(reductions_on_a_gpu(problem, {}).folds.size(), 2);
+    EXPECT_EQ(reductions_on_a_gpu(problem, bare).folds.size(), 2);
+    expect_right(problem);
+    expect_right(problem, bare);
+  }
+}
+
+// On a GPU the sums run beside their GEMM, with no wait of their own for the call before.
+TEST_P(Epilogues, TheSumsOfAnOperandKeepTheOrderOfTheStream) {
+  const int64_t m = on_real_gpu() ? 256 : 16;
+  const int64_t k = 16 * m;
+  const int calls = on_real_gpu() ? 200 : 2;
+  Workspace memory{device(), static_cast<std::size_t>(4 * (2 * m * k + (calls + 2) * m * m))};
+  auto* next = static_cast<float*>(memory.data());
+  const auto take = [&](Type type, int64_t rows, int64_t columns) {
+    return row_major(std::exchange(next, next + rows * columns), type, rows, columns);
+  };
+  const auto set = [&](const View& view, const Expr& value) {
+    gemm(row_major(view.data(), Type::bf16, view.shape().rows, 0),
+         row_major(view.data(), Type::bf16, 0, view.shape().columns), view, stream(),
+         {.epilogue = {value}});
+  };
+  std::vector<View> totals;
+  totals.reserve(calls);
+  for (int i = 0; i < calls; ++i) totals.push_back(take(Type::f32, m, m));
+  const View a = take(Type::bf16, m, k);
+  const View ones = take(Type::bf16, k, m);
+  const View d = take(Type::f32, m, m);
+  const View sums = take(Type::f32, m, 1);
+  set(ones, 1);
+  // Replayed, the launches follow each other as closely as they can.
+  detail::Queue& queue = detail::queue_of(stream());
+  const auto graph = queue.capture([&] {
+    for (int i = 0; i < calls; ++i) {
+      set(a, i);
+      gemm(a, ones, d, stream(), {.config = Config{"split=1"}, .epilogue = {sums_of_a(sums)}});
+      set(totals[i], per_element(d) + per_row(sums));
+    }
+  });
+  queue.replay(*graph);
+  const std::vector<float> found = memory.read<float>(stream());
+  for (int64_t i = 0; i < calls * m * m; ++i) ASSERT_EQ(found[i], i / (m * m) * 2 * k) << i;
 }
 
 TEST_P(Epilogues, ReductionsOfNothingAreZeros) {

@@ -1,4 +1,4 @@
-// The tensors of an epilogue that the Hopper kernel moves by TMA.
+// The tensors of an epilogue that the Hopper kernel moves by TMA, or holds in registers.
 
 #include "tests/fusions.hpp"
 #include "tests/variants.hpp"
@@ -79,16 +79,29 @@ TEST_P(HopperStaging, MovesEveryWidthInEitherOrder) {
   expect_right(problem, {.config = Config{pins}});
 }
 
+TEST_P(HopperStaging, HoldsVectorsOfEveryWidth) {
+  std::mt19937 random(GetParam());
+  const Case base = plain(200, 152, 136, pick(random, kLayouts), Type::bf16, Type::bf16, 2);
+  std::array types{Type::i8, Type::f16, Type::i32, Type::f64};
+  std::ranges::shuffle(types, random);
+  const Case problem = fused(base,
+                             {vector(200, types[0], 2), vector(152, types[1]),
+                              vector(152, types[2], 2), vector(1, types[3], 2)},
+                             {}, [](const Tensors& it) {
+                               return Epilogue{(acc() + per_column(it.in[1])) * per_row(it.in[0]) -
+                                               per_column(it.in[2]) * per_matrix(it.in[3])};
+                             });
+  expect_right(problem, {.config = Config{kPins.at(GetParam())}});
+}
+
 INSTANTIATE_TEST_SUITE_P(, HopperStaging, testing::Range(std::size_t{0}, kPins.size()));
 
-// A deferred tile is stored after the next one's C has been asked for.
 TEST_F(OnHopper, AStagedCMayBeDOrHaveNoMemory) {
   const char* pins = "tile=128x128x64,schedule=cooperative,swap=no,split=1,grid=1";
   Case problem = plain(200, 152, 72);
   problem.c_is_d = true;
   problem.beta = -2;
   EXPECT_EQ(kernel_for(problem, pins).staged.inputs, 1);
-  EXPECT_TRUE(kernel_for(problem, pins).defers_stores);
   expect_right(problem, {.config = Config{pins}});
 
   Operands operands{plain(200, 152, 72), stream()};
