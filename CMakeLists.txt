@@ -53,6 +53,15 @@ target_precompile_headers(heddle_objects PRIVATE ${common_headers})
 heddle_embed(heddle_objects heddle::detail::kernel_files codegen/source.hpp kernels/*.hpp kernels/*.cuh)
 set(objects $<TARGET_OBJECTS:heddle_objects>)
 
+# With CMAKE_UNITY_BUILD, a folder's files are compiled together, so their private names must differ.
+# plan/ and codegen/ use the same ones for the two kernels.
+set_target_properties(heddle_objects PROPERTIES UNITY_BUILD_MODE GROUP)
+foreach(folder core cpu gpu gpu/cuda gpu/hip ops runtime vendor)
+  file(GLOB files src/${folder}/*.cpp)
+  cmake_path(GET folder FILENAME group)
+  set_source_files_properties(${files} PROPERTIES UNITY_GROUP ${group})
+endforeach()
+
 # The vector code, once for each instruction set. The oldest set is linked first, so that the copy
 # of a shared inline function that the linker keeps runs everywhere.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
@@ -105,7 +114,7 @@ if(HEDDLE_BUILD_PROGRAM OR HEDDLE_BUILD_TESTS)
   target_link_libraries(heddle_program PRIVATE heddle_harness CLI11::CLI11 nlohmann_json::nlohmann_json)
   target_compile_definitions(heddle_program PRIVATE HEDDLE_VERSION="${PROJECT_VERSION}")
   heddle_embed(heddle_program heddle::cli::suite_files cli/commands.hpp bench/shapes/cpu.csv bench/shapes/dense.csv)
-  set_target_properties(heddle_program PROPERTIES OUTPUT_NAME heddle)
+  set_target_properties(heddle_program PROPERTIES OUTPUT_NAME heddle UNITY_BUILD OFF)
   install(TARGETS heddle_program)
 endif()
 

@@ -37,7 +37,7 @@ all: configure
 
 configure:
 	@scripts/install-missing build
-	cmake -S . -B $(BUILD) -DHEDDLE_BUILD_TESTS=ON --log-level=WARNING
+	cmake -S . -B $(BUILD) -DHEDDLE_BUILD_TESTS=ON -DCMAKE_UNITY_BUILD=ON --log-level=WARNING
 
 clean:
 	rm -rf $(BUILD)

@@ -13,6 +13,8 @@ target_precompile_headers(heddle_tests PRIVATE ${common_headers} <random> <gmock
 target_compile_definitions(heddle_tests PRIVATE
   HEDDLE_PROGRAM="$<TARGET_FILE:heddle_program>" HEDDLE_ROOT="${PROJECT_SOURCE_DIR}")
 target_include_directories(heddle_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS} $<$<BOOL:${HIP_HEADERS}>:${HIP_HEADERS}>)
+# The makers' headers, where they are installed, get these files to themselves.
+set_source_files_properties(declarations_test.cpp hip_declarations_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_dependencies(heddle_tests heddle_program heddle_emulator)
 
 set(environment "HEDDLE_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache")

@@ -9,7 +9,7 @@ namespace {
 class PortableVariant : public OnGpu, public testing::WithParamInterface<std::size_t> {};
 
 /// Nearer to other sizes by multiples of 16, so that the alignments and the kernel stay the same.
-Case alike(const Case& problem, int64_t m, int64_t n, int64_t k) {
+Case laid_out_alike(const Case& problem, int64_t m, int64_t n, int64_t k) {
   return resized(problem, m, n, k, [](Layout& layout, int64_t rows, int64_t columns) {
     const auto like = [](int64_t old, int64_t size) { return size + (old - 1) % 16 + 1; };
     layout.shape = {like(layout.shape.rows, rows), like(layout.shape.columns, columns), 2};
@@ -29,9 +29,9 @@ TEST_P(PortableVariant, IsRightAroundEveryTileEdge) {
 
   const detail::Knobs knobs = detail::knobs_of(options.config);
   const int64_t ring = abi::round_up(knobs.tile_k * knobs.stages, 16);
-  expect_right(alike(problem, 0, 0, 0), options);
-  expect_right(alike(problem, knobs.tile_m - 16, knobs.tile_n, ring - 16), options);
-  expect_right(alike(problem, knobs.tile_m, knobs.tile_n - 16, ring), options);
+  expect_right(laid_out_alike(problem, 0, 0, 0), options);
+  expect_right(laid_out_alike(problem, knobs.tile_m - 16, knobs.tile_n, ring - 16), options);
+  expect_right(laid_out_alike(problem, knobs.tile_m, knobs.tile_n - 16, ring), options);
 }
 
 INSTANTIATE_TEST_SUITE_P(, PortableVariant, testing::Range(std::size_t{0}, kPortableVariants));

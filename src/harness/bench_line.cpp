@@ -11,9 +11,8 @@
 namespace heddle::harness {
 namespace {
 
-constexpr std::string_view kSuffix = "-bench ";
+constexpr std::string_view kProgramSuffix = "-bench ";
 constexpr std::string_view kHipblaslt = "hipblaslt";
-constexpr std::size_t kNone = std::string_view::npos;
 
 /// Whether rocBLAS's function is some other than gemm, gemm_ex, gemm_batched and so on.
 bool is_other_function(std::string_view flags) {
@@ -32,10 +31,10 @@ bool has_a_size(std::string_view flags) {
                              [&](const char* flag) { return flags.find(flag) != kNone; });
 }
 
-std::string extract(std::string_view line) {
-  const std::size_t suffix = line.find(kSuffix);
+std::string extract_command(std::string_view line) {
+  const std::size_t suffix = line.find(kProgramSuffix);
   if (suffix == kNone) return {};
-  const std::size_t flags = line.find_first_not_of(" \t\\", suffix + kSuffix.size());
+  const std::size_t flags = line.find_first_not_of(" \t\\", suffix + kProgramSuffix.size());
   if (flags == kNone || line[flags] != '-' || !has_a_size(line.substr(suffix))) return {};
   for (const std::string_view program : {kHipblaslt, {"rocblas"}, {"hipblas"}}) {
     if (!line.substr(0, suffix).ends_with(program)) continue;
@@ -86,8 +85,8 @@ std::vector<std::string> epilogue_of(const NamedValues& flags) {
   return parts;
 }
 
-BlasCall parse(std::string_view text) {
-  if (text.find(kSuffix) != text.rfind(kSuffix))
+BlasCall parse_command(std::string_view text) {
+  if (text.find(kProgramSuffix) != text.rfind(kProgramSuffix))
     detail::refuse("it runs into another line of the log");
   const NamedValues flags = flags_in(text);
   const bool lt = text.starts_with(kHipblaslt);
@@ -130,6 +129,6 @@ BlasCall parse(std::string_view text) {
 
 }  // namespace
 
-const LogFormat kBenchLine{extract, parse};
+const LogFormat kBenchLine{extract_command, parse_command};
 
 }  // namespace heddle::harness

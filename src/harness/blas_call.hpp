@@ -52,6 +52,8 @@ struct NamedValues {
   [[nodiscard]] std::string word(std::initializer_list<std::string_view> names) const;
 };
 
+inline constexpr std::size_t kNone = std::string_view::npos;
+
 /// The pieces of `text` between runs of separators.
 std::vector<std::string_view> pieces(std::string_view text, std::string_view separators);
 /// The order of a column-major matrix that is used under N, T or C, or OP_N and so on.

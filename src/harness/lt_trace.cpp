@@ -13,7 +13,6 @@ namespace {
 using detail::refuse;
 
 constexpr std::string_view kLevel = "[Trace][";
-constexpr std::size_t kNone = std::string_view::npos;
 
 /// Each address becomes "set", or "0" if it is null.
 std::string without_addresses(std::string_view text) {
@@ -35,7 +34,7 @@ std::string without_addresses(std::string_view text) {
   return kept.append(text);
 }
 
-std::string extract(std::string_view line) {
+std::string extract_trace(std::string_view line) {
   const std::size_t level = line.find(kLevel);
   if (level == kNone) return {};
   line.remove_prefix(level + kLevel.size());
@@ -85,7 +84,7 @@ Shape read_matrix(const NamedValues& layout, const std::optional<Field>& transpo
   return shape;
 }
 
-std::vector<std::string> epilogue_of(const NamedValues& compute) {
+std::vector<std::string> epilogue_in(const NamedValues& compute) {
   std::vector<std::string> parts;
   if (compute.word({"aScalePointer"}) == "set" || compute.word({"bScalePointer"}) == "set") {
     const std::string mode = compute.word({"aScaleMode"});
@@ -104,7 +103,7 @@ std::vector<std::string> epilogue_of(const NamedValues& compute) {
   return parts;
 }
 
-BlasCall parse(std::string_view text) {
+BlasCall parse_trace(std::string_view text) {
   if (text.find(kLevel) != kNone) refuse("it runs into another line of the log");
   BlasCall call;
   const NamedValues compute = descriptor(text, "computeDesc");
@@ -126,12 +125,12 @@ BlasCall parse(std::string_view text) {
   call.reads_c = beta.text == "set" || is_nonzero(beta);  // One on the device may be anything.
   const std::string sums = compute.at({"computeType"}).word();
   call.allows_tf32 = sums.starts_with("compute_32f_fast") || sums == "compute_32xf";
-  call.epilogue = epilogue_of(compute);
+  call.epilogue = epilogue_in(compute);
   return call;
 }
 
 }  // namespace
 
-const LogFormat kLtTrace{extract, parse};
+const LogFormat kLtTrace{extract_trace, parse_trace};
 
 }  // namespace heddle::harness

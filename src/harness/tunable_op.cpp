@@ -11,17 +11,16 @@ namespace {
 using detail::refuse;
 using Words = std::vector<std::string_view>;
 
-constexpr std::string_view kSuffix = "TunableOp_";
+constexpr std::string_view kOperatorMark = "TunableOp_";
 constexpr std::string_view kSeparators = ",;\t\" ";  // A spreadsheet may have saved the file.
-constexpr std::size_t kNone = std::string_view::npos;
 
 /// The operator and its parameters. PyTorch's own messages name operators too, but in
 /// mid-line, or with the parameters in brackets.
-std::string extract(std::string_view line) {
-  if (line.find(kSuffix) == kNone) return {};
+std::string extract_tunable_op(std::string_view line) {
+  if (line.find(kOperatorMark) == kNone) return {};
   Words fields = pieces(line, kSeparators);
   const std::string_view name = fields[0];
-  if (name.find(kSuffix) == kNone || name.find('(') != kNone) return {};
+  if (name.find(kOperatorMark) == kNone || name.find('(') != kNone) return {};
   fields.resize(2);
   return fmt::format("{},{}", name, fields[1]);
 }
@@ -63,9 +62,9 @@ class Parameters {
   std::size_t next_ = 0;
 };
 
-BlasCall parse(std::string_view text) {
+BlasCall parse_tunable_op(std::string_view text) {
   const std::string_view name = text.substr(0, text.find(','));
-  Words words = pieces(name.substr(name.find(kSuffix) + kSuffix.size()), "_");
+  Words words = pieces(name.substr(name.find(kOperatorMark) + kOperatorMark.size()), "_");
   if (words.size() < 2) refuse("'{}' lacks its type or its transposes", name);
   words.pop_back();
   const std::vector<std::string> types = types_in(words);
@@ -102,6 +101,6 @@ BlasCall parse(std::string_view text) {
 
 }  // namespace
 
-const LogFormat kTunableOp{extract, parse};
+const LogFormat kTunableOp{extract_tunable_op, parse_tunable_op};
 
 }  // namespace heddle::harness
