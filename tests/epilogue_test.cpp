@@ -152,8 +152,21 @@ TEST_P(Epilogues, AlignedOperandsAreSummedAlongAndAcrossTheirLines) {
   expect_right(with_every_reduction(plain(24, 40, 4200, "rrr", Type::bf16, Type::f32, 2), 1));
 }
 
-detail::Reductions reductions_on_a_gpu(const Case& problem, const GemmOptions& options) {
-  return detail::most_reductions(harness::request_for(problem, options));
+std::size_t folds_on_a_gpu(const Case& problem, const GemmOptions& options) {
+  const detail::Request request = harness::request_for(problem, options);
+  return reductions_for(request, plan_gpu(request, harness::gpu_of("sm_90a"), 1).front())
+      .folds.size();
+}
+
+TEST(FoldPlan, SpreadsOnlyIntoSpareScratchAndNotIfBatchInvariant) {
+  const Case problem = fused(plain(16, 16, 8192, "rrr", Type::tf32), {}, {vector(16, Type::f32)},
+                             [](const Tensors& it) { return Epilogue{sums_of_b(it.out[0])}; });
+  const Config repacking{"kernel=hopper,split=1"};
+  constexpr std::size_t kCopyOfB = 16UL * 8192 * 4;
+  EXPECT_EQ(folds_on_a_gpu(problem, {.config = repacking, .scratch = {.limit = kCopyOfB + 4096}}),
+            2);
+  EXPECT_EQ(folds_on_a_gpu(problem, {.config = repacking, .scratch = {.limit = kCopyOfB}}), 1);
+  EXPECT_EQ(folds_on_a_gpu(problem, {.batch_invariant = true}), 1);
 }
 
 // A GPU cuts such rows into parts, where it has scratch for their sums.
@@ -165,8 +178,8 @@ TEST_P(Epilogues, AFewLongRowsAreSummedWithScratchOrWithout) {
         base, {}, {vector(m, base.d.type, batch), vector(n, base.d.type)},
         [](const Tensors& it) { return Epilogue{sums_of_a(it.out[0]), sums_of_b(it.out[1])}; });
     const GemmOptions bare{.scratch = {.limit = 0}};
-    EXPECT_GT(reductions_on_a_gpu(problem, {}).folds.size(), 2);
-    EXPECT_EQ(reductions_on_a_gpu(problem, bare).folds.size(), 2);
+    EXPECT_GT(folds_on_a_gpu(problem, {}), 2);
+    EXPECT_EQ(folds_on_a_gpu(problem, bare), 2);
     expect_right(problem);
     expect_right(problem, bare);
   }
@@ -267,6 +280,17 @@ TEST_P(Epilogues, AnInputMayBeDAndComesAfterAlphaBetaAndC) {
   });
   problem.fusion.reads_d = true;
   expect_right(problem);
+}
+
+TEST_P(Epilogues, AccHasOneValueWhereverItIsUsed) {
+  Case problem = plain(20, 20, 8, "rcr", Type::bf16, Type::f32);
+  problem.alpha = 0.1;
+  Operands operands{fused(problem, {}, {}, [](const Tensors&) { return Epilogue{acc() + -acc()}; }),
+                    stream()};
+  operands.multiply();
+  stream().synchronize();
+  Snapshot d{operands.d, 0};
+  for (int i = 0; i < 20 * 20; ++i) ASSERT_EQ(d.at(0, i / 20, i % 20), 0) << i;
 }
 
 TEST(EpilogueSource, HoldsNoValueAddressOrSize) {

@@ -13,7 +13,7 @@ class Vectors {
   /// Reads nothing, and gives 0, outside the tensor or unless it is `wanted`.
   template <class T, Step Row, Step Column>
   void fetch(u32 input, const Tensor& given, bool wanted, const Chunks<C>& chunks) {
-    constexpr bool kAcross = (C.swap ? Row : Column) != Step::none;
+    constexpr bool kAcross = kVariesAcross<Row, Column>;
     const Anchor<C.swap> anchor{
         chunks.work, chunks.first_row + StripLayout::row_of(lane_index(), 0), lane_index()};
 #pragma unroll
@@ -33,7 +33,7 @@ class Vectors {
 #pragma unroll
     for (u32 i = 0; i < Chunks<C>::kValues; ++i) {
       const u32 column = Chunks<C>::column_of(chunk) + StripLayout::column_of(0, i);
-      if constexpr ((C.swap ? Row : Column) == Step::none) {
+      if constexpr (!kVariesAcross<Row, Column>) {
         run.values[i] = value_of<T>(words_[input][chunk / Chunks<C>::kPerStrip * 2 + i / 2 % 2]);
       } else if (StripLayout::row_of(0, i) != 0) {
         run.values[i] = run.values[i - 2];
@@ -48,6 +48,8 @@ class Vectors {
 
  private:
   using Value = typename Epilogue::Value;
+  template <Step Row, Step Column>
+  static constexpr bool kVariesAcross = (C.swap ? Row : Column) != Step::none;
   static constexpr u32 kWordsAcross = ceil_div(C.right().extent, kWarpLanes);
   static constexpr u32 kWordsDown = 2 * C.consumer_rows() / kMmaRows;
 

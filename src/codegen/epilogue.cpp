@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <optional>
 #include <span>
 
@@ -88,12 +89,22 @@ std::string loading(const Problem& problem, const StagedTensors& staged, std::si
                      name(input.type), steps_of(input), slot);
 }
 
-/// An addition to alpha times the sum takes no instruction of its own.
-std::optional<std::string> fused_code(const Node& node, const Program& program) {
-  if (node.op != Op::add) return {};
+bool has_one_use(const Program& program, std::uint8_t node) {
+  auto uses =
+      std::ranges::count(program.effects, node, &Effect::node) + (program.d == node ? 1 : 0);
+  for (const Node& it : program.nodes)
+    uses += std::ranges::count(std::span{it.operands}.first(info(it.op).operands), node);
+  return uses == 1;
+}
+
+/// An addition to alpha times the sum takes no instruction of its own, unless something else could
+/// tell that the product was not rounded.
+std::optional<std::string> fused_code(const Node& node, const Problem& problem) {
+  if (node.op != Op::add || problem.epilogue_type() == Type::i32) return {};
   for (const int side : {0, 1}) {
-    const Node& product = program.nodes[node.operands.at(side)];
-    if (product.op == Op::multiply && product.operands[0] == Program::kAlphaNode) {
+    const Node& product = problem.epilogue.nodes[node.operands.at(side)];
+    if (product.op == Op::multiply && product.operands[0] == Program::kAlphaNode &&
+        has_one_use(problem.epilogue, node.operands.at(side))) {
       return fmt::format("Lane<Value>::fused(v{}, v{}, v{})", product.operands[0],
                          product.operands[1], node.operands.at(1 - side));
     }
@@ -101,10 +112,7 @@ std::optional<std::string> fused_code(const Node& node, const Program& program) 
   return {};
 }
 
-std::string code(const Node& node, const Problem& problem) {
-  const Type value = problem.epilogue_type();
-  if (const auto fused = fused_code(node, problem.epilogue); fused && value != Type::i32)
-    return *fused;
+std::string code(const Node& node, Type value) {
   switch (node.op) {
     case Op::sum:
       return fmt::format("static_cast<Value>(fragment.sum(first + i, {}))", node.slot);
@@ -162,7 +170,8 @@ std::string epilogue_code(const Problem& problem, const StagedTensors& staged) {
   std::string nodes;
   for (std::size_t i = 0; i < program.nodes.size(); ++i) {
     nodes += fmt::format("      [[maybe_unused]] const Value v{} = {};\n", i,
-                         code(program.nodes[i], problem));
+                         fused_code(program.nodes[i], problem)
+                             .value_or(code(program.nodes[i], problem.epilogue_type())));
   }
   std::size_t results = 0;
   const auto keep = [&](std::uint8_t node) {

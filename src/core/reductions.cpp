@@ -61,14 +61,14 @@ Reductions::Reductions(const Problem& problem, abi::Granule granule) : written(p
     if (reduces_d(sink)) written[slot] = partials_for(sink, problem, granule);
     folds.push_back({sink, slot, source_for(sink, problem, written[slot]), target});
     if (!reduces_d(sink)) continue;
-    folds.back().source_offset = scratch_bytes;
+    folds.back().source_offset = offsets.at(slot) = scratch_bytes;
     scratch_bytes += room_for(written[slot]);
   }
 }
 
 Arguments Reductions::redirected(Arguments arguments, std::byte* scratch) const {
-  for (auto fold = folds.rbegin(); fold != folds.rend(); ++fold) {  // A slot's first fold counts.
-    if (fold->source_offset) arguments.outputs.at(fold->slot) = scratch + *fold->source_offset;
+  for (std::size_t slot = 0; slot < written.size(); ++slot) {
+    if (const auto offset = offsets.at(slot)) arguments.outputs.at(slot) = scratch + *offset;
   }
   return arguments;
 }

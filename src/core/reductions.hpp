@@ -3,6 +3,7 @@
 // A call's reductions, in two steps. The GEMM writes a partial result for each granule of D to
 // scratch memory. Then a fold finishes each reduction, and sums A or B.
 
+#include <array>
 #include <cstddef>
 #include <optional>
 
@@ -42,7 +43,8 @@ struct Reductions {
   [[nodiscard]] Arguments redirected(Arguments arguments, std::byte* scratch) const;
 
   Few<Fold, kMaxFolds> folds;
-  Few<Matrix, kMaxTensors> written;  // By the GEMM, for each output.
+  Few<Matrix, kMaxTensors> written;                             // By the GEMM, for each output.
+  std::array<std::optional<std::size_t>, kMaxTensors> offsets;  // Of those that are in scratch.
   std::size_t scratch_bytes = 0;
 };
 

@@ -41,7 +41,7 @@ class Folding final : public Executable {
                           .parts = static_cast<u32>(fold.target.shape.columns),
                           .slices = slices_for(fold),
                           .beside_gemm = gemm_ && !fold.source_offset,
-                          .lets_next_start = max_sms == 0});
+                          .lets_next_start = gemm_ && max_sms == 0});
     }
   }
 

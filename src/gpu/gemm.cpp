@@ -223,7 +223,7 @@ class GpuProvider final : public GemmProvider {
 
   std::unique_ptr<Executable> prepare(const Request& request) override {
     if (request.problem.d.empty())
-      return followed_by_folds(nullptr, gpu_, most_reductions(request), request.max_sms);
+      return followed_by_folds(nullptr, gpu_, {request.problem, kLeastGranule}, request.max_sms);
     const GpuChoice choice = plan_gpu(request, gpu_.target(), 1).front();
     const Reductions reductions = reductions_for(request, choice);
     Request product = less_reductions(request);

@@ -8,23 +8,29 @@ namespace heddle::detail {
 namespace {
 
 constexpr std::int64_t kLineBytes = 128;
+constexpr std::int64_t kSectorBytes = 32;
 constexpr std::int64_t kLeastColumns = 8;  // Of a slice: a thread loads as many at once.
 // Not the device's own count, so that the order of a sum is the same everywhere.
 constexpr std::int64_t kEnoughTasks = 128;
 constexpr std::int64_t kLeastParts = 4;  // Fewer do not pay for another launch.
 
-std::int64_t parts_for(const Fold& fold) {
-  return std::min(kEnoughTasks / tasks_for(fold),
+std::int64_t parts_for(Fold fold) {
+  fold.target.shape.columns = kLeastParts;
+  return std::min(kEnoughTasks * kLeastParts / tasks_for(fold),
                   fold.source.shape.columns / kLeastColumns / slices_for(fold));
 }
 
 }  // namespace
 
-// Where a row's columns are not neighbours in memory, rows are, and enough of those must lie
-// abreast to fill a cache line.
+// Where a row's columns are not neighbours in memory, rows are, and enough of those lie abreast to
+// fill a cache line, or only a sector if that would leave too few tasks.
 abi::u32 slices_for(const Fold& fold) {
   const bool along = fold.source.strides.column == 1;
-  const std::int64_t abreast = along ? 1 : kLineBytes / bytes_of(fold.source.type);
+  const bool enough =
+      fold.target.shape.columns > 1 ||
+      bytes_of(fold.source.type, fold.source.shape.rows) >= kEnoughTasks * kLineBytes;
+  const std::int64_t abreast =
+      along ? 1 : (enough ? kLineBytes : kSectorBytes) / bytes_of(fold.source.type);
   return std::bit_floor(static_cast<abi::u32>(
       std::clamp<std::int64_t>(fold.source.shape.columns / kLeastColumns, along ? fold.run() : 1,
                                abi::kFoldThreads * fold.run() / abreast)));

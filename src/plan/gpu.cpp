@@ -12,7 +12,6 @@ namespace heddle::detail {
 namespace {
 
 constexpr std::int64_t kFewRows = 64;
-constexpr abi::Granule kLeastGranule{16, 16};  // No kernel has a smaller one.
 
 /// The Hopper kernel would copy an operand that is too large for L2, only to multiply it by a few
 /// rows. That triples the traffic, and the portable kernel can read it where it is.
@@ -56,28 +55,27 @@ std::vector<GpuChoice> choices_for(const Request& request, const Target& target)
 
 }  // namespace
 
-Reductions most_reductions(const Request& request) {
-  const Reductions reductions{request.problem, kLeastGranule};
-  if (reductions.scratch_bytes > request.scratch_limit) {
-    fail(ErrorCode::unsupported,
-         "the epilogue's reductions need {} bytes of scratch, and the limit is {}",
-         reductions.scratch_bytes, request.scratch_limit);
-  }
-  return spread(reductions, request.scratch_limit);
-}
-
 Request less_reductions(Request request) {
-  request.scratch_limit -= most_reductions(request).scratch_bytes;
+  const std::size_t bytes = Reductions{request.problem, kLeastGranule}.scratch_bytes;
+  if (bytes > request.scratch_limit) {
+    fail(ErrorCode::unsupported,
+         "the epilogue's reductions need {} bytes of scratch, and the limit is {}", bytes,
+         request.scratch_limit);
+  }
+  request.scratch_limit -= bytes;
   return request;
 }
 
 Reductions reductions_for(const Request& request, const GpuChoice& choice) {
-  const std::size_t set_aside = most_reductions(request).scratch_bytes;
-  const abi::Granule granule =
-      std::visit([](const auto& it) { return it.config.granule(); }, choice);
-  Reductions reductions = spread({request.problem, granule}, set_aside);
-  reductions.scratch_bytes = set_aside;
-  return reductions;
+  const Request product = less_reductions(request);
+  Reductions reductions{request.problem,
+                        std::visit([](const auto& it) { return it.config.granule(); }, choice)};
+  reductions.scratch_bytes = request.scratch_limit - product.scratch_limit;
+  // Spreading changes the order of a sum with the batch and the limit.
+  if (request.batch_invariant) return reductions;
+  const std::size_t repacked =
+      std::holds_alternative<HopperChoice>(choice) ? routes_of(product).scratch_bytes : 0;
+  return spread(reductions, request.scratch_limit - repacked - common(choice).deal.partial_bytes);
 }
 
 std::vector<GpuChoice> plan_gpu(const Request& whole, const Target& target, std::size_t enough) {

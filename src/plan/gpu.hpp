@@ -16,14 +16,15 @@ using GpuChoice = std::variant<HopperChoice, PortableChoice>;
 std::vector<GpuChoice> plan_gpu(const Request& whole, const Target& target,
                                 std::size_t enough = SIZE_MAX);
 
-/// A request's reductions, with the most scratch that they may need in any kernel. Refuses a limit
-/// that is too low for them.
-Reductions most_reductions(const Request& request);
+/// No kernel has a smaller one.
+inline constexpr abi::Granule kLeastGranule{16, 16};
 
-/// The request, with the scratch that is left after those.
+/// The request, with the scratch that is left once its reductions have the most that they may need.
+/// Refuses a limit that is too low for those.
 Request less_reductions(Request request);
 
-/// They keep all that was set aside, so that a plan's scratch is enough as a limit too.
+/// They keep all that was set aside, so that a plan's scratch is enough as a limit too, and may
+/// take some of what the choice leaves.
 Reductions reductions_for(const Request& request, const GpuChoice& choice);
 
 inline const Choice& common(const GpuChoice& choice) {

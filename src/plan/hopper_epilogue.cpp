@@ -32,7 +32,8 @@ u32 epilogue_registers(const KernelConfig& config, const Problem& problem) {
   for (const Matrix& input : problem.inputs) {
     // A thread has two of the instruction's rows, and many of its columns.
     const bool by_column = (config.swap ? input.strides.row : input.strides.column) != 0;
-    if (!is_full(input)) count += kVector + (by_column ? config.right().extent / 32 : 0);
+    if (!is_full(input))
+      count += kVector + (by_column ? abi::ceil_div(config.right().extent, 32U) : 0);
   }
   if (!config.d().by_tma) count += kByElement;
   return count + (config.sharing.any() ? kSplit : 0) + (config.defers_stores ? kDeferring : 0);

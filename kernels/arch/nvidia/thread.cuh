@@ -60,7 +60,8 @@ inline bool arrives_last(u32* counter, u32 arrivals) {
 template <u32 Level>
 void set_priority() {}
 
-/// From sm_90, a dependent launch starts early: every access to global memory must follow this.
+/// From sm_90, a dependent launch starts early. What an unfinished kernel may touch must follow
+/// this.
 inline void wait_for_previous_kernel() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
