@@ -30,6 +30,21 @@ Pack<Value, Run> fold_slices(const FoldArguments& arguments, u32 group, u32 row,
   return results;
 }
 
+/// A thread joins its results by itself, if they lie `along` one row.
+template <class Way, class Value, u32 Run>
+void leave_share(const Pack<Value, Run>& own, bool along, Value* share) {
+  Value first = own.values[0];
+#pragma unroll
+  for (u32 i = 1; i < Run; ++i) {
+    if (along) {
+      first = Way::join(first, own.values[i]);
+    } else {
+      share[i] = own.values[i];
+    }
+  }
+  share[0] = first;
+}
+
 /// Halves the block's `count` shares until `left` remain.
 template <class Way, class Value>
 void join_shares(Value* shares, u32 count, u32 left) {
@@ -53,7 +68,6 @@ void fold(const FoldArguments& arguments) {
   const u32 first = thread_index() * Run;
   const u32 slice = along ? first % slices : first / abreast;
   const u32 place = along ? first / slices : first % abreast;
-  const u32 kept = along ? 1 : Run;  // A thread joins its slices of one row by itself.
   Value* const shares = &Shared{0, 0}.as<Value>();  // Slice by slice.
 
   const u32 bands = ceil_div(arguments.rows, abreast);
@@ -67,15 +81,8 @@ void fold(const FoldArguments& arguments) {
     if (top + place < arguments.rows)
       own = fold_slices<Source, Way, Value, Run>(arguments, group, top + place,
                                                  part * slices + slice);
-#pragma unroll
-    for (u32 i = 1; i < Run; ++i) {
-      if (along) own.values[0] = Way::join(own.values[0], own.values[i]);
-    }
-#pragma unroll
-    for (u32 i = 0; i < Run; ++i) {
-      if (i < kept) shares[(along ? slice / Run : slice) * abreast + place + i] = own.values[i];
-    }
-    join_shares<Way>(shares, kFoldThreads * kept, abreast);
+    leave_share<Way>(own, along, &shares[(along ? slice / Run : slice) * abreast + place]);
+    join_shares<Way>(shares, kFoldThreads * (along ? 1 : Run), abreast);
     for (u32 i = thread_index(); i < abreast; i += kFoldThreads) {
       store<Target>(narrow<Target>(Pack<Value, 1>{shares[i]}), arguments.to,
                     {group, top + i, part, top + i < arguments.rows});
