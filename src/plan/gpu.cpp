@@ -72,7 +72,7 @@ Reductions reductions_for(const Request& request, const GpuChoice& choice) {
                         std::visit([](const auto& it) { return it.config.granule(); }, choice)};
   reductions.scratch_bytes = request.scratch_limit - product.scratch_limit;
   // Spreading changes the order of a sum with the batch and the limit.
-  if (request.batch_invariant) return reductions;
+  if (request.batch_invariant != 0) return reductions;
   const std::size_t repacked =
       std::holds_alternative<HopperChoice>(choice) ? routes_of(product).scratch_bytes : 0;
   return spread(reductions, request.scratch_limit - repacked - common(choice).deal.partial_bytes);
