@@ -30,21 +30,6 @@ Pack<Value, Run> fold_slices(const FoldArguments& arguments, u32 group, u32 row,
   return results;
 }
 
-/// A thread joins its results by itself, if they lie `along` one row.
-template <class Way, class Value, u32 Run>
-void leave_share(const Pack<Value, Run>& own, bool along, Value* share) {
-  Value first = own.values[0];
-#pragma unroll
-  for (u32 i = 1; i < Run; ++i) {
-    if (along) {
-      first = Way::join(first, own.values[i]);
-    } else {
-      share[i] = own.values[i];
-    }
-  }
-  share[0] = first;
-}
-
 /// Halves the block's `count` shares until `left` remain.
 template <class Way, class Value>
 void join_shares(Value* shares, u32 count, u32 left) {
@@ -56,18 +41,24 @@ void join_shares(Value* shares, u32 count, u32 left) {
   }
 }
 
-/// Beside the GEMM, it runs on the SMs which that leaves idle. The GEMM lets it start only once all
-/// earlier work has ended. One block outlasts the GEMM, so that later work waits for both.
-template <class Source, class Target, class Way, class Value, u32 Run>
-void fold(const FoldArguments& arguments) {
+/// Beside the GEMM, a fold runs on the SMs which that leaves idle. The GEMM lets it start only once
+/// all earlier work has ended.
+inline void begin_fold(const FoldArguments& arguments) {
   if (arguments.lets_next_start) let_next_kernel_start();
   if (arguments.beside_gemm) see_ended_kernels();
+}
+
+/// One block outlasts the GEMM, so that later work waits for both.
+template <class Source, class Target, class Way, class Value, u32 Run>
+void fold(const FoldArguments& arguments) {
+  begin_fold(arguments);
   const u32 slices = arguments.slices;
   const u32 abreast = kFoldThreads * Run / slices;
   const bool along = arguments.from.column_stride == 1;
   const u32 first = thread_index() * Run;
   const u32 slice = along ? first % slices : first / abreast;
   const u32 place = along ? first / slices : first % abreast;
+  const u32 kept = along ? 1 : Run;  // A thread joins its slices of one row by itself.
   Value* const shares = &Shared{0, 0}.as<Value>();  // Slice by slice.
 
   const u32 bands = ceil_div(arguments.rows, abreast);
@@ -81,8 +72,15 @@ void fold(const FoldArguments& arguments) {
     if (top + place < arguments.rows)
       own = fold_slices<Source, Way, Value, Run>(arguments, group, top + place,
                                                  part * slices + slice);
-    leave_share<Way>(own, along, &shares[(along ? slice / Run : slice) * abreast + place]);
-    join_shares<Way>(shares, kFoldThreads * (along ? 1 : Run), abreast);
+#pragma unroll
+    for (u32 i = 1; i < Run; ++i) {
+      if (along) own.values[0] = Way::join(own.values[0], own.values[i]);
+    }
+#pragma unroll
+    for (u32 i = 0; i < Run; ++i) {
+      if (i < kept) shares[(along ? slice / Run : slice) * abreast + place + i] = own.values[i];
+    }
+    join_shares<Way>(shares, kFoldThreads * kept, abreast);
     for (u32 i = thread_index(); i < abreast; i += kFoldThreads) {
       store<Target>(narrow<Target>(Pack<Value, 1>{shares[i]}), arguments.to,
                     {group, top + i, part, top + i < arguments.rows});
