@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
 
 #include "core/error.hpp"
 #include "harness/check.hpp"
@@ -61,7 +62,9 @@ bool race(const Entry& entry, int rounds, Stream& stream) {
   if (configs.empty()) return true;
   const int sets = sets_to_rotate(stream.device(), Operands::bytes_for(row.to_case()));
   Operands operands{row.to_case(), stream, sets};
-  Operands plain{row.without_epilogue().to_case(), stream, sets};
+  std::optional<Operands> unfused;
+  if (row.has_epilogue()) unfused.emplace(row.without_epilogue().to_case(), stream, sets);
+  Operands& plain = unfused ? *unfused : operands;
   Timer timer{stream, {.warmup = 0, .repeat = rounds, .sets = sets}};
   for (const Config& config : configs)
     timer.add([&](int set) { operands.multiply({.config = config}, set); });
