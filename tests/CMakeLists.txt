@@ -53,3 +53,6 @@ heddle_add_program_test(example.own_epilogue "amax = 38\n" own_epilogue)
 heddle_add_program_test(example.hipblas_gemm "d = 16, 35\n" hipblas_gemm)
 heddle_add_program_test(package.te_from_c "" te_test)
 heddle_add_program_test(package "" "${CMAKE_CURRENT_SOURCE_DIR}/package.sh" "${PROJECT_BINARY_DIR}")
+
+list(TRANSFORM isas REPLACE ".+" "$<TARGET_OBJECTS:heddle_\\0>" OUTPUT_VARIABLE vector_objects)
+heddle_add_program_test(package.vector_code "" "${CMAKE_CURRENT_SOURCE_DIR}/vector_code.sh" ${vector_objects})

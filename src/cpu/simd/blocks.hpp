@@ -8,7 +8,8 @@
 namespace heddle::detail::cpu::HEDDLE_ISA {
 
 template <class Format, class T>
-void widen_row(T* to, const typename Format::Stored* from, int64_t step, int64_t count) {
+[[gnu::flatten]] void widen_row(T* to, const typename Format::Stored* from, int64_t step,
+                                int64_t count) {
   int64_t i = 0;
   for (; step == 1 && i + kLanes<T> <= count; i += kLanes<T>) {
     store(to + i, Format::template read<kLanes<T>>(from + i));
@@ -18,7 +19,8 @@ void widen_row(T* to, const typename Format::Stored* from, int64_t step, int64_t
 
 /// One square of vectors, from a matrix whose columns are contiguous and `step` apart.
 template <class Format, class T>
-void widen_square(T* to, int64_t pitch, const typename Format::Stored* from, int64_t step) {
+[[gnu::flatten]] void widen_square(T* to, int64_t pitch, const typename Format::Stored* from,
+                                   int64_t step) {
   std::array<Vector<T>, kLanes<T>> square;
 #pragma GCC unroll 16
   for (int i = 0; i < kLanes<T>; ++i) square[i] = Format::template read<kLanes<T>>(from + i * step);

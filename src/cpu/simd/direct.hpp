@@ -38,7 +38,7 @@ struct Lines {
   /// address. A ragged last run is copied, and padded with zeros, since nothing past a line may be
   /// read.
   template <int Width, class Step>
-  [[gnu::always_inline]] void for_each_run(int64_t at, int64_t end, Step step) const {
+  void for_each_run(int64_t at, int64_t end, Step step) const {
     for (; at + Width <= end; at += Width) {
       if (at * sizeof(Stored) % kCacheLine == 0) prefetch(at);
       step(at, [&](int line) { return starts[line] + at; });
@@ -53,6 +53,7 @@ struct Lines {
 
  private:
   /// The hardware's prefetcher stops at each page's end, and cannot guess the next lines.
+  /// Unless this is inlined first, GCC takes it for a function with no effect, and drops the call.
   [[gnu::always_inline]] void prefetch(int64_t at) const {
     int64_t ahead = at + abi::min<int64_t>(length, kAheadBytes / sizeof(Stored));
     if (ahead >= length) ahead += stride - length;
@@ -63,13 +64,12 @@ struct Lines {
 
 /// Adds the products of some rows of A with some columns of B, from `start` on, to their sums.
 template <int Rows, class Format, class T, class Sum>
-[[gnu::noinline]] void add_dots(const T* a, const Lines<Format, kLines> columns, int64_t start,
-                                Sum* sums, const Panels& panels) {
+[[gnu::noinline, gnu::flatten]] void add_dots(const T* a, const Lines<Format, kLines> columns,
+                                              int64_t start, Sum* sums, const Panels& panels) {
   const int64_t a_pitch = panels.a_pitch();
   Vector<T> product[Rows][kLines]{};
   columns.template for_each_run<kLanes<T>>(
-      start, abi::min(start + kDotLength, columns.length),
-      [&](int64_t k, auto run) __attribute__((always_inline)) {
+      start, abi::min(start + kDotLength, columns.length), [&](int64_t k, auto run) {
 #pragma GCC unroll 8
         for (int column = 0; column < kLines; ++column) {
           const Vector<T> b = Format::template read<kLanes<T>>(run(column));
@@ -87,12 +87,13 @@ template <int Rows, class Format, class T, class Sum>
 
 /// Adds some rows of B, times their factors in each row of A, to that row's sums.
 template <int Count, class Format, class T>
-[[gnu::noinline]] void add_rows(const T* a, int64_t a_rows, const Lines<Format, Count> rows,
-                                T* sums, const Panels& panels) {
+[[gnu::noinline, gnu::flatten]] void add_rows(const T* a, int64_t a_rows,
+                                              const Lines<Format, Count> rows, T* sums,
+                                              const Panels& panels) {
   const int64_t a_pitch = panels.a_pitch();
   const int64_t pitch = panels.sums_pitch();
   rows.template for_each_run<kRowVectors * kLanes<T>>(
-      0, rows.length, [&](int64_t column, auto run) __attribute__((always_inline)) {
+      0, rows.length, [&](int64_t column, auto run) {
         Vector<T> b[Count][kRowVectors];
 #pragma GCC unroll 16
         for (int i = 0; i < Count * kRowVectors; ++i) {
