@@ -8,7 +8,6 @@
 #include <atomic>
 #include <cstring>
 
-#include "cpu/cpu.hpp"
 #include "cpu/parallel.hpp"
 #include "harness/check.hpp"
 #include "harness/row.hpp"
@@ -56,7 +55,7 @@ void measure(Stream& stream, const harness::Row& row, const GemmOptions& options
   Timer timer{stream, {.warmup = 1, .repeat = 15, .sets = sets}};
   timer.add([&](int set) {
     const auto* b = static_cast<const std::byte*>(operands.b.view(set).data());
-    detail::cpu::submit(detail::queue_of(stream), [=] {
+    stream.enqueue([=] {
       detail::cpu::parallel_for(bytes / kTaskBytes, static_cast<int>(plan.grid),
                                 [=](int64_t task, int) { read_task(b + task * kTaskBytes); });
     });

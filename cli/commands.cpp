@@ -101,6 +101,29 @@ ExitStatus report(Device device, const Results& results, const Settings& setting
   return status_of(results);
 }
 
+/// The chosen GPU and its maker's later ones, or logical devices of the CPU.
+std::vector<harness::NamedDevice> devices_from(Device first, std::optional<int> wanted) {
+  std::vector<harness::NamedDevice> devices;
+  if (first == Device::cpu()) {
+    for (int i = 0; i < wanted.value_or(1); ++i)
+      devices.push_back({fmt::format("cpu:{}", i), first});
+    return devices;
+  }
+  const std::string maker = first.name().substr(0, first.name().find(':'));
+  for (const Device it : Device::all()) {
+    const bool follows = !devices.empty() && it.name().starts_with(maker);
+    if (it == first || (follows && detail::why_not_usable(it).empty()))
+      devices.push_back({it.name(), it});
+  }
+  if (wanted > std::ssize(devices)) {
+    detail::warn("--devices is {}, but from {} on there are only {}, so those are used", *wanted,
+                 first.name(), devices.size());
+  } else if (wanted) {
+    devices.erase(devices.begin() + *wanted, devices.end());
+  }
+  return devices;
+}
+
 }  // namespace
 
 ExitStatus list_devices(const Settings& settings) {
@@ -134,6 +157,25 @@ ExitStatus run_one(const Row& row, const Settings& settings) {
   harness::Track track = track_for(settings);
   track.admit(row);
   return report(track.stream().device(), {track.race(row)}, settings);
+}
+
+ExitStatus run_arriving(const Row& row, const harness::ArrivalOptions& arrival,
+                        const Settings& settings) {
+  harness::Track track = track_for(settings);
+  const Device device = track.stream().device();
+  const harness::ArrivalResult result = race_arrival(track, row, arrival);
+  fmt::print("{}", settings.json ? arrival_json(device, result) : arrival_table(device, result));
+  return result.fault.empty() ? kSuccess : kFailure;
+}
+
+ExitStatus run_graphs(const GraphSettings& graphs, const Settings& settings) {
+  const Device device = device_of(settings);
+  const std::vector<harness::ChainResult> results =
+      run_chains(devices_from(device, graphs.devices), graphs.chains);
+  fmt::print("{}", settings.json ? chains_json(device, graphs.chains, results, graphs.trace)
+                                 : chains_table(graphs.chains, results, graphs.trace));
+  return std::ranges::all_of(results, &std::string::empty, &harness::ChainResult::fault) ? kSuccess
+                                                                                         : kFailure;
 }
 
 ExitStatus list_problems(const Paths& paths, const Settings& settings) {

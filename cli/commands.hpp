@@ -7,6 +7,8 @@
 
 #include "core/embedded.hpp"
 #include "core/target.hpp"
+#include "harness/arrival.hpp"
+#include "harness/chains.hpp"
 #include "harness/race.hpp"
 
 namespace heddle::cli {
@@ -21,12 +23,21 @@ struct Settings {
   bool json = false;
 };
 
+struct GraphSettings {
+  harness::ChainOptions chains;
+  std::optional<int> devices;
+  bool trace = false;
+};
+
 /// The suites that `bench` runs when it is given none. The build generates this function.
 std::span<const detail::EmbeddedFile> suite_files();
 
 ExitStatus list_devices(const Settings& settings);
 ExitStatus list_configs(const harness::Row& row, const Settings& settings);
 ExitStatus run_one(const harness::Row& row, const Settings& settings);
+ExitStatus run_arriving(const harness::Row& row, const harness::ArrivalOptions& arrival,
+                        const Settings& settings);
+ExitStatus run_graphs(const GraphSettings& graphs, const Settings& settings);
 ExitStatus list_problems(const Paths& paths, const Settings& settings);
 ExitStatus bench(const Paths& paths, const Settings& settings);
 ExitStatus tune(const Paths& paths, std::size_t candidates, const Settings& settings);

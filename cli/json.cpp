@@ -74,7 +74,7 @@ Json result_json(const harness::RaceResult& result, bool ran) {
 }
 
 /// Adds the summary and the results to what says where they are from.
-std::string report(Json json, std::span<const harness::RaceResult> results, bool ran) {
+Json report(Json json, std::span<const harness::RaceResult> results, bool ran) {
   const Summary summary{results};
   json.update(
       {{"geomean_speedup", or_null(summary.speedup)},
@@ -89,7 +89,7 @@ std::string report(Json json, std::span<const harness::RaceResult> results, bool
        {"results", Json::array()}});
   for (const harness::RaceResult& result : results)
     json["results"].push_back(result_json(result, ran));
-  return dump(json);
+  return json;
 }
 
 }  // namespace
@@ -108,7 +108,7 @@ std::string devices_json(std::span<const DeviceInfo> devices, const Missing& mis
 }
 
 std::string results_json(Device device, std::span<const harness::RaceResult> results, bool ran) {
-  return report({{"device", device.name()}, {"model", device.model()}}, results, ran);
+  return dump(report({{"device", device.name()}, {"model", device.model()}}, results, ran));
 }
 
 std::string kernels_json(const detail::Target& target, std::span<const harness::RaceResult> results,
@@ -120,7 +120,52 @@ std::string kernels_json(const detail::Target& target, std::span<const harness::
             {"kernels", Json::array()}};
   for (const auto& [name, bytes, compiled] : kernels)
     json["kernels"].push_back({{"name", name}, {"bytes", bytes}, {"compiled", compiled}});
-  return report(std::move(json), results, false);
+  return dump(report(std::move(json), results, false));
+}
+
+std::string arrival_json(Device device, const harness::ArrivalResult& it) {
+  const harness::RaceResult overlapped{
+      .row = it.row, .config = it.config, .microseconds = it.overlapped, .fault = it.fault};
+  Json json =
+      report({{"device", device.name()}, {"model", device.model()}}, {&overlapped, 1}, true);
+  json["results"][0].update({{"floor_us", std::max(it.copy, it.gemm)},
+                             {"chunk", it.chunk},
+                             {"chunks", it.chunks},
+                             {"pivot", it.pivot},
+                             {"copy_us", it.copy},
+                             {"gemm_us", it.gemm},
+                             {"serial_us", it.serial},
+                             {"overlapped_us", it.overlapped},
+                             {"waiting_cost", it.waiting_cost},
+                             {"announcing_cost", it.announcing_cost}});
+  return dump(json);
+}
+
+std::string chains_json(Device device, const harness::ChainOptions& options,
+                        std::span<const harness::ChainResult> results, bool trace) {
+  Json json{{"device", device.name()},
+            {"model", device.model()},
+            {"geomean_speedup", nullptr},
+            {"results", Json::array()},
+            {"trace", trace ? Json::array() : Json()}};
+  for (const harness::ChainResult& it : results) {
+    json["results"].push_back({{"device", it.device},
+                               {"streams", options.streams},
+                               {"kernels", options.kernels},
+                               {"eager_us", it.eager_microseconds},
+                               {"replay_us", it.replay_microseconds},
+                               {"time_us", it.replay_microseconds},
+                               {"verified", it.fault.empty()},
+                               {"fault", or_null(it.fault)}});
+    if (!trace) continue;
+    for (const auto [stream, on_device, overall] : it.kernels) {
+      json["trace"].push_back({{"device", it.device},
+                               {"stream", stream},
+                               {"on_device", on_device},
+                               {"overall", overall}});
+    }
+  }
+  return dump(json);
 }
 
 }  // namespace heddle::cli

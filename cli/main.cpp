@@ -36,14 +36,14 @@ void add_common_flags(CLI::App& command, Settings& settings) {
 }
 
 /// CLI11 would read 010 as 8, and let a negative number wrap.
-void add_count(CLI::App& command, const std::string& flag, int least, int most,
-               const std::function<void(int)>& set, const char* help) {
+CLI::Option* add_count(CLI::App& command, const std::string& flag, int least, int most,
+                       const std::function<void(int)>& set, const char* help) {
   const auto read = [=](const std::string& text) {
     const auto count = static_cast<int>(harness::Field{flag, text}.whole(most));
     if (count < least) detail::refuse("{} is {}, but must be at least {}", flag, count, least);
     set(count);
   };
-  command.add_option_function<std::string>(flag, read, help)->type_name("INT");
+  return command.add_option_function<std::string>(flag, read, help)->type_name("INT");
 }
 
 void pin_split(Config& config, int split) {
@@ -121,6 +121,46 @@ void add_problem_flags(CLI::App& command, harness::Row& row) {
   add("--beta", "FLOAT", "Factor of C, a further matrix laid out like D (default: 0)");
 }
 
+/// Gives --async-input.
+CLI::Option* add_arrival_flags(CLI::App& command, harness::ArrivalOptions& arrival) {
+  CLI::Option* arrives =
+      command.add_flag("--async-input")
+          ->description("Copy A from the host, chunk by chunk, while the GEMM consumes it");
+  add_count(
+      command, "--chunk", 1, INT_MAX, [&](int rows) { arrival.chunk = rows; },
+      "Rows in a chunk (default: a power of two near m / 16, and at least 128)")
+      ->needs(arrives);
+  add_count(
+      command, "--pivot", 0, INT_MAX, [&](int chunk) { arrival.pivot = chunk; },
+      "The chunk that comes first (default: 0)")
+      ->needs(arrives);
+  add_count(
+      command, "--delay", 0, 1'000'000, [&](int time) { arrival.delay_microseconds = time; },
+      "Microseconds before each chunk (default: 0)")
+      ->needs(arrives);
+  return arrives;
+}
+
+void add_graph_flags(CLI::App& command, GraphSettings& graphs) {
+  harness::ChainOptions& chains = graphs.chains;
+  add_count(
+      command, "--streams", 1, harness::kMaxStreams, [&](int count) { chains.streams = count; },
+      "Streams on each device (default: 1)");
+  add_count(
+      command, "--kernels", 1, harness::kMaxKernels, [&](int count) { chains.kernels = count; },
+      "GEMMs on each stream (default: 12)");
+  add_count(
+      command, "--devices", 1, harness::kMaxDevices, [&](int count) { graphs.devices = count; },
+      "GPUs from --device on, or logical CPUs (default: all of those GPUs, or 1 CPU)");
+  add_count(
+      command, "--warmup", 0, 100'000, [&](int count) { chains.warmup = count; },
+      "Rounds before the timed ones (default: 3)");
+  add_count(
+      command, "--repeat", 1, 100'000, [&](int count) { chains.repeat = count; },
+      "Timed rounds (default: 25)");
+  command.add_flag("--trace", graphs.trace, "List each kernel's device, stream and numbers");
+}
+
 int run(int argc, char** argv) {
   Settings settings;
   CLI::App app{"Heddle: matrix multiplication on GPUs and CPUs", "heddle"};
@@ -136,8 +176,17 @@ int run(int argc, char** argv) {
   CLI::App* gemm =
       app.add_subcommand("gemm", "Run, verify and time one problem beside the vendor's library");
   add_problem_flags(*gemm, row);
-  gemm->add_flag("--list", list, "List the configurations, the planner's first, and run nothing");
+  harness::ArrivalOptions arrival;
+  CLI::Option* arrives = add_arrival_flags(*gemm, arrival);
+  gemm->add_flag("--list", list, "List the configurations, the planner's first, and run nothing")
+      ->excludes(arrives);
   add_race_flags(*gemm, settings);
+
+  GraphSettings graphs;
+  CLI::App* graph = app.add_subcommand(
+      "graph", "Run, verify and time chains of GEMMs on many streams, one by one and as graphs");
+  add_graph_flags(*graph, graphs);
+  add_common_flags(*graph, settings);
 
   Paths paths;
   bool dry_run = false;
@@ -178,6 +227,8 @@ int run(int argc, char** argv) {
     return app.exit(error) == 0 ? kSuccess : kBadInput;
   }
   if (devices->parsed()) return list_devices(settings);
+  if (graph->parsed()) return run_graphs(graphs, settings);
+  if (arrives->count() > 0) return run_arriving(row, arrival, settings);
   if (gemm->parsed()) return list ? list_configs(row, settings) : run_one(row, settings);
   if (suites->parsed()) return dry_run ? list_problems(paths, settings) : bench(paths, settings);
   if (tuning->parsed()) return tune(paths, candidates, settings);
@@ -204,7 +255,8 @@ int main(int argc, char** argv) {
     for (std::string line; std::getline(lines, line);)
       std::fprintf(stderr, "%s\n", printable(line).c_str());
     const auto* own = dynamic_cast<const heddle::Error*>(&error);
-    return own != nullptr && own->code() != heddle::ErrorCode::device_failure ? kBadInput
-                                                                              : kFailure;
+    const bool failed = own == nullptr || own->code() == heddle::ErrorCode::device_failure ||
+                        own->code() == heddle::ErrorCode::timeout;
+    return failed ? kFailure : kBadInput;
   }
 }

@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "core/target.hpp"
+#include "harness/arrival.hpp"
+#include "harness/chains.hpp"
 #include "harness/compile.hpp"
 #include "harness/race.hpp"
 
@@ -32,11 +34,17 @@ std::string problems_table(std::span<const harness::RaceResult> results);
 std::string results_table(Device device, std::span<const harness::RaceResult> results);
 std::string kernels_table(const detail::Target& target,
                           std::span<const harness::RaceResult> results, const Kernels& kernels);
+std::string arrival_table(Device device, const harness::ArrivalResult& result);
+std::string chains_table(const harness::ChainOptions& options,
+                         std::span<const harness::ChainResult> results, bool trace);
 
 std::string devices_json(std::span<const DeviceInfo> devices, const Missing& missing);
 /// `ran` is false where the problems are only listed.
 std::string results_json(Device device, std::span<const harness::RaceResult> results, bool ran);
 std::string kernels_json(const detail::Target& target, std::span<const harness::RaceResult> results,
                          const Kernels& kernels);
+std::string arrival_json(Device device, const harness::ArrivalResult& result);
+std::string chains_json(Device device, const harness::ChainOptions& options,
+                        std::span<const harness::ChainResult> results, bool trace);
 
 }  // namespace heddle::cli

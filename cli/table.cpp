@@ -40,6 +40,10 @@ std::string aligned(const std::vector<Cells>& rows, std::size_t text_columns) {
   return text;
 }
 
+std::string verdict_of(const std::string& fault) {
+  return fault.empty() ? "ok" : "WRONG: " + fault;
+}
+
 std::string calls_of(const Row& row) { return row.count ? fmt::to_string(*row.count) : "-"; }
 
 /// The problems that are skipped, or the others, each followed by the cells that `more` gives it.
@@ -212,6 +216,40 @@ std::string kernels_table(const detail::Target& target, Results results, const K
   return fmt::format("{}\n{}Kernels for {} with {} SMs are in {}\n", aligned(table, 1),
                      skipped_table(results), target.architecture, target.processors,
                      printable(detail::cache_folder()));
+}
+
+std::string arrival_table(Device device, const harness::ArrivalResult& it) {
+  const auto time = [](double microseconds) { return fmt::format("{:.1f}", microseconds); };
+  return fmt::format(
+      "{} on {}, {}\n{} chunks of {} rows, from chunk {}\n{}\n\n{}\n"
+      "Overlapped, it takes {:.3f} times as long as the longer of the copy and the GEMM.\n"
+      "With every flag set, waiting makes the GEMM {:.3f} times as long, and announcing {:.3f}.\n",
+      it.row.title(), device.name(), device.model(), it.chunks, it.chunk, it.pivot,
+      it.config.text(),
+      aligned({{"copy us", "GEMM us", "serial us", "overlapped us", "check"},
+               {time(it.copy), time(it.gemm), time(it.serial), time(it.overlapped),
+                verdict_of(it.fault)}},
+              0),
+      it.overlapped / std::max(it.copy, it.gemm), it.waiting_cost, it.announcing_cost);
+}
+
+std::string chains_table(const harness::ChainOptions& options,
+                         std::span<const harness::ChainResult> results, bool trace) {
+  std::vector<Cells> kernels{{"device", "stream", "kernel on device", "kernel overall"}};
+  std::vector<Cells> times{
+      {"device", "streams", "kernels", "eager us", "replay us", "speed-up", "check"}};
+  for (const harness::ChainResult& it : results) {
+    times.push_back({it.device, fmt::to_string(options.streams), fmt::to_string(options.kernels),
+                     fmt::format("{:.1f}", it.eager_microseconds),
+                     fmt::format("{:.1f}", it.replay_microseconds),
+                     fmt::format("{:.2f}", it.eager_microseconds / it.replay_microseconds),
+                     verdict_of(it.fault)});
+    if (!trace) continue;
+    for (const auto [stream, on_device, overall] : it.kernels)
+      kernels.push_back(
+          {it.device, fmt::to_string(stream), fmt::to_string(on_device), fmt::to_string(overall)});
+  }
+  return (trace ? aligned(kernels, 1) + "\n" : "") + aligned(times, 1);
 }
 
 }  // namespace heddle::cli

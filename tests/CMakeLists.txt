@@ -51,6 +51,13 @@ heddle_add_program_test(example.timing "" timing)
 heddle_add_program_test(example.mlp "" mlp)
 heddle_add_program_test(example.own_epilogue "amax = 38\n" own_epilogue)
 heddle_add_program_test(example.hipblas_gemm "d = 16, 35\n" hipblas_gemm)
+heddle_add_program_test(example.streaming "32768 right\n" streaming)
+heddle_add_program_test(example.graph "x\\[0\\] = 14\n" graph)
+if(CUDAToolkit_NVCC_EXECUTABLE)
+  heddle_add_program_test(Compiled.example.graph "x\\[0\\] = 14\n" "${CUDAToolkit_NVCC_EXECUTABLE}" -std=c++20
+    -arch=sm_80 -x cu "${PROJECT_SOURCE_DIR}/examples/graph.cpp" "-I${PROJECT_SOURCE_DIR}/include"
+    "-L${PROJECT_BINARY_DIR}" "-L${CUDAToolkit_LIBRARY_DIR}" -lheddle -Xlinker "-rpath=${PROJECT_BINARY_DIR}" -o graph_with_kernel --run)
+endif()
 heddle_add_program_test(package.te_from_c "" te_test)
 heddle_add_program_test(package "" "${CMAKE_CURRENT_SOURCE_DIR}/package.sh" "${PROJECT_BINARY_DIR}")
 

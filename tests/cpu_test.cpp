@@ -5,7 +5,6 @@
 #include <future>
 #include <thread>
 
-#include "cpu/cpu.hpp"
 #include "runtime/registry.hpp"
 #include "tests/support.hpp"
 
@@ -101,8 +100,7 @@ TEST_F(OnCpu, AForkedChildCanMultiply) {
 
 TEST_F(OnCpu, AForkedChildDoesNotWaitForItsParentsWork) {
   std::promise<void> forked;
-  detail::cpu::submit(detail::queue_of(stream()),
-                      [gate = forked.get_future().share()] { gate.wait(); });
+  stream().enqueue([gate = forked.get_future().share()] { gate.wait(); });
   Event event{device()};
   event.record(stream());
   expect_in_child(

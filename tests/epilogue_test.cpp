@@ -209,15 +209,14 @@ TEST_P(Epilogues, TheSumsOfAnOperandKeepTheOrderOfTheStream) {
   const View sums = take(Type::f32, m, 1);
   set(ones, 1);
   // Replayed, the launches follow each other as closely as they can.
-  detail::Queue& queue = detail::queue_of(stream());
-  const auto graph = queue.capture([&] {
+  const Graph graph(stream(), [&] {
     for (int i = 0; i < calls; ++i) {
       set(a, i);
       gemm(a, ones, d, stream(), {.config = Config{"split=1"}, .epilogue = {sums_of_a(sums)}});
       set(totals[i], per_element(d) + per_row(sums));
     }
   });
-  queue.replay(*graph);
+  graph.replay(stream());
   const std::vector<float> found = memory.read<float>(stream());
   for (int64_t i = 0; i < calls * m * m; ++i) ASSERT_EQ(found[i], i / (m * m) * 2 * k) << i;
 }

@@ -20,9 +20,11 @@ namespace {
 
 #define HEDDLE_COMPARE_SECOND(name, cuda, hip, ...) HEDDLE_COMPARE(hip, __VA_ARGS__)
 
-// C++ overloads this one, so its C form is picked out.
+// C++ overloads these, so their C forms are picked out.
 using MallocAsync = hipError_t (*)(void**, size_t, hipStream_t);
 [[maybe_unused]] decltype(static_cast<MallocAsync>(::hipMallocAsync)) hipMallocAsync;
+using HostMalloc = hipError_t (*)(void**, size_t, unsigned);
+[[maybe_unused]] decltype(static_cast<HostMalloc>(::hipHostMalloc)) hipHostMalloc;
 
 TEST(Declarations, MatchHip) {
   using namespace gpu;
@@ -41,6 +43,10 @@ TEST(Declarations, MatchHip) {
        {kObjectNoSync, hipUserObjectNoDestructorSync},
        {kObjectMove, hipGraphUserObjectMove},
        {kCopyAnyWay, hipMemcpyDefault},
+       {kHostMemory, hipMemoryTypeHost},
+       {kPinnedPortable, hipHostMallocPortable},
+       {kPinnedMapped, hipHostMallocMapped},
+       {kWallClockKilohertz, hipDeviceAttributeWallClockRate},
        {kDeviceMemory, hipMemoryTypeDevice},
        {kManagedMemory, hipMemoryTypeManaged},
        {kLegacyStream, reinterpret_cast<std::uintptr_t>(hipStreamLegacy)},

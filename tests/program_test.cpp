@@ -5,6 +5,7 @@
 #include <cmath>
 #include <fstream>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "tests/support.hpp"
 
@@ -37,6 +38,61 @@ TEST_P(Program, BenchPrintsOneObject) {
   EXPECT_EQ(results[1]["verified"], true);
   for (const char* key : {"count", "config", "time_us", "tflops", "gbs", "peer_us", "speedup"})
     EXPECT_TRUE(results[2].at(key).is_null());
+}
+
+// With an empty cache, the process's first GEMM is compiled inside a capture.
+TEST_P(Program, GraphRunsEveryStreamOfEveryDevice) {
+  const TemporaryFolder cache;
+  const Outcome outcome = run_heddle(
+      "graph --streams 2 --kernels 3 --devices 5 --warmup 0 --repeat 2 --trace --json --device " +
+          (on_amd() && emulated() ? "hip:1" : device().name()),
+      fmt::format("HEDDLE_CACHE_DIR='{}'", cache.path.string()));
+  ASSERT_EQ(outcome.status, 0) << outcome.out << outcome.errors;
+  nlohmann::json json = json_of(outcome);
+  const std::size_t devices = json["results"].size();
+  EXPECT_EQ(outcome.errors.find("--devices is 5, but") != std::string::npos, devices < 5);
+  EXPECT_GE(devices, !on_gpu() ? 5 : on_amd() && emulated() ? 2 : 1);
+  for (const nlohmann::json& result : json["results"]) {
+    EXPECT_EQ(result["verified"], true);
+    EXPECT_GT(result["eager_us"].get<double>() * result["replay_us"].get<double>(), 0);
+  }
+  std::set<int> numbers;
+  for (const nlohmann::json& kernel : json["trace"]) {
+    EXPECT_EQ(kernel["stream"], kernel["on_device"].get<int>() / 3);
+    numbers.insert(kernel["overall"].get<int>());
+  }
+  EXPECT_EQ(numbers.size(), 6 * devices);
+}
+
+TEST_P(Program, AnInputArrivesWhileItsGemmRuns) {
+  const Outcome outcome = run_heddle(
+      "gemm -m 440 -n 72 -k 136 --lda 144 --async-input --chunk 100 --pivot 2 --delay 200 --warm "
+      "--warmup 0 --repeat 1 --json --device " +
+      device().name());
+  ASSERT_EQ(outcome.status, 0) << outcome.out << outcome.errors;
+  nlohmann::json result = json_of(outcome)["results"][0];
+  EXPECT_EQ(result["chunks"], 5);
+  EXPECT_EQ(result["verified"], true);
+  for (const char* key : {"copy_us", "serial_us", "overlapped_us", "gemm_us", "waiting_cost"})
+    EXPECT_GT(result[key], 0) << key;
+}
+
+TEST(ProgramInput, WrongCountsOfStreamsAndChunksAreNamed) {
+  for (const auto& [arguments, words] : std::initializer_list<std::pair<std::string, std::string>>{
+           {"graph --streams 0", "--streams"},
+           {"graph --streams 1025", "--streams"},
+           {"graph --kernels -3", "--kernels"},
+           {"graph --devices 0", "--devices"},
+           {"graph --device cuda:99", "there is no device cuda:99"},
+           {"graph --device cpu --devices 9 --streams 1000", "devices times streams is 9000"},
+           {"graph --device cpu --streams 1000 --kernels 2000", "times kernels is 2000000"},
+           {"gemm -m 8 -n 8 -k 8 --chunk 4", "requires --async-input"},
+           {"gemm -m 8 -n 8 -k 8 --async-input --chunk 4 --pivot 2", "--pivot is 2"},
+           {"gemm -m 8 -n 8 -k 8 --async-input --layout crr", "a row-major A"}}) {
+    const Outcome outcome = run_heddle(arguments);
+    EXPECT_EQ(outcome.status, 2) << arguments;
+    EXPECT_THAT(outcome.errors, HasSubstr(words));
+  }
 }
 
 TEST_P(Program, BenchAddsUpTheCallsOfItsLogs) {

@@ -1,6 +1,5 @@
 #include <thread>
 
-#include "runtime/registry.hpp"
 #include "tests/support.hpp"
 
 namespace heddle::test {
@@ -80,13 +79,12 @@ TEST_P(ScratchMemory, TheArenaGrowsUnderEnqueuedWork) {
 }
 
 TEST_P(ScratchMemory, AGraphKeepsItsOwn) {
-  detail::Queue& queue = detail::queue_of(stream());
   Operands small{needy(100), stream()};
   Operands large{needy(900), stream()};
-  auto dropped = queue.capture([&] { small.multiply(with()); });
-  std::unique_ptr<detail::Recording> kept;
+  std::optional<Graph> dropped{std::in_place, stream(), [&] { small.multiply(with()); }};
+  std::optional<Graph> kept;
   std::thread{[&] {
-    kept = queue.capture([&] { small.multiply(with()), large.multiply(with()); });
+    kept.emplace(stream(), [&] { small.multiply(with()), large.multiply(with()); });
   }}.join();
   dropped.reset();
   expect_right(needy(2000), with());
@@ -94,7 +92,7 @@ TEST_P(ScratchMemory, AGraphKeepsItsOwn) {
   for (int replay = 0; replay < 2; ++replay) {
     small.reset_output();
     large.reset_output();
-    queue.replay(*kept);
+    kept.value().replay(stream());
     EXPECT_EQ(check(small).fault, "");
     EXPECT_EQ(check(large).fault, "");
   }

@@ -105,11 +105,11 @@ TEST_P(Split, TheCallerClearsNothing) {
   options.scratch.buffer = std::span{static_cast<std::byte*>(memory.data()), bytes};
 
   detail::Queue& queue = detail::queue_of(stream());
-  const auto graph = queue.capture([&] { operands.multiply(options); });
+  const Graph graph(stream(), [&] { operands.multiply(options); });
   for (int call = 0; call < 4; ++call) {
     queue.fill(memory.data(), std::byte{0xff}, bytes);
     operands.reset_output();
-    call % 2 == 0 ? queue.replay(*graph) : operands.multiply(options);
+    call % 2 == 0 ? graph.replay(stream()) : operands.multiply(options);
     EXPECT_EQ(check(operands).fault, "");
   }
 }

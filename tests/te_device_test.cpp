@@ -1,7 +1,9 @@
 // The Transformer Engine entry on each device, in 16 bits. te_test.c has its whole table.
 
+#include <future>
+
 #include "heddle/te.h"
-#include "tests/fusions.hpp"
+#include "tests/signals.hpp"
 
 namespace heddle::test {
 namespace {
@@ -61,6 +63,84 @@ TEST_P(TransformerEngine, ForwardAndBothGradients) {
   accumulating.c_is_d = true;
   accumulating.beta = 1;
   expect_entry_right(accumulating, stream(), true, 0);
+}
+
+/// D = transpose(A) * B, cut along m or n.
+struct Counted {
+  Counted(Stream& stream, int m, int n) : operands(plain(m, n, 64, "rcc"), stream) {
+    stream.synchronize();
+  }
+
+  heddle_status run(int m_split, int n_split, bool producer, FlagArray& counters,
+                    int64_t batch = 1) {
+    const heddle_te_tensor a{operands.a.view(0).data(), HEDDLE_BF16};
+    const heddle_te_tensor b{operands.b.view(0).data(), HEDDLE_BF16};
+    const heddle_te_tensor d{operands.d.view(0).data(), HEDDLE_BF16};
+    const auto [m, n, unused] = operands.problem.d.shape;
+    return heddle_te_batchgemm(&a, &b, &d, nullptr, nullptr, m, n, 64, 64, 64, m, HEDDLE_OP_T,
+                               HEDDLE_OP_N, false, nullptr, 0, false, false, 0, m_split, n_split,
+                               producer, reinterpret_cast<int32_t*>(counters.data()), batch,
+                               stream_of(operands.stream));
+  }
+
+  Operands operands;
+};
+
+TEST_P(TransformerEngine, AProducerZeroesEveryCounterEvenOfAnEmptyChunk) {
+  for (const auto& [n, split] : {std::pair{200, 7}, {5, 7}, {0, 7}, {200, 0}}) {
+    Counted call{stream(), 72, n};
+    FlagArray counters{device(), 8, 1};
+    EXPECT_EQ(call.run(1, split, true, counters), HEDDLE_OK) << heddle_last_error();
+    EXPECT_EQ(check(call.operands).fault, "");
+    Words expected(8, 1);
+    std::fill_n(expected.begin(), std::max(split, 1), 0);
+    EXPECT_EQ(counters.read(), expected);
+  }
+}
+
+TEST_P(TransformerEngine, AConsumerReadsAChunkOnlyOnceItsCounterIsZero) {
+  for (const bool along_m : {true, false}) {
+    Counted call{stream(), 200, 200};
+    Withheld input{along_m ? call.operands.a.view(0) : call.operands.b.view(0).transposed(),
+                   stream()};
+    FlagArray counters{device(), 3, 1};
+    FlagArray zeros{device(), 3};
+    const auto run = [&](FlagArray& it) {
+      return call.run(along_m ? 3 : 0, along_m ? 0 : 3, false, it);
+    };
+    run(zeros);
+    stream().synchronize();
+    std::future<heddle_status> status = std::async(std::launch::async, run, std::ref(counters));
+    Stream feeder{device()};
+    for (const int chunk : {2, 0, 1}) {
+      std::this_thread::sleep_for(std::chrono::milliseconds{5});
+      input.give(feeder, chunk * 200 / 3, (chunk + 1) * 200 / 3 - chunk * 200 / 3);
+      set_flag(counters.at(0), chunk, feeder);
+    }
+    EXPECT_EQ(status.get(), HEDDLE_OK);
+    EXPECT_EQ(check(call.operands).fault, "");
+    EXPECT_THAT(counters.read(), testing::Each(0));
+  }
+}
+
+TEST_P(TransformerEngine, ACounterThatStaysIsAnErrorOfTheStream) {
+  const ShortDeadline restores;
+  Counted call{stream(), 200, 200};
+  FlagArray counters{device(), 3};
+  set_flag(counters.at(), 1);
+  EXPECT_EQ(heddle_set_deadline(0), HEDDLE_INVALID_ARGUMENT);
+  EXPECT_EQ(heddle_set_deadline(0.02), HEDDLE_OK);
+  heddle_status status = call.run(3, 0, false, counters);
+  if (on_gpu()) {
+    detail::Access::state(stream())->synchronize();  // As the caller's own code would.
+    status = heddle_stream_error(stream_of(stream()));
+  }
+  EXPECT_EQ(status, HEDDLE_TIMEOUT);
+  EXPECT_THAT(heddle_last_error(),
+              testing::HasSubstr("chunk 1 was not ready by the deadline of 0.02 s"));
+  EXPECT_EQ(heddle_stream_error(stream_of(stream())), HEDDLE_OK);
+  EXPECT_EQ(call.run(3, 0, false, counters, 2), HEDDLE_INVALID_ARGUMENT);
+  EXPECT_EQ(call.run(-1, 0, false, counters), HEDDLE_INVALID_ARGUMENT);
 }
 
 }  // namespace

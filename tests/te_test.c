@@ -111,7 +111,7 @@ static heddle_status run(const Call* it, bool only_prepares) {
   }
   return (only_prepares ? heddle_te_prepare : heddle_te_batchgemm)(
       &a, &b, &d, &bias, pre_gelu, it->m, N, K, it->lda, LD, LD, it->transa, it->transb, it->grad,
-      memory, it->workspace_size, it->accumulate, false, it->sm_count, 0, 0, false, it->counter,
+      memory, it->workspace_size, it->accumulate, false, it->sm_count, 2, 3, false, it->counter,
       it->batch, it->stream);
 }
 
@@ -170,7 +170,7 @@ static void test_refusals(void) {
   REFUSED(dtype, HEDDLE_E5M2_FNUZ, HEDDLE_UNSUPPORTED, "a is HEDDLE_E5M2_FNUZ");
   REFUSED(dtype, HEDDLE_F16, HEDDLE_UNSUPPORTED, "A is f16 and B is f32");
   REFUSED(dtype, 99, HEDDLE_INVALID_ARGUMENT, "a has dtype 99");
-  REFUSED(counter, &counter, HEDDLE_UNSUPPORTED, "counter");
+  REFUSED(counter, &counter, HEDDLE_INVALID_ARGUMENT, "m_split is 2 and n_split is 3");
   REFUSED(transa, 113, HEDDLE_INVALID_ARGUMENT, "transa is 113");
   REFUSED(transb, 0, HEDDLE_INVALID_ARGUMENT, "transb is 0");
   REFUSED(m, -1, HEDDLE_INVALID_ARGUMENT, "m is -1");

@@ -13,6 +13,7 @@ enum class ErrorCode {
   unavailable,  ///< A device, driver, compiler or vendor library is missing.
   out_of_memory,
   device_failure,  ///< The driver, the compiler or a vendor library reported a fault.
+  timeout,         ///< A flag did not come by the deadline.
 };
 
 /// Every failure in Heddle. The message names the argument, the values and the cause.

@@ -11,6 +11,7 @@
 #include "heddle/config.hpp"
 #include "heddle/epilogue.hpp"
 #include "heddle/export.hpp"
+#include "heddle/signals.hpp"
 #include "heddle/stream.hpp"
 #include "heddle/view.hpp"
 
@@ -52,6 +53,7 @@ struct GemmOptions {
   /// If not 0, a call runs at most this many blocks, or threads on the CPU, and leaves the rest of
   /// the device to other streams.
   int max_sms = 0;
+  Signals signals{};
 };
 
 /// Enqueues `D = alpha * A * B + beta * C`, or an epilogue of that, for A of m x k and B of k x n.
@@ -68,6 +70,9 @@ struct Plan {
   std::size_t scratch_bytes = 0;
   /// Whether the configuration is the one that `heddle tune` stored for this problem.
   bool tuned = false;
+  /// The rows and columns of D in a tile; 0 where `grid` is.
+  std::int64_t tile_m = 0;
+  std::int64_t tile_n = 0;
 };
 
 /// Checks, plans, compiles and loads a call for D's device, so that `gemm` need not. The views'

@@ -5,6 +5,8 @@
 #include "heddle/epilogue.hpp"
 #include "heddle/error.hpp"
 #include "heddle/gemm.hpp"
+#include "heddle/graph.hpp"
+#include "heddle/signals.hpp"
 #include "heddle/stream.hpp"
 #include "heddle/timer.hpp"
 #include "heddle/type.hpp"

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <functional>
 #include <memory>
 
 #include "heddle/device.hpp"
@@ -14,7 +16,8 @@ class Marker;
 
 class Event;
 
-/// Work that one device runs in order, while the caller goes on.
+/// Work that one device runs in order, while the caller goes on. If some of it fails, the next call
+/// on the stream raises that error, and enqueues nothing.
 class HEDDLE_API Stream {
  public:
   /// A stream of its own: a non-blocking one on a GPU, a thread on the CPU.
@@ -36,12 +39,17 @@ class HEDDLE_API Stream {
   void synchronize();
   /// Makes later work wait for the event's latest recording.
   void wait(const Event& event);
+  /// Either side may be on the host or on this device. Only pinned host memory lets the caller, and
+  /// other streams, go on meanwhile.
+  void copy(void* to, const void* from, std::size_t bytes);
+  /// Runs a function on the host, in the stream's order. It may not call Heddle or a GPU's driver.
+  void enqueue(std::function<void()> function);
 
  private:
   friend detail::Access;
-  Stream(Device device, std::unique_ptr<detail::Queue> state);
+  Stream(Device device, std::shared_ptr<detail::Queue> state);
   Device device_;
-  std::unique_ptr<detail::Queue> state_;
+  std::shared_ptr<detail::Queue> state_;
 };
 
 /// A point in a stream. One that was never recorded counts as done.

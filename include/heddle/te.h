@@ -20,7 +20,8 @@ enum {
   HEDDLE_UNSUPPORTED,
   HEDDLE_UNAVAILABLE,
   HEDDLE_OUT_OF_MEMORY,
-  HEDDLE_DEVICE_FAILURE
+  HEDDLE_DEVICE_FAILURE,
+  HEDDLE_TIMEOUT
 };
 
 typedef int heddle_backend;
@@ -71,7 +72,8 @@ typedef struct {
  *   no    yes  yes   Z * gelu'(P)
  *   yes   yes  yes   Z * gelu'(P)       bias[i] = the sum of D over j
  *
- * This version refuses a counter. */
+ * `counter`, if not null, has a word for each of the m_split chunks of m, or n_split of n, and 0
+ * means ready. A producer writes those of D, and a consumer waits for those of op(A) or op(B). */
 heddle_status heddle_te_gemm(const heddle_te_tensor* a, const heddle_te_tensor* b,
                              const heddle_te_tensor* d, const heddle_te_tensor* bias,
                              const heddle_te_tensor* pre_gelu, int64_t m, int64_t n, int64_t k,
@@ -101,6 +103,13 @@ heddle_status heddle_te_prepare(const heddle_te_tensor* a, const heddle_te_tenso
                                 bool accumulate, bool use_split_accumulator, int math_sm_count,
                                 int m_split, int n_split, bool gemm_producer, int32_t* counter,
                                 int64_t batch_count, heddle_stream stream);
+
+/* Gives, once, the error that the stream's work has met so far, such as HEDDLE_TIMEOUT. It does not
+ * wait for the stream. Unless it is read here, the stream's next call gives it. */
+heddle_status heddle_stream_error(heddle_stream stream);
+
+/* For the whole process: how long each later call may wait for its counters. It is 60 at first. */
+heddle_status heddle_set_deadline(double seconds);
 
 /* Why this thread's last call failed; empty if it did not. It lasts until the thread's next call.
  */

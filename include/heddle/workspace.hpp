@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <ranges>
 #include <span>
 #include <type_traits>
@@ -28,6 +29,8 @@ concept LastingRange = HostRange<Range> && std::ranges::borrowed_range<Range>;
 class HEDDLE_API Workspace {
  public:
   explicit Workspace(Device device, std::size_t bytes = 0);
+  /// Allocates in the stream's order, and frees in its order too, so neither waits for the device.
+  Workspace(Stream& stream, std::size_t bytes);
   Workspace(Workspace&& other) noexcept;
   Workspace& operator=(Workspace&& other) noexcept;
   /// The memory outlives work that is already enqueued.
@@ -37,10 +40,15 @@ class HEDDLE_API Workspace {
   /// In bytes.
   [[nodiscard]] std::size_t size() const { return size_; }
   /// Null at size 0.
-  [[nodiscard]] void* data() { return size_ == 0 ? nullptr : data_; }
-  [[nodiscard]] const void* data() const { return size_ == 0 ? nullptr : data_; }
+  [[nodiscard]] void* data() { return size_ == 0 ? nullptr : data_.get(); }
+  [[nodiscard]] const void* data() const { return size_ == 0 ? nullptr : data_.get(); }
   /// Shrinking keeps the allocation. Growing does not keep the contents.
   void resize(std::size_t bytes);
+  /// The same, with any new memory in the stream's order.
+  void resize(std::size_t bytes, Stream& stream);
+
+  /// A pinned host buffer of the same size, which is made on first use. Growing replaces it.
+  [[nodiscard]] std::span<std::byte> host();
 
   /// Resizes to the range, and copies it.
   void write(const detail::HostRange auto& from) { copy_in(std::as_bytes(std::span{from}), {}); }
@@ -77,7 +85,8 @@ class HEDDLE_API Workspace {
   [[nodiscard]] std::size_t count_of(std::size_t element_bytes) const;
 
   Device device_;
-  void* data_ = nullptr;
+  std::shared_ptr<void> data_;
+  std::shared_ptr<void> host_;
   std::size_t size_ = 0;
   std::size_t capacity_ = 0;
 };

@@ -3,6 +3,7 @@
 #include "kernels/abi/base.hpp"
 #include "kernels/abi/epilogue.hpp"
 #include "kernels/abi/schedule.hpp"
+#include "kernels/abi/signals.hpp"
 #include "kernels/abi/staged.hpp"
 
 namespace heddle::abi::hopper {
@@ -69,6 +70,7 @@ struct Config {
   Sharing sharing;
   u32 halves = 1;         // Of B. With a gate there are two, each with its tile and its sums.
   u32 widest_chunk = 64;  // In columns. The epilogue holds a chunk's values in registers.
+  Signalling signalling{};
 
   static constexpr u32 kConsumerWarps = kConsumers * 4;
   static constexpr u32 kBarrierBytes = 1024;
@@ -95,7 +97,7 @@ struct Config {
     return kRegistersPerSm / blocks / kThreads / 8 * 8;
   }
   [[nodiscard]] constexpr u32 producer_registers() const {
-    return blocks > 1 ? 32 : sharing.any() ? 40 : 24;
+    return blocks > 1 ? 32 : sharing.any() || signalling.waits ? 40 : 24;
   }
   /// The rest of the block's registers. Asking for more would block for ever.
   [[nodiscard]] constexpr u32 consumer_registers() const {
@@ -179,7 +181,7 @@ struct Input {
 };
 
 /// In a kernel's parameters, these are followed by a gate's second Input, the maps of the staged
-/// tensors other than D, and the epilogue's own.
+/// tensors other than D, the Signals, and the epilogue's own.
 struct Arguments {
   Input a;  // m x k
   Input b;  // n x k: transposed, so that one loader serves both

@@ -3,6 +3,7 @@
 #include "kernels/abi/base.hpp"
 #include "kernels/abi/epilogue.hpp"
 #include "kernels/abi/schedule.hpp"
+#include "kernels/abi/signals.hpp"
 
 namespace heddle::abi::portable {
 
@@ -85,6 +86,7 @@ struct Config {
   bool swap;       // B is the instruction's left operand, so its rows are D's columns.
   Sharing sharing;
   u32 halves = 1;  // Of B. With a gate there are two, each with its tile and its sums.
+  Signalling signalling{};
 
   [[nodiscard]] constexpr TileShape tile() const {
     return {a.extent, b.extent, 1, 1, a.depth, sharing};
@@ -122,7 +124,7 @@ struct Config {
   constexpr bool operator==(const Config&) const = default;
 };
 
-/// In a kernel's parameters, the epilogue's own follow these.
+/// In a kernel's parameters, the Signals and the epilogue's own follow these.
 struct Arguments {
   Tensor a;           // m x k
   Tensor b;           // n x k: transposed, so that one loader serves both

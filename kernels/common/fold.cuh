@@ -45,7 +45,7 @@ void join_shares(Value* shares, u32 count, u32 left) {
 /// all earlier work has ended.
 inline void begin_fold(const FoldArguments& arguments) {
   if (arguments.lets_next_start) let_next_kernel_start();
-  if (arguments.beside_gemm) see_ended_kernels();
+  if (arguments.beside_gemm) fence_device();  // That work's stores, before its loads.
 }
 
 /// One block outlasts the GEMM, so that later work waits for both.

@@ -44,8 +44,10 @@ constexpr u32 place_by_die(u32 block, u32 blocks, u32 dies) {
 /// its own copy and sees the same sequence, so no index passes between warps.
 class Scheduler {
  public:
-  constexpr Scheduler(const Schedule& schedule, TileShape tile, u32 block, u32 blocks)
-      : schedule_(schedule), tile_(tile), rank_(block % tile.cluster_size()) {
+  /// Each matrix's walk starts at its `first` tile, and wraps around.
+  constexpr Scheduler(const Schedule& schedule, TileShape tile, u32 block, u32 blocks,
+                      u32 first = 0)
+      : schedule_(schedule), tile_(tile), rank_(block % tile.cluster_size()), first_(first) {
     const u32 ways = tile.sharing.in_cluster ? split().ways : 1;
     way_ = block / tile.cluster_size() % ways;
     clusters_ = blocks / tile.cluster_size() / ways;
@@ -69,7 +71,7 @@ class Scheduler {
   }
 
   [[nodiscard]] constexpr Work work() const {
-    const TileIndex cluster = schedule_.walk.at(index_);
+    const TileIndex cluster = schedule_.walk.at(rotated());
     const u32 row = cluster.row * tile_.cluster_m + rank_ % tile_.cluster_m;
     const u32 column = cluster.column * tile_.cluster_n + rank_ / tile_.cluster_m;
     Work work{batch_,
@@ -87,6 +89,10 @@ class Scheduler {
 
  private:
   [[nodiscard]] constexpr const Split& split() const { return schedule_.split; }
+  [[nodiscard]] constexpr u32 rotated() const {
+    const u32 index = index_ + first_;
+    return first_ == 0 || index < schedule_.walk.size() ? index : index - schedule_.walk.size();
+  }
   [[nodiscard]] constexpr bool in_run() const {
     return tile_.sharing.in_grid && turn_ < split().runs;
   }
@@ -136,6 +142,7 @@ class Scheduler {
   const Schedule& schedule_;
   TileShape tile_;
   u32 rank_;
+  u32 first_;
   u32 clusters_ = 0;
   u32 way_ = 0;
   u32 turn_ = 0;

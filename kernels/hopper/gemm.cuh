@@ -2,8 +2,8 @@
 
 // The Hopper GEMM: persistent, and specialised by warp group.
 //
-//   producer      takes each tile's k steps in turn, and loads them into a ring of stages
-//   2 consumers   multiply the stages into registers, combine a split k, run the epilogue, store
+//   producer      waits for a tile's chunks, and loads its k steps into a ring of stages
+//   2 consumers   multiply the stages, combine a split k, run the epilogue, store and announce
 //
 // Cooperative consumers share each tile, for the most reuse. Ping-pong consumers take whole tiles
 // in turn, so that one's epilogue hides behind the other's main loop.
@@ -12,6 +12,7 @@
 #include "kernels/common/combiner.cuh"
 #include "kernels/common/reduce.cuh"
 #include "kernels/common/scheduler.cuh"
+#include "kernels/common/signals.cuh"
 #include "kernels/hopper/head_start.cuh"
 #include "kernels/hopper/loader.cuh"
 #include "kernels/hopper/meeting.cuh"
@@ -22,9 +23,17 @@
 namespace heddle::kernel::hopper {
 
 template <Config C>
-Scheduler block_scheduler(const Arguments& arguments) {
+Scheduler block_scheduler(const Arguments& arguments, const Signals* signals) {
   constexpr TileShape kTile = C.tile();
-  return {arguments.schedule, kTile, block_index(), block_count()};
+  constexpr bool kRotates = C.signalling.any();
+  return {arguments.schedule, kTile, block_index(), block_count(),
+          kRotates ? signals->first_tile : 0};
+}
+
+template <Config C>
+void await_chunks_for_tma(const Signals& signals, const Work& work) {
+  await_chunks<C.signalling>(signals, work);
+  fence_global_for_async();  // The flags, before TMA reads what they guard.
 }
 
 template <Config C>
@@ -34,11 +43,11 @@ u32 step_count(const Work& work) {
 }
 
 template <Config C>
-void produce(const Arguments& arguments, const Input& up_input) {
+void produce(const Arguments& arguments, const Input& up_input, const Signals* signals) {
   constexpr u32 kDepth = C.a.depth();
   const u32 sharer = first_sharer<C>();
   Ring<C> ring;
-  for (Scheduler tiles = block_scheduler<C>(arguments); !tiles.done(); tiles.next()) {
+  for (Scheduler tiles = block_scheduler<C>(arguments, signals); !tiles.done(); tiles.next()) {
     const Work work = tiles.work();
     const Panel<C.a> a{arguments.a, work.batch, work.rows};
     const Panel<C.b> b{arguments.b, work.batch, work.columns};
@@ -47,6 +56,7 @@ void produce(const Arguments& arguments, const Input& up_input) {
     const u32 handover =
         arguments.schedule.next_runs_beside ? work.k.begin : handover_point(tiles, work.k, kDepth);
     wait_for_previous_kernel();  // As late as possible: the first tile's indices are ready.
+    if constexpr (C.signalling.waits) await_chunks_for_tma<C>(*signals, work);
 #pragma unroll 1
     for (u32 k = work.k.begin; k < work.k.begin + work.k.size; k += kDepth, ring.advance()) {
       if (k == handover && arguments.schedule.lets_next_start) let_next_kernel_start();
@@ -86,8 +96,18 @@ void main_loop(Sums<C, Mma>& sums, Ring<C>& ring, Baton<C>& baton, Writer<C, Epi
 }
 
 template <Config C, class Mma, class Epilogue>
-void consume(const Arguments& arguments, const TensorMap* maps, const Epilogue& epilogue,
-             u32 consumer_warp) {
+void finish_tile(const Sums<C, Mma>& sums, const Work& work, Writer<C, Epilogue>& writer,
+                 const Signals* signals) {
+  writer.write(sums, work);
+  if constexpr (C.signalling.announces) {
+    wait_for_stores();
+    announce_chunks<C.signalling>(*signals, work);
+  }
+}
+
+template <Config C, class Mma, class Epilogue>
+void consume(const Arguments& arguments, const TensorMap* maps, const Signals* signals,
+             const Epilogue& epilogue, u32 consumer_warp) {
   constexpr u32 kConsumerRows = C.consumer_rows();
   const u32 consumer = consumer_warp / 4;
   const u32 first_row = C.ping_pong ? 0 : consumer * kConsumerRows;
@@ -103,17 +123,22 @@ void consume(const Arguments& arguments, const TensorMap* maps, const Epilogue& 
 
   wait_for_previous_kernel();
   u32 turn = 0;
-  for (Scheduler tiles = block_scheduler<C>(arguments); !tiles.done(); tiles.next(), turn ^= 1) {
+  for (Scheduler tiles = block_scheduler<C>(arguments, signals); !tiles.done();
+       tiles.next(), turn ^= 1) {
     if (C.ping_pong && turn != consumer) {
       ring.skip(step_count<C>(tiles.work()));
       continue;
     }
     const Work work = tiles.work();
+    if constexpr (C.signalling.waits && Epilogue::kInputs > 0) {
+      await_chunks_for_tma<C>(*signals, work);
+      sync_warp();
+    }
     writer.expect(work);
     Sums<C, Mma> sums{};
     main_loop(sums, ring, baton, writer, step_count<C>(work), first_row);
     if (C.sharing.in_cluster && !Meeting<C>::attend(sums, work.way, consumer_warp)) break;
-    if (combiner.combine(sums, work)) writer.write(sums, work);
+    if (combiner.combine(sums, work)) finish_tile(sums, work, writer, signals);
     if (C.sharing.in_cluster) break;
   }
   writer.finish();
@@ -138,8 +163,8 @@ void prefetch_maps(const Arguments& arguments, const TensorMap* maps) {
 }
 
 template <Config C>
-void take_head_start(const Arguments& arguments) {
-  const Scheduler tiles = block_scheduler<C>(arguments);
+void take_head_start(const Arguments& arguments, const Signals* signals) {
+  const Scheduler tiles = block_scheduler<C>(arguments, signals);
   if (tiles.done() || block_index() >= arguments.first_wave) return;
   const Work work = tiles.work();
   const u32 thread = thread_index() - kWarpGroupThreads;
@@ -149,13 +174,13 @@ void take_head_start(const Arguments& arguments) {
 
 /// Needs nothing from the previous kernel, so it overlaps that kernel's end.
 template <Config C, class Epilogue>
-void set_up(const Arguments& arguments, const TensorMap* maps, u32 warp) {
+void set_up(const Arguments& arguments, const TensorMap* maps, const Signals* signals, u32 warp) {
   if (warp == 0) {
     in_one_lane([&] { init_barriers<C, Epilogue>(arguments); });
   } else if (warp == 1 && arguments.schedule.k > 0) {
     in_one_lane([&] { prefetch_maps<C>(arguments, maps); });
-  } else if (warp >= 4 && arguments.schedule.k > 0) {
-    take_head_start<C>(arguments);
+  } else if (warp >= 4 && arguments.schedule.k > 0 && !C.signalling.waits) {
+    take_head_start<C>(arguments, signals);
   }
   sync_block();
   if constexpr (C.tile().cluster_size() > 1 || C.sharing.in_cluster) {
@@ -167,20 +192,21 @@ void set_up(const Arguments& arguments, const TensorMap* maps, u32 warp) {
 /// `up` is the second half of B, if there are two. `maps` are of the staged tensors that follow D.
 template <Config C, class Mma, class Epilogue>
 void gemm(const Arguments& arguments, const Input& up, const TensorMap* maps,
-          const Epilogue& epilogue) {
+          const Signals* signals, const Epilogue& epilogue) {
   static_assert(C.shared_bytes() <= C.shared_limit());
   static_assert(!C.ping_pong || !C.sharing.serial, "one consumer must take all of a tile's parts");
   static_assert(C.stages >= 2, "a stage is released only once the next one is issued");
   static_assert(C.a.sharers == 1 || C.b.sharers == 1, "a multicast goes to all of a way's blocks");
+  static_assert(!C.defers_stores || !C.signalling.announces, "a tile is stored, then announced");
 
   const u32 warp = warp_index();
-  set_up<C, Epilogue>(arguments, maps, warp);
+  set_up<C, Epilogue>(arguments, maps, signals, warp);
   if (warp < 4) {
     shrink_registers<C.producer_registers()>();
-    if (warp == 0 && elect_one()) produce<C>(arguments, up);
+    if (warp == 0 && elect_one()) produce<C>(arguments, up, signals);
   } else {
     grow_registers<C.consumer_registers()>();
-    consume<C, Mma>(arguments, maps, epilogue, warp - 4);
+    consume<C, Mma>(arguments, maps, signals, epilogue, warp - 4);
   }
 }
 

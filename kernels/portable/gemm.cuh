@@ -8,6 +8,7 @@
 
 #include "kernels/common/combiner.cuh"
 #include "kernels/common/reduce.cuh"
+#include "kernels/common/signals.cuh"
 #include "kernels/portable/loader.cuh"
 #include "kernels/portable/step.cuh"
 #include "kernels/portable/writer.cuh"
@@ -28,13 +29,13 @@ struct Cooperative {
   static constexpr u32 kSlices = C.slices();
   static constexpr u32 kParts = ceil_div(kSlices, 2) * Tile::kDown;
 
-  static void begin(Loader<C>& loader, u32 /*warp*/) {
+  static void begin(auto& loader, u32 /*warp*/) {
 #pragma unroll
     for (u32 part = 0; part < Tile::kDown; ++part) loader.load(part, kParts);
   }
 
-  static void multiply(typename Tile::Sums& sums, const Tile& tile, Loader<C>& loader,
-                       Ring<C>& stage, u32 steps) {
+  static void multiply(typename Tile::Sums& sums, const Tile& tile, auto& loader, Ring<C>& stage,
+                       u32 steps) {
     typename Tile::Slice next = tile.read(stage, 0);
 #pragma unroll 1
     for (u32 step = 0; step < steps; ++step) {
@@ -65,12 +66,12 @@ struct PingPong {
   static constexpr u32 kSlices = C.slices();
   static constexpr u32 kGroupWarps = C.warps() / 2;
 
-  static void begin(Loader<C>& /*loader*/, u32 warp) {
+  static void begin(auto& /*loader*/, u32 warp) {
     if (warp >= kGroupWarps) sync_phase();
   }
 
-  static void multiply(typename Tile::Sums& sums, const Tile& tile, Loader<C>& loader,
-                       Ring<C>& stage, u32 steps) {
+  static void multiply(typename Tile::Sums& sums, const Tile& tile, auto& loader, Ring<C>& stage,
+                       u32 steps) {
 #pragma unroll 1
     for (u32 step = 0; step < steps; ++step, stage.advance()) {
       typename Tile::Slice slices[kSlices];
@@ -95,21 +96,22 @@ struct PingPong {
   }
 };
 
-template <Config C, class Mma, template <Config, class> class Scheme, class Epilogue>
-void gemm(const Arguments& arguments, const Epilogue& epilogue) {
-  static_assert(C.instruction == Mma::kShape && C.instruction.lanes == kWarpLanes && C.stages >= 2);
-  using Tile = WarpTile<C, Mma>;
-  using Loop = Scheme<C, Tile>;
-  constexpr TileShape kShape = C.tile();
-  const u32 warp = warp_index();
-  const Tile tile{warp};
-  Combiner<C.sharing, typename Tile::Sums, C.warps(), 32> combiner{arguments.partials, warp};
-  Scheduler tiles{arguments.schedule, kShape,
-                  place_by_die(block_index(), block_count(), arguments.dies), block_count()};
+/// A scheduler that has one piece of work.
+struct OneTile {
+  Work only;
+  bool taken = false;
 
-  wait_for_previous_kernel();
-  if (arguments.schedule.lets_next_start) let_next_kernel_start();
-  Loader<C> loader{arguments, tiles};
+  [[nodiscard]] bool done() const { return taken; }
+  [[nodiscard]] Work work() const { return only; }
+  void next() { taken = true; }
+};
+
+/// Fills the ring, multiplies each of the tiles and gives its sums to `finish`, and drains the
+/// ring.
+template <Config C, class Loop, class Tile, class Tiles>
+void multiply_tiles(const Arguments& arguments, Tiles tiles, const Tile& tile, u32 warp,
+                    auto finish) {
+  Loader<C, Tiles> loader{arguments, tiles};
 #pragma unroll 1
   for (u32 i = 0; i < C.stages - 1; ++i) loader.load();
   wait_for_stage<C>();
@@ -119,12 +121,45 @@ void gemm(const Arguments& arguments, const Epilogue& epilogue) {
     const Work work = tiles.work();
     typename Tile::Sums sums{};
     Loop::multiply(sums, tile, loader, stage, step_count<C>(work));
-    if (combiner.combine(sums, work)) {
-      write<C, Mma>(sums, tile.corner(), work, arguments.d, epilogue);
-    }
+    finish(sums, work);
   }
   Loop::end(warp);
-  Loader<C>::drain();
+  Loader<C, Tiles>::drain();
+}
+
+template <Config C, class Mma, template <Config, class> class Scheme, class Epilogue>
+void gemm(const Arguments& arguments, const Signals* signals, const Epilogue& epilogue) {
+  static_assert(C.instruction == Mma::kShape && C.instruction.lanes == kWarpLanes && C.stages >= 2);
+  using Tile = WarpTile<C, Mma>;
+  using Loop = Scheme<C, Tile>;
+  constexpr TileShape kShape = C.tile();
+  constexpr bool kRotates = C.signalling.any();
+  const u32 warp = warp_index();
+  const Tile tile{warp};
+  Combiner<C.sharing, typename Tile::Sums, C.warps(), 32> combiner{arguments.partials, warp};
+  Scheduler tiles{arguments.schedule, kShape,
+                  place_by_die(block_index(), block_count(), arguments.dies), block_count(),
+                  kRotates ? signals->first_tile : 0};
+  const auto finish = [&](typename Tile::Sums& sums, const Work& work) {
+    if (!combiner.combine(sums, work)) return;
+    write<C, Mma>(sums, tile.corner(), work, arguments.d, epilogue);
+    if constexpr (C.signalling.announces) announce_chunks<C.signalling>(*signals, work);
+  };
+
+  wait_for_previous_kernel();
+  if (arguments.schedule.lets_next_start) let_next_kernel_start();
+  if constexpr (!C.signalling.waits) {
+    multiply_tiles<C, Loop>(arguments, tiles, tile, warp, finish);
+  } else {
+    // The warps that load also multiply, so loading ahead would hold a tile up for the next's
+    // chunk.
+    for (; !tiles.done(); tiles.next()) {
+      await_chunks<C.signalling>(*signals, tiles.work());
+      sync_warp();
+      sync_block();  // Every warp has left the ring, before it is filled again.
+      multiply_tiles<C, Loop>(arguments, OneTile{tiles.work()}, tile, warp, finish);
+    }
+  }
 }
 
 }  // namespace heddle::kernel::portable

@@ -158,10 +158,10 @@ u32 step_count(const Work& work) {
 
 /// Runs ahead of the multiplying, from tile to tile, so that the ring never runs dry. After the
 /// last tile it loads zeros.
-template <Config C>
+template <Config C, class Tiles>
 class Loader {
  public:
-  Loader(const Arguments& arguments, const Scheduler& tiles)
+  Loader(const Arguments& arguments, const Tiles& tiles)
       : tiles_(tiles),
         a_(arguments.a, arguments.a_end),
         b_(arguments.b, arguments.b_end),
@@ -205,7 +205,7 @@ class Loader {
     steps_left_ = step_count<C>(work);
   }
 
-  Scheduler tiles_;
+  Tiles tiles_;
   Ring<C> ring_;
   Copier<C.a, C.transfer, C.threads()> a_;
   Copier<C.b, C.transfer, C.threads()> b_;

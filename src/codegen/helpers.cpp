@@ -8,6 +8,12 @@ std::string sharing_code(const abi::Sharing& sharing) {
   return fmt::format("{{{}, {}, {}}}", sharing.in_grid, sharing.in_cluster, sharing.serial);
 }
 
+SignalsCode::SignalsCode(abi::Signalling signalling)
+    : value(fmt::format("{{{}, {}, {}}}", signalling.waits, signalling.announces,
+                        signalling.of_columns)),
+      member(signalling.any() ? "  Signals signals;\n" : ""),
+      pointer(signalling.any() ? "&all.signals" : "nullptr") {}
+
 KernelSource repack_source(const abi::RepackConfig& config) {
   constexpr std::string_view kRepack = R"(#include "kernels/common/repack.cuh"
 
@@ -21,6 +27,31 @@ extern "C" __global__ void __launch_bounds__(kRepackThreads)
 }}  // namespace heddle::kernel
 )";
   return {"heddle_repack", fmt::format(kRepack, config.element_bytes, config.rows, config.across)};
+}
+
+KernelSource settle_source() {
+  return {"heddle_settle", R"(#include "kernels/common/settle.cuh"
+
+namespace heddle::kernel {
+
+extern "C" __global__ void __launch_bounds__(kSettleThreads)
+    heddle_settle(const SettleArguments arguments) {
+  settle(arguments);
+}
+
+}  // namespace heddle::kernel
+)"};
+}
+
+KernelSource flag_helper_source() {
+  return {"heddle_flag", R"(#include "kernels/common/settle.cuh"
+
+namespace heddle::kernel {
+
+extern "C" __global__ void heddle_flag(const HelperArguments arguments) { help(arguments); }
+
+}  // namespace heddle::kernel
+)"};
 }
 
 KernelSource idle_source() {

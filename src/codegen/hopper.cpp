@@ -31,18 +31,19 @@ namespace heddle::kernel::hopper {{
 
 constexpr Config kConfig{{{a}, {b},
                          {staged},
-                         {stages}, {ping_pong}, {swap}, {defers}, {blocks}, {sharing}, {halves}, {chunk}}};
+                         {stages}, {ping_pong}, {swap}, {defers}, {blocks}, {sharing}, {halves}, {chunk},
+                         {signalling}}};
 
 {mma}
 {epilogue}
 struct Parameters {{
   Arguments arguments;
-{up_member}{maps_member}  Epilogue epilogue;
+{up_member}{maps_member}{signals_member}  Epilogue epilogue;
 }};
 
 extern "C" __global__ void __launch_bounds__(kThreads, {blocks})
     {entry}(const __grid_constant__ Parameters all) {{
-  gemm<kConfig, Mma>(all.arguments, all.{up}, {maps}, all.epilogue);
+  gemm<kConfig, Mma>(all.arguments, all.{up}, {maps}, {signals}, all.epilogue);
 }}
 
 }}  // namespace heddle::kernel::hopper
@@ -89,6 +90,7 @@ KernelSource gemm_source(const abi::hopper::Config& config, const Problem& probl
   const std::string entry =
       fmt::format("heddle_hopper_{}_{}x{}_{}_{}x{}", name(problem.a.type), tile.m, tile.n,
                   config.ping_pong ? "pingpong" : "cooperative", tile.cluster_m, tile.cluster_n);
+  const SignalsCode signals{config.signalling};
   const bool gated = config.halves == 2;
   const abi::u32 maps = config.staged.count() - 1;
   return {entry,
@@ -102,7 +104,8 @@ KernelSource gemm_source(const abi::hopper::Config& config, const Problem& probl
               "up_member"_a = gated ? "  Input up;\n" : "",
               "maps_member"_a = maps > 0 ? fmt::format("  TensorMap maps[{}];\n", maps) : "",
               "maps"_a = maps > 0 ? "all.maps" : "nullptr", "up"_a = gated ? "up" : "arguments.b",
-              "entry"_a = entry)};
+              "signalling"_a = signals.value, "signals_member"_a = signals.member,
+              "signals"_a = signals.pointer, "entry"_a = entry)};
 }
 
 }  // namespace heddle::detail

@@ -18,16 +18,17 @@ namespace heddle::kernel::portable {{
 using Mma = {instruction}<{input}, {sum}>;
 constexpr Config kConfig{{
     Mma::kShape, {a}, {b}, Transfer::{transfer},
-    {warps_m}, {warps_n}, {stages}, {store_run}, {ping_pong}, {swap}, {sharing}, {halves}}};
+    {warps_m}, {warps_n}, {stages}, {store_run}, {ping_pong}, {swap}, {sharing}, {halves},
+    {signalling}}};
 
 {epilogue}
 struct Parameters {{
   Arguments arguments;
-  Epilogue epilogue;
+{signals_member}  Epilogue epilogue;
 }};
 
 extern "C" __global__ void __launch_bounds__({threads}, 1) {entry}(const Parameters all) {{
-  gemm<kConfig, Mma, {scheme}>(all.arguments, all.epilogue);
+  gemm<kConfig, Mma, {scheme}>(all.arguments, {signals}, all.epilogue);
 }}
 
 }}  // namespace heddle::kernel::portable
@@ -52,6 +53,7 @@ KernelSource gemm_source(const abi::portable::Config& config, const Problem& pro
   const std::string entry =
       fmt::format("heddle_portable_{}_{}x{}x{}_{}", name(problem.a.type), config.a.extent,
                   config.b.extent, config.a.depth, config.ping_pong ? "pingpong" : "cooperative");
+  const SignalsCode signals{config.signalling};
   const auto [header, instruction] = names_of(config.instruction);
   return {entry,
           fmt::format(fmt::runtime(kKernel), "header"_a = header, "instruction"_a = instruction,
@@ -63,7 +65,9 @@ KernelSource gemm_source(const abi::portable::Config& config, const Problem& pro
                       "scheme"_a = config.ping_pong ? "PingPong" : "Cooperative",
                       "sharing"_a = sharing_code(config.sharing), "swap"_a = config.swap,
                       "epilogue"_a = epilogue_code(problem), "threads"_a = config.threads(),
-                      "halves"_a = config.halves, "entry"_a = entry)};
+                      "halves"_a = config.halves, "signalling"_a = signals.value,
+                      "signals_member"_a = signals.member, "signals"_a = signals.pointer,
+                      "entry"_a = entry)};
 }
 
 }  // namespace heddle::detail

@@ -26,10 +26,20 @@ struct KernelSource {
 
 std::string sharing_code(const abi::Sharing& sharing);
 
+struct SignalsCode {
+  explicit SignalsCode(abi::Signalling signalling);
+
+  std::string value;
+  std::string_view member;   // Of the parameters, if there is any use for one,
+  std::string_view pointer;  // and the pointer to it.
+};
+
 KernelSource gemm_source(const abi::hopper::Config& config, const Problem& problem);
 KernelSource gemm_source(const abi::portable::Config& config, const Problem& problem);
 KernelSource repack_source(const abi::RepackConfig& config);
 KernelSource fold_source(const Fold& fold);
+KernelSource settle_source();
+KernelSource flag_helper_source();
 /// An ordinary kernel that does nothing. The timer puts it between calls to keep them apart.
 KernelSource idle_source();
 

@@ -8,6 +8,7 @@
 #include "core/knobs.hpp"
 #include "core/matrix.hpp"
 #include "core/program.hpp"
+#include "core/signals.hpp"
 #include "core/types.hpp"
 
 namespace heddle::detail {
@@ -43,6 +44,10 @@ struct Arguments {
   std::array<void*, kMaxTensors> outputs{};
   std::array<double, kMaxScalars> scalars{};
   bool multiplies = true;  // If not, the products are zeros, and must not read A or B.
+  abi::Flags wait{};
+  abi::Flags announce{};
+  Seconds deadline{};
+  const abi::Signals* signals = nullptr;  // What a GPU's provider makes of those three.
 };
 
 /// A problem with the caller's constraints on its plan. Plans are cached under this key.
@@ -53,7 +58,10 @@ struct Request {
   std::int32_t use_vendor = 0;
   std::int32_t batch_invariant = 0;
   std::int64_t max_sms = 0;  // 0 for all.
+  SignalRequest signals{};
 
+  /// Whether a launch may start before the one that it follows has ended.
+  [[nodiscard]] bool lets_next_start() const { return max_sms == 0 && !signals.kind.any(); }
   bool operator==(const Request&) const = default;
 };
 

@@ -8,6 +8,14 @@
 
 namespace heddle::detail::cpu {
 
+/// Whole tiles, of every matrix in the batch.
+struct Region {
+  std::int64_t row;
+  std::int64_t column;
+  std::int64_t rows;
+  std::int64_t columns;
+};
+
 /// One way to run a problem. All but `swap` is in the coordinates of `problem`. Its scratch is each
 /// thread's panels, the partial results of the reductions, and the partial sums.
 struct Choice {
@@ -19,30 +27,41 @@ struct Choice {
   Panels panels;
   int threads;
   int split = 1;
+  SignalRequest signals{};
+  std::int64_t band = 0;  // If not 0, a tile has only so many lines, so that tiles divide chunks.
 
   [[nodiscard]] bool packs() const { return panels.method == Method::packed; }
   [[nodiscard]] std::int64_t sum_bytes() const { return bytes_of(info(problem.a.type).sum); }
   [[nodiscard]] std::int64_t micro_rows() const { return packs() ? isa.micro_rows : 1; }
   [[nodiscard]] std::int64_t micro_columns() const { return isa.micro_bytes / sum_bytes(); }
-  [[nodiscard]] std::int64_t tile_rows() const { return abi::ceil_div(problem.m(), panels.m); }
-  [[nodiscard]] std::int64_t tile_columns() const { return abi::ceil_div(problem.n(), panels.n); }
-  [[nodiscard]] std::int64_t tiles() const {
-    return problem.batch() * tile_rows() * tile_columns();
+  [[nodiscard]] abi::Granule tile() const {
+    const auto side = [&](std::int64_t panel, bool of_columns) {
+      return static_cast<abi::u32>(band != 0 && signals.kind.of_columns == of_columns ? band
+                                                                                      : panel);
+    };
+    return {side(panels.m, false), side(panels.n, true)};
   }
-  [[nodiscard]] Tile tile_at(std::int64_t index) const {
-    const std::int64_t column = index % tile_columns() * panels.n;
-    const std::int64_t row = index / tile_columns() % tile_rows() * panels.m;
-    return {index / tile_columns() / tile_rows(), row, column,
-            std::min(panels.m, problem.m() - row), std::min(panels.n, problem.n() - column)};
+  [[nodiscard]] Region whole() const { return {0, 0, problem.m(), problem.n()}; }
+  [[nodiscard]] std::int64_t tiles(const Region& region) const {
+    return problem.batch() * abi::ceil_div(region.rows, tile().rows) *
+           abi::ceil_div(region.columns, tile().columns);
+  }
+  [[nodiscard]] Tile tile_at(const Region& region, std::int64_t index) const {
+    const std::int64_t m = tile().rows;
+    const std::int64_t n = tile().columns;
+    const std::int64_t down = abi::ceil_div(region.rows, m);
+    const std::int64_t across = abi::ceil_div(region.columns, n);
+    const std::int64_t column = index % across * n;
+    const std::int64_t row = index / across % down * m;
+    return {index / across / down, region.row + row, region.column + column,
+            std::min(m, region.rows - row), std::min(n, region.columns - column)};
   }
 
   [[nodiscard]] std::size_t scratch_per_thread() const {
     const std::int64_t bytes = abi::round_up(panels.size() * sum_bytes(), kMemoryAlignment);
     return bytes <= kStackBytes ? 0 : bytes;
   }
-  [[nodiscard]] Reductions reductions() const {
-    return {problem, {static_cast<abi::u32>(panels.m), static_cast<abi::u32>(panels.n)}};
-  }
+  [[nodiscard]] Reductions reductions() const { return {problem, tile()}; }
   [[nodiscard]] std::size_t reductions_offset() const { return threads * scratch_per_thread(); }
   [[nodiscard]] std::size_t partials_offset() const {
     return reductions_offset() + reductions().scratch_bytes;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cpu/cpu.hpp"
+#include "cpu/chunks.hpp"
 #include "cpu/parallel.hpp"
 #include "cpu/plan.hpp"
 
@@ -12,23 +12,23 @@ namespace {
 using std::int64_t;
 
 /// A task is a tile over one part of k. Those that share a part are neighbours.
-void compute(const Choice& choice, const Job& job, std::byte* scratch) {
-  const int64_t tiles = choice.tiles();
+void compute(const Choice& choice, const Job& job, const Region& region, std::byte* scratch) {
+  const int64_t tiles = choice.tiles(region);
   const std::size_t bytes = choice.scratch_per_thread();
   parallel_for(tiles * choice.split, choice.threads, [&](int64_t task, int worker) {
     alignas(kMemoryAlignment) std::array<std::byte, Choice::kStackBytes> stack;
-    choice.isa.compute(job, choice.tile_at(task % tiles), static_cast<int>(task / tiles),
+    choice.isa.compute(job, choice.tile_at(region, task % tiles), static_cast<int>(task / tiles),
                        bytes == 0 ? stack.data() : scratch + worker * bytes);
   });
 }
 
 /// There were too few tiles for the threads, so a task is one row of a tile, unless the epilogue
 /// adds up the rows of each tile.
-void reduce(const Choice& choice, const Job& job) {
-  const int64_t rows = std::min(choice.panels.m, choice.problem.m());
+void reduce(const Choice& choice, const Job& job, const Region& region) {
+  const int64_t rows = std::min<int64_t>(choice.tile().rows, region.rows);
   const int64_t tasks_per_tile = choice.problem.epilogue.reduces() ? 1 : rows;
-  parallel_for(choice.tiles() * tasks_per_tile, choice.threads, [&](int64_t task, int) {
-    const Tile tile = choice.tile_at(task / tasks_per_tile);
+  parallel_for(choice.tiles(region) * tasks_per_tile, choice.threads, [&](int64_t task, int) {
+    const Tile tile = choice.tile_at(region, task / tasks_per_tile);
     for (int64_t row = task % tasks_per_tile; row < tile.rows; row += tasks_per_tile)
       choice.isa.reduce(job, {tile.batch, tile.row + row, tile.column, 1, tile.columns});
   });
@@ -52,16 +52,20 @@ struct Prepared {
   void execute(Arguments arguments, std::byte* scratch) const {
     if (choice.swap) std::swap(arguments.a, arguments.b);
     std::byte* const partial_results = scratch + choice.reductions_offset();
-    Job job{choice.problem,
-            reductions.redirected(arguments, partial_results),
-            choice.panels,
-            choice.split,
-            scratch + partials_offset,
+    Job job{choice.problem, reductions.redirected(arguments, partial_results),
+            choice.panels,  choice.tile(),
+            choice.split,   scratch + partials_offset,
             choice.swap};
     job.problem.outputs = reductions.written;
-    compute(choice, job, scratch);
-    if (choice.split > 1) reduce(choice, job);
+    const auto multiply = [&](const Region& region) {
+      compute(choice, job, region, scratch);
+      if (choice.split > 1) reduce(choice, job, region);
+    };
+    std::optional<ChunkedCall> chunks;
+    if (choice.signals.kind.any()) chunks.emplace(choice, arguments);
+    chunks ? chunks->run(multiply) : multiply(choice.whole());
     for (const Fold& fold : reductions.folds) finish(fold, choice, arguments, partial_results);
+    if (chunks) chunks->settle();
   }
 };
 
@@ -73,8 +77,8 @@ class CpuGemm final : public Executable {
         prepared_(std::make_shared<const Prepared>(Prepared{choice})) {}
 
   void run(const Arguments& arguments, Queue& queue, std::byte* scratch) const override {
-    submit(queue,
-           [prepared = prepared_, arguments, scratch] { prepared->execute(arguments, scratch); });
+    queue.call(
+        [prepared = prepared_, arguments, scratch] { prepared->execute(arguments, scratch); });
   }
 
  private:

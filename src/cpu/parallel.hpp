@@ -13,4 +13,7 @@ int thread_count();
 void parallel_for(std::int64_t tasks, int workers,
                   const std::function<void(std::int64_t task, int worker)>& body);
 
+/// Calls `part(offset, bytes)` over a range of bytes, on every thread if the range is large.
+void for_parts_of(std::size_t bytes, const std::function<void(std::size_t, std::size_t)>& part);
+
 }  // namespace heddle::detail::cpu

@@ -24,6 +24,7 @@ constexpr int64_t kMaxPinnedSide = 4096;
 
 constexpr int64_t kMaxTileRows = 1056;
 constexpr int64_t kMaxTileRowBytes = 2048;  // So that B's panel takes half of a 1 MB L2.
+constexpr int64_t kShortestChunk = 16;      // That tiles are cut down to.
 constexpr int64_t kMaxDotColumns = 256;
 // The direct methods gain more from long lines than from keeping A or the sums in L1.
 constexpr int64_t kMaxLine = 32768;
@@ -69,7 +70,7 @@ double cost(const Choice& choice) {
   const double task = step * static_cast<double>(choice.panels.halves) *
                       static_cast<double>(ceil_div(choice.problem.k() + 1, choice.split));
   const double rounds =
-      std::ceil(static_cast<double>(choice.tiles()) * choice.split / choice.threads);
+      std::ceil(static_cast<double>(choice.tiles(choice.whole())) * choice.split / choice.threads);
   return choice.split == 1 ? rounds * task
                            : rounds * (task + kPartialCost * m * n) + kReductionCost;
 }
@@ -150,12 +151,8 @@ std::string pin_tile(Choice& choice, const Knobs& pins) {
                      unit.tile_n, bound.tile_m, bound.tile_n, max_depth(choice));
 }
 
-/// Chooses the tile and the split. Empty if they fit the pins and the scratch limit.
-std::string complete(Choice& choice, const Request& request) {
+void choose_tile_and_split(Choice& choice, const Request& request) {
   const Knobs& pins = request.pins;
-  if (pins.tile_m != 0) {
-    if (std::string reason = pin_tile(choice, pins); !reason.empty()) return reason;
-  }
   const auto with_split = [&](int split) {
     Choice trial = choice;
     cut_k(trial, split, pins);
@@ -165,7 +162,8 @@ std::string complete(Choice& choice, const Request& request) {
 
   choice = with_split(std::max(pins.split, 1));
   // A split that follows from m, the threads or the limit would change a row's bits with them.
-  if (pins.split == 0 && request.batch_invariant == 0 && choice.tiles() < 4 * choice.threads) {
+  if (pins.split == 0 && request.batch_invariant == 0 &&
+      choice.tiles(choice.whole()) < 4 * choice.threads) {
     for (int split = 2; split <= choice.threads; ++split) {
       if (choice.threads % split != 0) continue;
       const Choice trial = with_split(split);
@@ -173,6 +171,45 @@ std::string complete(Choice& choice, const Request& request) {
         choice = trial;
     }
   }
+}
+
+void divide_chunks(Choice& choice) {
+  const int64_t length = choice.signals.length(choice.problem);
+  if (length < kShortestChunk) return;
+  const int64_t most = std::min(length, choice.signals.along(choice.panels.m, choice.panels.n));
+  int64_t band = most;
+  while (length % band != 0) --band;
+  if (2 * band >= most || length % kRoundChunk == 0) choice.band = band;
+}
+
+/// Threads work on one chunk at a time, so that is what they must share evenly.
+void choose_for_one_chunk(Choice& choice, const Request& request) {
+  const SignalRequest& signals = choice.signals;
+  const Problem whole = choice.problem;
+  const int64_t length = signals.chunks(whole, kRoundChunk).size(0);
+  Shape& shape = choice.problem.d.shape;
+  int64_t& lines = signals.kind.of_columns ? shape.columns : shape.rows;
+  lines = std::min(lines, std::max(length, kShortestChunk));
+  choose_tile_and_split(choice, request);
+  choice.problem = whole;
+  divide_chunks(choice);
+}
+
+/// Empty if there is a tile and a split that fit the pins and the scratch limit.
+std::string complete(Choice& choice, const Request& request) {
+  if (request.pins.tile_m != 0) {
+    if (std::string reason = pin_tile(choice, request.pins); !reason.empty()) return reason;
+  }
+  if (choice.signals.kind.any()) {
+    Choice chunked = choice;
+    choose_for_one_chunk(chunked, request);
+    if (chunked.scratch_bytes() <= limit_for(chunked, request)) {
+      choice = chunked;
+      return {};
+    }
+  }
+  choose_tile_and_split(choice, request);
+  divide_chunks(choice);
   const std::size_t limit = limit_for(choice, request);
   if (choice.scratch_bytes() <= limit) return {};
   return fmt::format(
@@ -214,11 +251,15 @@ std::vector<Choice> outlines(const Request& request, const Isa& isa, int threads
   const Knobs& pins = request.pins;
   const auto outline = [&](bool would_swap) {
     const bool swap = pins.swap == Answer::open ? would_swap : pins.swap == Answer::yes;
+    SignalRequest signals = request.signals;
+    signals.kind.of_columns = signals.kind.of_columns != swap;
     return Choice{isa,
                   swap,
                   swap ? transposed(problem) : problem,
                   {.method = Method::packed, .halves = problem.epilogue.halves},
-                  threads};
+                  threads,
+                  1,
+                  signals};
   };
 
   std::vector<Choice> found;

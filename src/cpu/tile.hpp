@@ -56,6 +56,7 @@ struct Job {
   Problem problem;
   Arguments arguments;
   Panels panels;
+  abi::Granule tile;
   int split;
   std::byte* partials;  // If k is split, each part and half, as a row-major D with no gaps.
   bool swapped;         // If so, it is A that has the halves.

@@ -65,8 +65,7 @@ void Worker::wait() {
   changed_.wait(lock, [this, goal = pushed_] { return finished_ >= goal; });
 }
 
-void Worker::drain() {
-  wait();
+void Worker::raise_pending() {
   const std::scoped_lock lock{mutex_};
   if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
 }

@@ -22,8 +22,10 @@ class Worker {
   ~Worker();
 
   void push(Task task);
-  /// Waits for the tasks pushed so far, and rethrows the first error since the last such wait.
-  void drain();
+  /// For the tasks pushed so far.
+  void wait();
+  /// Rethrows the first error of a task since the last such call.
+  void raise_pending();
 
   /// Keeps `object` until every worker has done the tasks pushed so far.
   static void hold_for_all(const std::shared_ptr<void>& object);
@@ -31,7 +33,6 @@ class Worker {
 
  private:
   [[nodiscard]] bool busy();
-  void wait();
   void serve();
 
   std::mutex mutex_;

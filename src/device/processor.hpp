@@ -8,11 +8,15 @@
 #include <memory>
 #include <mutex>
 
+#include "core/signals.hpp"
 #include "core/target.hpp"
 
 namespace heddle::detail {
 
 inline constexpr std::size_t kMemoryAlignment = 256;
+
+/// Aligned to kMemoryAlignment. Dropping it takes effect after the work that is already enqueued.
+using Memory = std::shared_ptr<void>;
 
 /// The inside of an Event.
 class Marker : boost::noncopyable {
@@ -24,10 +28,11 @@ class Marker : boost::noncopyable {
   [[nodiscard]] virtual double microseconds_since(const Marker& start) const = 0;
 };
 
-/// Captured work, ready to replay. It keeps its scratch memory alive.
+/// The inside of a Graph. It keeps its scratch memory alive.
 class Recording : boost::noncopyable {
  public:
   virtual ~Recording() = default;
+  [[nodiscard]] virtual void* native() const = 0;
 };
 
 /// Scratch memory for the launches of one call. While it is held, no other thread can enqueue work
@@ -42,6 +47,8 @@ class Queue : boost::noncopyable {
  public:
   virtual ~Queue() = default;
   [[nodiscard]] virtual void* native() const = 0;
+  /// Throws, once, the first error that enqueued work has met so far.
+  virtual void raise_pending() = 0;
   virtual void synchronize() = 0;
   virtual void record(Marker& marker) = 0;
   virtual void wait(const Marker& marker) = 0;
@@ -51,10 +58,19 @@ class Queue : boost::noncopyable {
   virtual void fill(void* to, std::byte value, std::size_t bytes) = 0;
   /// Keeps the next launch from overlapping the last.
   virtual void separate() = 0;
+  virtual void call(std::function<void()> function) = 0;
 
+  virtual void set_flag(const abi::Flags& flags, abi::u32 chunk) = 0;
+  virtual void await_flags(const abi::Flags& flags, abi::u32 first, abi::u32 end,
+                           Seconds deadline) = 0;
+  virtual void advance(abi::u32* epoch) = 0;
+
+  /// In this queue's order. If it is made or dropped in a capture, the graph keeps it too.
+  virtual Memory allocate(std::size_t bytes) = 0;
   /// From this queue's arena or, during a capture, from one that lives as long as the graph.
   virtual Lease lease(std::size_t bytes) = 0;
 
+  [[nodiscard]] virtual bool capturing() = 0;
   /// Records what `work` enqueues here, instead of running it.
   virtual std::unique_ptr<Recording> capture(const std::function<void()>& work) = 0;
   virtual void replay(const Recording& recording) = 0;
@@ -69,14 +85,15 @@ class Processor : boost::noncopyable {
   virtual void require_kernels() const {}
   virtual void* native() = 0;
 
-  virtual std::unique_ptr<Queue> create_queue() = 0;
-  virtual std::unique_ptr<Queue> borrow_queue(void* native) = 0;
+  virtual std::shared_ptr<Queue> create_queue() = 0;
+  virtual std::shared_ptr<Queue> borrow_queue(void* native) = 0;
   virtual std::unique_ptr<Marker> create_marker() = 0;
 
-  /// Aligned to kMemoryAlignment.
-  virtual void* allocate(std::size_t bytes) = 0;
-  /// Takes effect after the work that is already enqueued.
-  virtual void free(void* memory) noexcept = 0;
+  virtual Memory allocate(std::size_t bytes) = 0;
+  /// On the host, for this device to copy and to address.
+  virtual Memory allocate_pinned(std::size_t bytes) = 0;
+  /// Whether its kernels can address this memory of the host.
+  [[nodiscard]] virtual bool is_pinned(const void* address) = 0;
   /// Blocks, and waits for no queue.
   virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
 };

@@ -28,18 +28,18 @@ void Arenas::retire(StreamHandle stream) {
     driver_.free_in_order(arena.mapped().memory, stream);
 }
 
-void Arenas::free_spares() {
+void Arenas::drop_spares() {
   std::unique_lock lock{spares_mutex_};
   const std::vector<Block> spares = std::exchange(spares_, {});
   lock.unlock();
-  for (const Block& spare : spares) driver_.free(spare.memory);
+  for (const Block& spare : spares) frees_.add([this, spare] { driver_.free(spare.memory); });
 }
 
 void* Arenas::eager_memory(Shard& shard, StreamHandle stream, std::size_t bytes) {
   Block& arena = shard.eager[driver_.id_of(stream)];
   if (arena.bytes < bytes) {
     if (void* old = std::exchange(arena, {}).memory) driver_.free_in_order(old, stream);
-    void* memory = driver_.allocate_in_order(bytes, stream);
+    void* memory = frees_.making_room([&] { return driver_.allocate_in_order(bytes, stream); });
     if (zeroed_) driver_.fill(memory, {}, bytes, stream);
     arena = {memory, bytes};
   }
@@ -75,8 +75,8 @@ Arenas::Block Arenas::spare_or_new(std::size_t bytes) {
     return block;
   }
   lock.unlock();
-  free_spares();
-  const Block block{driver_.allocate(bytes), bytes};
+  drop_spares();
+  const Block block{frees_.making_room([&] { return driver_.allocate(bytes); }), bytes};
   if (zeroed_) clear_outside_capture(block);
   return block;
 }

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "device/processor.hpp"
-#include "gpu/driver.hpp"
+#include "gpu/frees.hpp"
 
 namespace heddle::detail::gpu {
 
@@ -17,13 +17,14 @@ namespace heddle::detail::gpu {
 class Arenas {
  public:
   /// New memory is `zeroed` for counters, which every launch leaves as it found them.
-  Arenas(Driver& driver, bool zeroed) : driver_(driver), zeroed_(zeroed) {}
+  Arenas(Driver& driver, Frees& frees, bool zeroed)
+      : driver_(driver), frees_(frees), zeroed_(zeroed) {}
 
   Lease lease(StreamHandle stream, std::size_t bytes);
   /// Frees a stream's arena, in its order. During a capture it stays, for the stream's next user.
   void retire(StreamHandle stream);
-  /// Frees the arenas that destroyed graphs have left for later ones.
-  void free_spares();
+  /// Gives up the arenas that destroyed graphs have left for later ones.
+  void drop_spares();
 
  private:
   struct Block {
@@ -45,6 +46,7 @@ class Arenas {
   void clear_outside_capture(Block block);
 
   Driver& driver_;
+  Frees& frees_;
   bool zeroed_;
   std::array<Shard, 61> shards_;
   std::mutex

@@ -1,5 +1,7 @@
 #include "gpu/driver.hpp"
 
+#include <utility>
+
 #include "core/error.hpp"
 #include "gpu/functions.hpp"
 
@@ -27,27 +29,65 @@ void Driver::visit(const std::function<void()>& calls) {
   calls();
 }
 
-std::string Driver::allocating(std::size_t bytes) const {
-  return fmt::format("allocate {} bytes on {}, which has {}", bytes, target_.model,
-                     target_.memory_bytes);
-}
-
-void* Driver::allocate(std::size_t bytes) {
+template <class Function, class... Values>
+void* Driver::counted(std::string_view kind, Function function, std::size_t bytes,
+                      Values... values) {
+  const std::string doing = fmt::format("allocate {} bytes {} {}, which has {}", bytes, kind,
+                                        target_.model, target_.memory_bytes);
+  // The drivers give other errors, or none, for sizes that no memory has.
+  if (std::cmp_greater(bytes, target_.memory_bytes)) check(kOutOfMemory, doing);
   void* memory = nullptr;
-  call(allocating(bytes), api_.allocate, &memory, bytes);
+  call(doing, function, &memory, bytes, values...);
+  ++allocations_;
   return memory;
 }
 
-void Driver::free(void* memory) { call("free memory", api_.free, memory); }
+void* Driver::allocate(std::size_t bytes) { return counted("on", api_.allocate, bytes); }
 
 void* Driver::allocate_in_order(std::size_t bytes, StreamHandle stream) {
-  void* memory = nullptr;
-  call(allocating(bytes), api_.allocate_in_order, &memory, bytes, stream);
-  return memory;
+  return counted("on", api_.allocate_in_order, bytes, stream);
+}
+
+void* Driver::allocate_pinned(std::size_t bytes) {
+  return counted("of pinned host memory for", api_.allocate_pinned, bytes,
+                 kPinnedPortable | kPinnedMapped);
+}
+
+void Driver::free(void* memory) {
+  call("free memory", api_.free, memory);
+  --allocations_;
 }
 
 void Driver::free_in_order(void* memory, StreamHandle stream) {
   call("free memory", api_.free_in_order, memory, stream);
+  --allocations_;
+}
+
+void Driver::free_pinned(void* memory) {
+  call("free pinned memory", api_.free_pinned, memory);
+  --allocations_;
+}
+
+void Driver::set_word(std::uint32_t* to, std::uint32_t value, StreamHandle stream) {
+  call("set a flag", api_.set_words, to, value, std::size_t{1}, stream);
+}
+
+void Driver::call_host(std::function<void()> function, StreamHandle stream) {
+  using Function = std::function<void()>;
+  constexpr std::string_view kDoing = "enqueue a host function";
+  if (const std::optional<Capture> capture = capture_of(stream)) {
+    const auto kept = std::make_shared<Function>(std::move(function));
+    attach(capture->graph, kept);
+    call(
+        kDoing, api_.call_host, stream, [](void* it) { (*static_cast<Function*>(it))(); },
+        kept.get());
+    return;
+  }
+  auto once = std::make_unique<Function>(std::move(function));
+  call(
+      kDoing, api_.call_host, stream,
+      [](void* it) { (*std::unique_ptr<Function>{static_cast<Function*>(it)})(); }, once.get());
+  std::ignore = once.release();
 }
 
 void Driver::fill(void* to, std::byte value, std::size_t bytes, StreamHandle stream) {

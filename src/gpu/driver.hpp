@@ -2,6 +2,7 @@
 
 // One GPU, in Heddle's own verbs. CUDA and HIP share all of them but the virtual ones.
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -67,14 +68,26 @@ class Driver {
   virtual void* context() = 0;
   /// Runs a vendor library's calls on this device, on the same terms as a verb.
   void visit(const std::function<void()>& calls);
+  void refuse_if_forked() const;
 
   void* allocate(std::size_t bytes);
   /// Waits for all work on the device.
   void free(void* memory);
   void* allocate_in_order(std::size_t bytes, StreamHandle stream);
   void free_in_order(void* memory, StreamHandle stream);
+  /// For the host and every GPU, at one address.
+  void* allocate_pinned(std::size_t bytes);
+  /// Waits for all work on the device.
+  void free_pinned(void* memory);
+  virtual bool is_pinned(const void* address) = 0;
+  /// Of all those kinds, that are not yet freed.
+  [[nodiscard]] std::int64_t allocations() const { return allocations_; }
+
   virtual void copy(void* to, const void* from, std::size_t bytes, StreamHandle stream) = 0;
   void fill(void* to, std::byte value, std::size_t bytes, StreamHandle stream);
+  void set_word(std::uint32_t* to, std::uint32_t value, StreamHandle stream);
+  /// The function runs on a thread of the driver. It may not throw, nor call here.
+  void call_host(std::function<void()> function, StreamHandle stream);
 
   StreamHandle create_stream();
   void destroy(StreamHandle stream);
@@ -105,6 +118,8 @@ class Driver {
                               KernelNeeds needs);
   /// Every kernel takes one struct.
   void launch(const Launch& launch, const void* argument, StreamHandle stream);
+  /// Of the clock that kernels read.
+  virtual double ticks_per_second() = 0;
   /// For TMA: a row-major matrix, moved in boxes that are swizzled at the width of their lines.
   virtual void encode(abi::hopper::TensorMap& map, const Matrix& lines, const void* data,
                       abi::hopper::Box box);
@@ -130,7 +145,6 @@ class Driver {
     const Scope scope{*this};
     check(function(values...), doing);
   }
-  void refuse_if_forked() const;
 
  private:
   /// Makes this device current. Unless it was, gives what `leave` needs to undo that.
@@ -138,11 +152,13 @@ class Driver {
   virtual void leave(int previous) = 0;
   virtual void start(const Launch& launch, const void* argument, StreamHandle stream) = 0;
   void check(int status, std::string_view doing) const;
-  [[nodiscard]] std::string allocating(std::size_t bytes) const;
+  template <class Function, class... Values>
+  void* counted(std::string_view kind, Function function, std::size_t bytes, Values... values);
 
   const Functions& api_;
   Target target_;
   int generation_ = fork_generation();
+  std::atomic<std::int64_t> allocations_ = 0;
 };
 
 }  // namespace heddle::detail::gpu

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "gpu/queue.hpp"
 #include "plan/deal.hpp"
 #include "plan/folds.hpp"
 
@@ -19,7 +20,7 @@ Plan with_more_scratch(const Executable* gemm, std::size_t bytes) {
 class Folding final : public Executable {
  public:
   Folding(std::unique_ptr<Executable> gemm, Gpu& gpu, const Reductions& reductions,
-          std::int64_t max_sms)
+          const Request& request)
       : Executable(with_more_scratch(gemm.get(), reductions.scratch_bytes)),
         gemm_(std::move(gemm)),
         driver_(gpu.driver()),
@@ -28,20 +29,21 @@ class Folding final : public Executable {
       const auto shared_bytes =
           static_cast<u32>(bytes_of(info(fold.target.type).sum, abi::kFoldThreads * fold.run()));
       const std::int64_t blocks =
-          std::min({tasks_for(fold), kMaxGrid, max_sms != 0 ? max_sms : kMaxGrid});
+          std::min({tasks_for(fold), kMaxGrid, request.max_sms != 0 ? request.max_sms : kMaxGrid});
       launches_.push_back({.function = gpu.modules().get(fold_source(fold), {shared_bytes}),
                            .blocks = static_cast<u32>(blocks),
                            .threads = abi::kFoldThreads,
                            .shared_bytes = shared_bytes,
                            .dependent = true});
-      kernels_.push_back({.columns = fold.source.shape.columns,
-                          .rows = static_cast<u32>(fold.source.shape.rows),
-                          .groups = static_cast<u32>(fold.target.shape.batch),
-                          .members = static_cast<u32>(fold.members()),
-                          .parts = static_cast<u32>(fold.target.shape.columns),
-                          .slices = slices_for(fold),
-                          .beside_gemm = gemm_ && !fold.source_offset,
-                          .lets_next_start = gemm_ && max_sms == 0});
+      kernels_.push_back(
+          {.columns = fold.source.shape.columns,
+           .rows = static_cast<u32>(fold.source.shape.rows),
+           .groups = static_cast<u32>(fold.target.shape.batch),
+           .members = static_cast<u32>(fold.members()),
+           .parts = static_cast<u32>(fold.target.shape.columns),
+           .slices = slices_for(fold),
+           .beside_gemm = gemm_ && !fold.source_offset && !request.signals.kind.waits,
+           .lets_next_start = gemm_ && request.lets_next_start()});
     }
   }
 
@@ -69,9 +71,10 @@ class Folding final : public Executable {
 }  // namespace
 
 std::unique_ptr<Executable> followed_by_folds(std::unique_ptr<Executable> gemm, Gpu& gpu,
-                                              const Reductions& reductions, std::int64_t max_sms) {
+                                              const Reductions& reductions,
+                                              const Request& request) {
   if (gemm && reductions.folds.empty()) return gemm;
-  return std::make_unique<Folding>(std::move(gemm), gpu, reductions, max_sms);
+  return std::make_unique<Folding>(std::move(gemm), gpu, reductions, request);
 }
 
 }  // namespace heddle::detail::gpu

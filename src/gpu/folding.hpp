@@ -11,6 +11,6 @@ namespace heddle::detail::gpu {
 /// Runs `gemm`, which is null if D is empty, and then a kernel for each fold. The partial results
 /// are the first part of the scratch.
 std::unique_ptr<Executable> followed_by_folds(std::unique_ptr<Executable> gemm, Gpu& gpu,
-                                              const Reductions& reductions, std::int64_t max_sms);
+                                              const Reductions& reductions, const Request& request);
 
 }  // namespace heddle::detail::gpu

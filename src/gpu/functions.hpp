@@ -13,6 +13,7 @@ namespace heddle::detail::gpu {
 
 inline constexpr int kSuccess = 0, kOutOfMemory = 2, kNoDevice = 100, kNotReady = 600;
 inline constexpr unsigned kStreamNonBlocking = 1, kObjectNoSync = 1, kObjectMove = 1;
+inline constexpr unsigned kPinnedPortable = 1, kPinnedMapped = 2;
 
 // Heddle's name, CUDA's, HIP's, and the parameters. Each gives a status.
 // clang-format off
@@ -24,6 +25,10 @@ inline constexpr unsigned kStreamNonBlocking = 1, kObjectNoSync = 1, kObjectMove
   X(allocate_in_order, cuMemAllocAsync, hipMallocAsync, void**, std::size_t, StreamHandle)         \
   X(free_in_order, cuMemFreeAsync, hipFreeAsync, void*, StreamHandle)                              \
   X(fill, cuMemsetD8Async, hipMemsetD8Async, void*, std::byte, std::size_t, StreamHandle)          \
+  X(allocate_pinned, cuMemHostAlloc, hipHostMalloc, void**, std::size_t, unsigned)                 \
+  X(free_pinned, cuMemFreeHost, hipHostFree, void*)                                                \
+  X(set_words, cuMemsetD32Async, hipMemsetD32Async, void*, unsigned, std::size_t, StreamHandle)    \
+  X(call_host, cuLaunchHostFunc, hipLaunchHostFunc, StreamHandle, void (*)(void*), void*)          \
   X(create_stream, cuStreamCreate, hipStreamCreateWithFlags, StreamHandle*, unsigned)              \
   X(destroy_stream, cuStreamDestroy_v2, hipStreamDestroy, StreamHandle)                            \
   X(synchronize_stream, cuStreamSynchronize, hipStreamSynchronize, StreamHandle)                   \

@@ -5,6 +5,8 @@
 #include "core/types.hpp"
 #include "gpu/folding.hpp"
 #include "gpu/parameters.hpp"
+#include "gpu/queue.hpp"
+#include "gpu/signalled.hpp"
 #include "kernels/abi/repack.hpp"
 #include "plan/gpu.hpp"
 #include "plan/hopper_l2.hpp"
@@ -81,7 +83,7 @@ class GpuGemm : public Executable {
                   static_cast<u32>(problem_.batch()),
                   abi::TileWalk{common(choice).order},
                   common(choice).deal.split,
-                  request.max_sms == 0,
+                  request.lets_next_start(),
                   std::ranges::any_of(problem_.epilogue.effects, sums_operand, &Effect::sink)},
         partials_offset_(repacked_bytes),
         counter_bytes_(common(choice).deal.counter_bytes),
@@ -97,13 +99,15 @@ class GpuGemm : public Executable {
     kernel.schedule = schedule_;
     if (!arguments.multiplies) kernel.schedule.k = 0;
     kernel.d = problem_.d.tensor(arguments.d);
-    const Lease counters = counter_bytes_ > 0 ? lease_counters(queue, counter_bytes_) : Lease{};
+    const Lease counters =
+        counter_bytes_ > 0 ? lease_zeros(queue, Purpose::counters, counter_bytes_) : Lease{};
     if (counter_bytes_ > 0) {
       kernel.partials = {scratch + partials_offset_, reinterpret_cast<u32*>(counters.memory)};
     }
     Parameters parameters;
     parameters.add(kernel);
     add_more(parameters);
+    if (arguments.signals != nullptr) parameters.add(*arguments.signals);
     parameters.add_epilogue(problem_, arguments);
     driver_.launch(launch_, parameters.data(), handle_of(queue));
   }
@@ -223,12 +227,13 @@ class GpuProvider final : public GemmProvider {
 
   std::unique_ptr<Executable> prepare(const Request& request) override {
     if (request.problem.d.empty())
-      return followed_by_folds(nullptr, gpu_, {request.problem, kLeastGranule}, request.max_sms);
+      return followed_by_folds(nullptr, gpu_, {request.problem, kLeastGranule}, request);
     const GpuChoice choice = plan_gpu(request, gpu_.target(), 1).front();
     const Reductions reductions = reductions_for(request, choice);
     Request product = less_reductions(request);
     product.problem.outputs = reductions.written;
-    return followed_by_folds(prepare(product, choice), gpu_, reductions, request.max_sms);
+    return with_signals(followed_by_folds(prepare(product, choice), gpu_, reductions, request),
+                        gpu_, request, choice);
   }
 
  private:
@@ -257,6 +262,8 @@ std::vector<KernelSource> sources_for(const Request& request, const Target& targ
   }
   for (const Fold& fold : reductions_for(request, choice).folds)
     sources.push_back(fold_source(fold));
+  if (request.signals.kind.any())
+    sources.insert(sources.end(), {settle_source(), flag_helper_source()});
   return sources;
 }
 

@@ -5,9 +5,14 @@
 #include "device/processor.hpp"
 #include "gpu/arenas.hpp"
 #include "gpu/driver.hpp"
+#include "gpu/frees.hpp"
+#include "gpu/mail.hpp"
 #include "gpu/modules.hpp"
 
 namespace heddle::detail::gpu {
+
+/// What an arena is for. A call leases them in this order. All but scratch hold zeros.
+enum class Purpose { scratch, ledger, counters };
 
 /// A GPU of any maker.
 class Gpu final : public Processor {
@@ -16,31 +21,31 @@ class Gpu final : public Processor {
 
   Driver& driver() { return *driver_; }
   Modules& modules() { return modules_; }
-  Arenas& arenas() { return arenas_; }
-  Arenas& counters() { return counters_; }
+  Frees& frees() { return frees_; }
+  Mail& mail() { return mail_; }
+  Arenas& arenas(Purpose purpose) { return arenas_.at(static_cast<std::size_t>(purpose)); }
 
   [[nodiscard]] const Target& target() const override { return driver_->target(); }
   void require_kernels() const override;
   void* native() override { return driver_->context(); }
-  std::unique_ptr<Queue> create_queue() override;
-  std::unique_ptr<Queue> borrow_queue(void* native) override;
+  std::shared_ptr<Queue> create_queue() override;
+  std::shared_ptr<Queue> borrow_queue(void* native) override;
   std::unique_ptr<Marker> create_marker() override;
-  void* allocate(std::size_t bytes) override;
-  void free(void* memory) noexcept override;
+  Memory allocate(std::size_t bytes) override;
+  Memory allocate_pinned(std::size_t bytes) override;
+  [[nodiscard]] bool is_pinned(const void* address) override { return driver_->is_pinned(address); }
   void copy(void* to, const void* from, std::size_t bytes) override;
 
  private:
+  Memory own(void* (Driver::*allocate)(std::size_t), void (Driver::*free)(void*),
+             std::size_t bytes);
+
   std::unique_ptr<Driver> driver_;
   Modules modules_{*driver_};
-  Arenas arenas_{*driver_, false};
-  Arenas counters_{*driver_, true};
+  Frees frees_{*driver_};
+  Mail mail_{*driver_};
+  std::array<Arenas, 3> arenas_{
+      {{*driver_, frees_, false}, {*driver_, frees_, true}, {*driver_, frees_, true}}};
 };
-
-/// Zeros that belong to a GPU's queue, or to its capture, whoever supplies the scratch.
-Lease lease_counters(Queue& queue, std::size_t bytes);
-
-inline StreamHandle handle_of(const Queue& queue) {
-  return static_cast<StreamHandle>(queue.native());
-}
 
 }  // namespace heddle::detail::gpu

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <tuple>
 
-#include "cpu/cpu.hpp"
 #include "cpu/parallel.hpp"
 #include "harness/fusions.hpp"
 #include "runtime/registry.hpp"
@@ -81,7 +80,7 @@ void GemmAndPass::run(const GemmOptions& options, int set) {
   detail::Queue& queue = detail::queue_of(operands_.stream);
   const void* const from = (reads_a_ ? a : product(set)).data();
   if (memory_.device() == Device::cpu()) {
-    detail::cpu::submit(queue, [from, bytes = read_] { read_each_line(from, bytes); });
+    queue.call([from, bytes = read_] { read_each_line(from, bytes); });
   } else {
     queue.copy(product((set + 1) % products_).data(), from, read_);
   }

@@ -5,7 +5,9 @@
 #include <cmath>
 
 #include "core/error.hpp"
+#include "ops/signals.hpp"
 #include "ops/tensors.hpp"
+#include "runtime/flags.hpp"
 #include "runtime/scratch.hpp"
 
 namespace heddle::detail {
@@ -109,9 +111,13 @@ void check_options(const GemmOptions& options) {
   }
   if (options.max_sms < 0)
     refuse("max_sms is {}, but must be 0, for all, or more", options.max_sms);
-  if (options.provider == Provider::vendor && (options.batch_invariant || options.max_sms != 0)) {
+  const char* own_only = options.batch_invariant                            ? "batch_invariant"
+                         : options.max_sms != 0                             ? "max_sms"
+                         : options.signals.wait || options.signals.announce ? "signals"
+                                                                            : nullptr;
+  if (options.provider == Provider::vendor && own_only != nullptr) {
     fail(ErrorCode::unsupported, "{} needs Heddle's own kernels, and the provider is the vendor",
-         options.batch_invariant ? "batch_invariant" : "max_sms");
+         own_only);
   }
   if (const int grid = knobs_of(options.config).grid;
       options.max_sms != 0 && grid > options.max_sms)
@@ -131,7 +137,7 @@ double factor_in(Type type, double factor, std::string_view what) {
 }  // namespace
 
 GemmCall::GemmCall(const ConstView& a, const ConstView& b, const View& d,
-                   const GemmOptions& options) {
+                   const GemmOptions& options, std::int32_t counters) {
   Problem& problem = request.problem;
   const Lowering epilogue{options.epilogue, options.c.has_value()};
   problem.epilogue = epilogue.program;
@@ -151,6 +157,7 @@ GemmCall::GemmCall(const ConstView& a, const ConstView& b, const View& d,
   }
   take_inputs(epilogue, d, options);
   take_options(options);
+  take_signals(options.signals, counters, d.device());
 }
 
 bool GemmCall::empty() const {
@@ -236,6 +243,27 @@ void GemmCall::take_options(const GemmOptions& options) {
     problem.b = {{0, problem.n()}, {1, 1}, problem.b.type, problem.d.alignment};
     arguments.a = arguments.b = arguments.d;
   }
+}
+
+void GemmCall::take_signals(const Signals& signals, std::int32_t counters, Device device) {
+  request.signals = describe(signals, request.problem, counters);
+  if (!request.signals.kind.any()) return;
+  arguments.deadline = current_deadline();
+  const auto take = [&](const Flags& given, std::string_view name) {
+    abi::Flags flags = describe(given, name);
+    if (counters != 0) flags.slack = 0;
+    // Only their overlap is checked with the operands', since they may be on the host.
+    const auto words = [](std::size_t count) {
+      return Matrix{{1, static_cast<std::int64_t>(std::min<std::size_t>(count, kMaxExtent))},
+                    {0, 1},
+                    Type::i32};
+    };
+    touch(name, words(given.words.size()), flags.words, device, read);
+    if (flags.epoch != nullptr) touch(name, words(1), flags.epoch, device, read);
+    return flags;
+  };
+  if (signals.wait) arguments.wait = take(*signals.wait, "signals.wait");
+  if (signals.announce) arguments.announce = take(*signals.announce, "signals.announce");
 }
 
 void GemmCall::touch(std::string_view name, const Matrix& matrix, const void* data, Device device,

@@ -10,15 +10,21 @@ namespace heddle::detail {
 /// A call to `gemm`, split into what decides its plan and what does not.
 class GemmCall {
  public:
-  /// Refuses types, shapes and options that are wrong wherever the data lies.
-  GemmCall(const ConstView& a, const ConstView& b, const View& d, const GemmOptions& options);
+  /// Refuses types, shapes and options that are wrong wherever the data lies. With
+  /// `counters`, the signals are Transformer Engine's: so many even chunks, whose flags must equal
+  /// their value.
+  GemmCall(const ConstView& a, const ConstView& b, const View& d, const GemmOptions& options,
+           std::int32_t counters = 0);
 
   /// Whether it writes nothing. The reductions of an empty D are zeros, and are written.
   [[nodiscard]] bool empty() const;
+  /// The two halves of the API, for the options that it was made with.
+  void enqueue(Stream& stream, const GemmOptions& options) const;
+  [[nodiscard]] Plan prepare(Device device) const;
 
   Request request;
   Arguments arguments;
-  Few<Operand, 4 + kMaxInputs + kMaxTensors> operands;  // Those that it touches.
+  Few<Operand, 8 + kMaxInputs + kMaxTensors> operands;  // Those that it touches.
 
  private:
   void take_product(const ConstView& a, const ConstView& b, const View& d, const Term* up);
@@ -26,6 +32,7 @@ class GemmCall {
   void take_outputs(const Lowering& epilogue, const View& d);
   void take_inputs(const Lowering& epilogue, const View& d, const GemmOptions& options);
   void take_options(const GemmOptions& options);
+  void take_signals(const Signals& signals, std::int32_t counters, Device device);
   void touch(std::string_view name, const Matrix& matrix, const void* data, Device device,
              Operand::Use use);
 };

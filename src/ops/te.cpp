@@ -8,6 +8,7 @@
 
 #include "core/error.hpp"
 #include "ops/te_call.hpp"
+#include "runtime/registry.hpp"
 
 namespace heddle::detail {
 namespace {
@@ -33,20 +34,20 @@ Stream& gpu_stream(heddle_stream stream) {
   return all->streams.try_emplace(key, std::move(borrowed)).first->second;
 }
 
-void forward(const TeCall& call, heddle_stream stream, bool runs) {
+void on_stream(heddle_stream stream, const std::function<void(Stream&)>& use) {
   if (stream.backend == HEDDLE_CUDA || stream.backend == HEDDLE_HIP) {
-    call.forward(gpu_stream(stream), runs);
+    use(gpu_stream(stream));
     return;
   }
   if (stream.backend != HEDDLE_CPU)
     refuse("stream.backend is {}, which is not a heddle_backend", stream.backend);
   if (stream.device != 0) refuse("stream.device is {}, but the CPU is device 0", stream.device);
   Stream here = Stream::borrow(Device::cpu(), stream.native);
-  call.forward(here, runs);
+  use(here);
 }
 
 heddle_status status_of(ErrorCode code) {
-  static_assert(HEDDLE_DEVICE_FAILURE == 1 + static_cast<int>(ErrorCode::device_failure));
+  static_assert(HEDDLE_TIMEOUT == 1 + static_cast<int>(ErrorCode::timeout));
   return 1 + static_cast<int>(code);
 }
 
@@ -55,9 +56,9 @@ heddle_status report(heddle_status status, const char* message) {
   return status;
 }
 
-heddle_status guarded(const TeCall& call, heddle_stream stream, bool runs) {
+heddle_status guarded(const auto& action) {
   try {
-    forward(call, stream, runs);
+    action();
     last_error[0] = '\0';
     return HEDDLE_OK;
   } catch (const Error& error) {
@@ -66,13 +67,19 @@ heddle_status guarded(const TeCall& call, heddle_stream stream, bool runs) {
     return report(HEDDLE_OUT_OF_MEMORY, "the host is out of memory");
   } catch (const std::exception& error) {
     return report(HEDDLE_DEVICE_FAILURE, error.what());
+  } catch (...) {
+    return report(HEDDLE_DEVICE_FAILURE, "a host function on the stream threw");
   }
+}
+
+heddle_status forward(const TeCall& call, heddle_stream stream, bool runs) {
+  return guarded([&] { on_stream(stream, [&](Stream& it) { call.forward(it, runs); }); });
 }
 
 }  // namespace
 }  // namespace heddle::detail
 
-// NOLINTBEGIN(readability-non-const-parameter): a producer will write its counters.
+// NOLINTBEGIN(readability-non-const-parameter): a producer writes its counters.
 heddle_status heddle_te_gemm(const heddle_te_tensor* a, const heddle_te_tensor* b,
                              const heddle_te_tensor* d, const heddle_te_tensor* bias,
                              const heddle_te_tensor* pre_gelu, int64_t m, int64_t n, int64_t k,
@@ -92,19 +99,32 @@ heddle_status heddle_te_batchgemm(const heddle_te_tensor* a, const heddle_te_ten
                                   int64_t lda, int64_t ldb, int64_t ldd, heddle_op transa,
                                   heddle_op transb, bool grad, void* workspace,
                                   size_t workspace_size, bool accumulate,
-                                  bool /*use_split_accumulator*/, int math_sm_count,
-                                  int /*m_split*/, int /*n_split*/, bool /*gemm_producer*/,
-                                  int32_t* counter, int64_t batch_count, heddle_stream stream) {
-  return heddle::detail::guarded({a,          b,
-                                  d,          bias,
-                                  pre_gelu,   m,
-                                  n,          k,
-                                  lda,        ldb,
-                                  ldd,        transa,
-                                  transb,     grad,
-                                  workspace,  workspace_size,
-                                  accumulate, math_sm_count,
-                                  counter,    batch_count},
+                                  bool /*use_split_accumulator*/, int math_sm_count, int m_split,
+                                  int n_split, bool gemm_producer, int32_t* counter,
+                                  int64_t batch_count, heddle_stream stream) {
+  return heddle::detail::forward({a,
+                                  b,
+                                  d,
+                                  bias,
+                                  pre_gelu,
+                                  m,
+                                  n,
+                                  k,
+                                  lda,
+                                  ldb,
+                                  ldd,
+                                  transa,
+                                  transb,
+                                  grad,
+                                  workspace,
+                                  workspace_size,
+                                  accumulate,
+                                  math_sm_count,
+                                  m_split,
+                                  n_split,
+                                  gemm_producer,
+                                  counter,
+                                  batch_count},
                                  stream, true);
 }
 
@@ -114,20 +134,43 @@ heddle_status heddle_te_prepare(const heddle_te_tensor* a, const heddle_te_tenso
                                 int64_t lda, int64_t ldb, int64_t ldd, heddle_op transa,
                                 heddle_op transb, bool grad, void* workspace, size_t workspace_size,
                                 bool accumulate, bool /*use_split_accumulator*/, int math_sm_count,
-                                int /*m_split*/, int /*n_split*/, bool /*gemm_producer*/,
-                                int32_t* counter, int64_t batch_count, heddle_stream stream) {
-  return heddle::detail::guarded({a,          b,
-                                  d,          bias,
-                                  pre_gelu,   m,
-                                  n,          k,
-                                  lda,        ldb,
-                                  ldd,        transa,
-                                  transb,     grad,
-                                  workspace,  workspace_size,
-                                  accumulate, math_sm_count,
-                                  counter,    batch_count},
+                                int m_split, int n_split, bool gemm_producer, int32_t* counter,
+                                int64_t batch_count, heddle_stream stream) {
+  return heddle::detail::forward({a,
+                                  b,
+                                  d,
+                                  bias,
+                                  pre_gelu,
+                                  m,
+                                  n,
+                                  k,
+                                  lda,
+                                  ldb,
+                                  ldd,
+                                  transa,
+                                  transb,
+                                  grad,
+                                  workspace,
+                                  workspace_size,
+                                  accumulate,
+                                  math_sm_count,
+                                  m_split,
+                                  n_split,
+                                  gemm_producer,
+                                  counter,
+                                  batch_count},
                                  stream, false);
 }
 // NOLINTEND(readability-non-const-parameter)
+
+heddle_status heddle_stream_error(heddle_stream stream) {
+  using namespace heddle::detail;
+  return guarded([&] { on_stream(stream, queue_of); });
+}
+
+heddle_status heddle_set_deadline(double seconds) {
+  using namespace heddle::detail;
+  return guarded([&] { heddle::set_deadline(Seconds{seconds}); });
+}
 
 const char* heddle_last_error() { return heddle::detail::last_error.data(); }

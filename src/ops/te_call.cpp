@@ -59,8 +59,30 @@ void check_numbers(const TeCall& call) {
     if (size < 0 || size > kMaxExtent)
       refuse("{} is {}, but must be from 0 to {}", what, size, kMaxExtent);
   }
-  if (call.counter != nullptr)
-    fail(ErrorCode::unsupported, "counter is not null, and this version has no counters");
+}
+
+/// 0 if there are none.
+std::int32_t count_counters(const TeCall& call) {
+  if (call.counter == nullptr) return 0;
+  for (const auto& [what, split] :
+       {std::pair{"m_split", call.m_split}, {"n_split", call.n_split}}) {
+    if (split < 0 || std::cmp_greater(split, abi::Chunking::kMostEvenChunks))
+      refuse("{} is {}, but must be from 0 to {}", what, split, abi::Chunking::kMostEvenChunks);
+  }
+  if (call.m_split > 1 && call.n_split > 1)
+    refuse("m_split is {} and n_split is {}, but only one may be above 1", call.m_split,
+           call.n_split);
+  if (call.batch_count > 1)
+    refuse("counter is not null, so batch_count must be 1, and it is {}", call.batch_count);
+  return std::max({call.m_split, call.n_split, 1});
+}
+
+Signals signals_of(const TeCall& call, std::int32_t counters) {
+  Signals signals{.along = call.n_split > 1 ? Along::columns : Along::rows};
+  if (counters == 0) return signals;
+  (call.gemm_producer ? signals.announce : signals.wait) = Flags{
+      {reinterpret_cast<std::uint32_t*>(call.counter), static_cast<std::size_t>(counters)}, 0};
+  return signals;
 }
 
 /// The rows of the table in heddle/te.h.
@@ -94,6 +116,9 @@ Error with_own_names(const Error& error, bool grad) {
   std::string message = error.what();
   boost::replace_all(message, "epilogue input 1", grad ? "pre_gelu" : "bias");
   boost::replace_all(message, "epilogue output 1", grad ? "bias" : "pre_gelu");
+  for (const char* flags : {"signals.wait", "signals.announce"})
+    boost::replace_all(message, flags, "counter");
+  boost::replace_all(message, "counter.words", "counter");
   boost::replace_all(message, "the scratch buffer", "workspace");
   boost::replace_all(message, "the scratch memory", "workspace");
   return {error.code(), message};
@@ -103,6 +128,7 @@ Error with_own_names(const Error& error, bool grad) {
 
 void TeCall::forward(Stream& stream, bool runs) const {
   check_numbers(*this);
+  const std::int32_t counters = count_counters(*this);
   const bool may_round = type_of(a, "a", true) == type_of(b, "b", true);
   const auto matrices = [&](const heddle_te_tensor* tensor, Type type, Shape shape, bool transposed,
                             int64_t leading, std::string_view what) {
@@ -119,17 +145,19 @@ void TeCall::forward(Stream& stream, bool runs) const {
                          workspace == nullptr ? 0 : workspace_size};
   GemmOptions options{.scratch = {.buffer = buffer},
                       .epilogue = epilogue_of(*this, result),
-                      .max_sms = math_sm_count};
+                      .max_sms = math_sm_count,
+                      .signals = signals_of(*this, counters)};
   if (accumulate) std::tie(options.beta, options.c) = std::pair{1, result};
+  const auto call = [&] { return GemmCall{left, right, result, options, counters}; };
   try {
-    if (!runs) check_given_memory({left, right, result, options}, options.scratch, stream.device());
+    if (!runs) check_given_memory(call(), options.scratch, stream.device());
     // No plan sums D without scratch, so the stream's stands in for a workspace that is too small.
     if (grad && is_present(bias) && is_present(pre_gelu)) {
       const Scratch offered = std::exchange(options.scratch, {});
-      if (prepare(left, right, result, options).scratch_bytes <= scratch_limit(offered))
+      if (call().prepare(stream.device()).scratch_bytes <= scratch_limit(offered))
         options.scratch = offered;
     }
-    runs ? gemm(left, right, result, stream, options) : void(prepare(left, right, result, options));
+    runs ? call().enqueue(stream, options) : void(call().prepare(stream.device()));
   } catch (const Error& error) {
     throw with_own_names(error, grad);
   }

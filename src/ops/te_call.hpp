@@ -20,7 +20,9 @@ struct TeCall {
   std::size_t workspace_size;
   bool accumulate;
   int math_sm_count;
-  const std::int32_t* counter;
+  int m_split, n_split;
+  bool gemm_producer;
+  std::int32_t* counter;
   std::int64_t batch_count;
 
   /// Makes it a call of `gemm` or, unless it `runs`, of `prepare`.

@@ -145,7 +145,8 @@ Deal deal_for(Cut cut, const Request& request, const Tiling& tiling) {
       std::max(ceil_div(total, tiling.room), ceil_div(deal.steps, kMostStreamParts));
   split.run_steps = abi::Divisor(streams && cut.split == 1 ? even : part * cut.cluster_k);
   split.runs = ceil_div(total, split.run_steps.value());
-  if (split.tiles > 0 && !deal.straddles()) {
+  // With signals, a tile's runs stay together, so that chunks finish in order.
+  if (split.tiles > 0 && !deal.straddles() && !request.signals.kind.any()) {
     split.abreast = abi::Divisor{split.tiles};
     split.stride = split.runs / split.tiles;
   }

@@ -4,6 +4,7 @@
 
 #include "core/architecture.hpp"
 #include "core/error.hpp"
+#include "plan/chunk_order.hpp"
 #include "plan/folds.hpp"
 #include "plan/hopper_order.hpp"
 #include "plan/shortlist.hpp"
@@ -80,8 +81,9 @@ Reductions reductions_for(const Request& request, const GpuChoice& choice) {
 
 std::vector<GpuChoice> plan_gpu(const Request& whole, const Target& target, std::size_t enough) {
   // Its limit changes with m, so no shortlist has it.
-  const Request request = less_reductions(whole);
-  const Knobs& pins = request.pins;
+  Request request = less_reductions(whole);
+  pin_bands_along_chunks(request);
+  const Knobs& pins = whole.pins;
   allow_only(
       pins,
       {"kernel", "tile", "instruction", "warps", "stages", "schedule", "cluster", "swap", "split",
@@ -92,6 +94,10 @@ std::vector<GpuChoice> plan_gpu(const Request& whole, const Target& target, std:
   for (const Kernel kernel : kernels_for(request, target)) {
     if (choices.size() >= enough) break;
     auto [offered, why] = offer_of(kernel, request, target);
+    const auto straddles = [&](const GpuChoice& it) {
+      return straddles_round_chunks(tile_of(it), request);
+    };
+    if (!std::ranges::all_of(offered, straddles)) std::erase_if(offered, straddles);
     std::ranges::stable_sort(offered, {}, cycles_of);
     if (choices.empty() && !offered.empty()) prefer_shortlist(offered, whole, target, choices_for);
     choices.insert(choices.end(), offered.begin(), offered.end());
@@ -111,6 +117,7 @@ std::vector<GpuChoice> plan_gpu(const Request& whole, const Target& target, std:
   choices.resize(std::min(choices.size(), enough));
   for (GpuChoice& choice : choices) {
     if (auto* hopper = std::get_if<HopperChoice>(&choice)) choose_order(*hopper, request, target);
+    std::visit([&](auto& it) { follow_chunks(it, it.config.tile(), request); }, choice);
   }
   return choices;
 }

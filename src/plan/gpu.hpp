@@ -31,6 +31,10 @@ inline const Choice& common(const GpuChoice& choice) {
   return *std::visit([](const Choice& it) { return &it; }, choice);
 }
 
+inline abi::TileShape tile_of(const GpuChoice& choice) {
+  return std::visit([](const auto& it) { return it.config.tile(); }, choice);
+}
+
 inline double cycles_of(const GpuChoice& choice) { return common(choice).cycles; }
 
 inline Knobs knobs_of(const GpuChoice& choice) {

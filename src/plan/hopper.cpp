@@ -123,6 +123,10 @@ std::string_view why_not(const KernelConfig& config, const Request& request) {
     return "the tile's sums do not fit in registers";
   }
   if (tile.cluster_m + tile.cluster_n > 3) return "a cluster is 1x1, 2x1 or 1x2";
+  const SignalRequest& signals = request.signals;
+  if (signals.kind.any() &&
+      (config.blocks > 1 || signals.along(tile.cluster_m, tile.cluster_n) > 1))
+    return "with signals, an SM has 1 block, and a cluster lies across a chunk";
   if (pins.grid % tile.cluster_size() != 0) return "the grid is not whole clusters";
   if (request.max_sms == 1 && tile.cluster_size() > 1) return "a cluster would pass max_sms";
   if (pins.stages == 1) return "there are at least 2 stages";
@@ -175,6 +179,14 @@ Few<u32, 2> stage_counts(const KernelConfig& config, const Request& request) {
   return {most, most - 1};
 }
 
+/// A lone counter of Transformer Engine's may be meant for either operand.
+bool repacks_what_is_awaited(const Routes& routes, const SignalRequest& signals) {
+  const bool repacks = signals.even_chunks == 1
+                           ? routes.scratch_bytes > 0
+                           : signals.along(routes.a, routes.b).scratch_offset.has_value();
+  return signals.kind.waits && repacks;
+}
+
 /// Adds the tile with each way to split k.
 void offer_tile(Offer<HopperChoice>& offer, KernelConfig config, const Routes& routes,
                 const Request& request, const Target& target) {
@@ -201,7 +213,8 @@ void offer_tile(Offer<HopperChoice>& offer, KernelConfig config, const Routes& r
     const bool persistent = request.pins.persistent == Answer::open
                                 ? cut.cluster_k == 1
                                 : request.pins.persistent == Answer::yes;
-    HopperChoice choice{{deal_for(cut, request, tiling), order, persistent}, config};
+    HopperChoice choice{
+        {.deal = deal_for(cut, request, tiling), .order = order, .persistent = persistent}, config};
     if (!offer.allows(why_not(choice, request))) continue;
     choice.grid = static_cast<std::int32_t>(grid_clusters(choice, request, tiling.room) *
                                             choice.cluster_blocks());
@@ -232,9 +245,12 @@ Offer<HopperChoice> plan_hopper(const Request& request, const Target& target) {
   const std::optional<Routes> routes = route(request.problem, request.scratch_limit);
   if (!routes)
     return {{}, {"repacking A or B would pass the scratch limit, or pad it by over 63 MiB"}};
+  if (repacks_what_is_awaited(*routes, request.signals))
+    return {{}, {"an operand that is waited for cannot be repacked"}};
 
   Offer<HopperChoice> offer;
   for (KernelConfig config : configs_for(request.pins, *routes)) {
+    config.signalling = request.signals.kind;
     if (!offer.allows(why_not_shape(config, request))) continue;
     while (!has_room(config, request.pins) && config.staged.count() > 1) config.staged.drop_last();
     if (!offer.allows(why_not(config, request))) continue;

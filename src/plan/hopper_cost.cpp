@@ -235,7 +235,9 @@ class Model {
                           : exposed * std::max(expression_, kBurstByte * further_bytes() * busy_);
     const double next =
         overlapped(4, {main_loop, store()}) + exposed * store() + unhidden + interference(one);
-    const double between = meeting() + (choice_.persistent ? 0 : kBlockStart);
+    // Not fitted: announcing waits for the stores, and only ping-pong hides that.
+    const double announcing = config_.signalling.announces && !config_.ping_pong ? kLoadLatency : 0;
+    const double between = meeting() + announcing + (choice_.persistent ? 0 : kBlockStart);
     return main_loop +
            (share_.pieces - 1) * (next * (config_.sharing.in_grid ? 1 + kSplitStall : 1) + between);
   }

@@ -139,7 +139,8 @@ std::vector<KernelConfig> configs_for(const Request& request, Maker maker) {
   const Problem& problem = request.problem;
   const Knobs& pins = request.pins;
   KernelConfig config{.instruction = instruction_for(problem.a.type, maker),
-                      .halves = problem.epilogue.halves};
+                      .halves = problem.epilogue.halves,
+                      .signalling = request.signals.kind};
   // Lanes hold neighbours along the instruction's rows, which should be D's lines.
   config.swap = pins.swap == Answer::open ? !problem.d.rows_are_lines() : pins.swap == Answer::yes;
   const u32 deepest = (config.instruction == kFma ? 64 : 128) / bytes_of(problem.a.type);
@@ -204,7 +205,7 @@ Tiling tiling_of(const PortableChoice& choice, const Request& request, const Tar
 bool is_persistent(const PortableChoice& choice, const Request& request) {
   if (request.pins.persistent != Answer::open) return request.pins.persistent == Answer::yes;
   return choice.blocks == 1 || choice.deal.cut.parts == Parts::stream || request.max_sms != 0 ||
-         !why_not_one_each(choice.deal.items(), request).empty();
+         request.signals.kind.any() || !why_not_one_each(choice.deal.items(), request).empty();
 }
 
 /// Adds the tile with each way to split k.

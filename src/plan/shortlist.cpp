@@ -134,6 +134,7 @@ Kernels shortlist_for(Request request, const Target& target, ChoicesFor choices_
     std::deque<Known> known;
   };
   static auto* const memory = new Memory;
+  request.signals = {request.signals.kind};
   resize(request.problem.a, true);
   resize(request.problem.d, true);
   for (Matrix& input : request.problem.inputs) resize(input, false);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/access.hpp"
+#include "core/error.hpp"
 #include "device/provider.hpp"
 #include "gpu/driver.hpp"
 #include "heddle/stream.hpp"
@@ -86,7 +87,14 @@ std::string why_not_usable(Device device);
 
 inline DeviceEntry& entry_of(Device device) { return *Access::state(device); }
 inline Processor& processor_of(Device device) { return entry_of(device).processor(); }
-/// Refuses a stream that has been moved from.
+
+/// The inside of a public object. Refuses one that has been moved from.
+auto& alive(const auto& state, std::string_view what) {
+  if (!state) refuse("the {} has been moved from", what);
+  return *state;
+}
+
+/// For a call on the stream, which first raises any error that its earlier work has met.
 Queue& queue_of(Stream& stream);
 
 }  // namespace heddle::detail

@@ -1,5 +1,8 @@
 #include "heddle/stream.hpp"
 
+#include <algorithm>
+#include <bit>
+
 #include "core/error.hpp"
 #include "runtime/registry.hpp"
 
@@ -8,12 +11,6 @@ namespace heddle {
 using namespace detail;
 
 namespace {
-
-template <class T>
-T& alive(const std::unique_ptr<T>& state, std::string_view what) {
-  if (!state) refuse("the {} has been moved from", what);
-  return *state;
-}
 
 Marker& marker_of(const Event& event) { return alive(Access::state(event), "event"); }
 
@@ -25,9 +22,13 @@ void check_same_device(const Event& event, Device device, std::string_view other
 
 }  // namespace
 
-Queue& detail::queue_of(Stream& stream) { return alive(Access::state(stream), "stream"); }
+Queue& detail::queue_of(Stream& stream) {
+  Queue& queue = alive(Access::state(stream), "stream");
+  queue.raise_pending();
+  return queue;
+}
 
-Stream::Stream(Device device, std::unique_ptr<Queue> state)
+Stream::Stream(Device device, std::shared_ptr<Queue> state)
     : device_(device), state_(std::move(state)) {}
 Stream::Stream(Device device) : Stream(device, processor_of(device).create_queue()) {}
 Stream Stream::borrow(Device device, void* native) {
@@ -38,7 +39,32 @@ Stream& Stream::operator=(Stream&&) noexcept = default;
 Stream::~Stream() = default;
 
 void* Stream::native() const { return alive(state_, "stream").native(); }
-void Stream::synchronize() { queue_of(*this).synchronize(); }
+
+void Stream::synchronize() {
+  Queue& queue = alive(state_, "stream");
+  if (queue.capturing()) refuse("a stream cannot be synchronised while it is being captured");
+  queue.synchronize();
+  queue.raise_pending();
+}
+
+void Stream::copy(void* to, const void* from, std::size_t bytes) {
+  Queue& queue = queue_of(*this);
+  if (bytes == 0) return;
+  for (const auto& [name, side] : {std::pair<const char*, const void*>{"to", to}, {"from", from}}) {
+    if (side == nullptr) refuse("{} is null", name);
+    if (const Device owner = Device::owning(side); owner != device_ && owner != Device::cpu())
+      refuse("{} is on {}, but the stream is on {}", name, owner.name(), device_.name());
+  }
+  const auto [low, high] =
+      std::minmax({std::bit_cast<std::uintptr_t>(to), std::bit_cast<std::uintptr_t>(from)});
+  if (high - low < bytes) refuse("the {} bytes of to, at {}, overlap from, at {}", bytes, to, from);
+  queue.copy(to, from, bytes);
+}
+
+void Stream::enqueue(std::function<void()> function) {
+  if (!function) refuse("function is empty");
+  queue_of(*this).call(std::move(function));
+}
 
 void Stream::wait(const Event& event) {
   // One maker's GPUs can wait for one another's events, but share none with anything else.

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "core/error.hpp"
+#include "heddle/graph.hpp"
 #include "runtime/registry.hpp"
 
 namespace heddle {
@@ -57,7 +58,7 @@ int sets_to_rotate(Device device, std::size_t bytes_per_set) {
 }
 
 struct Timer::Contender {
-  std::unique_ptr<Recording> graph;
+  Graph graph;
   int calls;    // In the graph.
   int replays;  // In a turn.
 };
@@ -73,23 +74,22 @@ Timer& Timer::operator=(Timer&&) noexcept = default;
 Timer::~Timer() = default;
 
 std::size_t Timer::add(const std::function<void(int set)>& call) {
-  Queue& queue = queue_of(*stream_);
   const auto capture = [&](int laps) {
-    return queue.capture([&] {
+    return Graph(*stream_, [&] {
       for (int i = 0; i < laps * options_.sets; ++i) {
         call(i % options_.sets);
-        if (options_.mode == TimerMode::isolated) queue.separate();
+        if (options_.mode == TimerMode::isolated) queue_of(*stream_).separate();
       }
     });
   };
 
   // One lap through the sets, timed on its second run, says how many fill a graph.
-  std::unique_ptr<Recording> graph = capture(1);
+  Graph graph = capture(1);
   Event start{stream_->device()};
   Event end{stream_->device()};
-  queue.replay(*graph);
+  graph.replay(*stream_);
   start.record(*stream_);
-  queue.replay(*graph);
+  graph.replay(*stream_);
   end.record(*stream_);
   const double lap = end.microseconds_since(start);
 
@@ -133,7 +133,7 @@ std::vector<Timing> Timer::run() {
 void Timer::replay(std::size_t contender) {
   if (contender >= contenders_.size())
     refuse("contender is {}, but the timer has {}", contender, contenders_.size());
-  queue_of(*stream_).replay(*contenders_[contender].graph);
+  contenders_[contender].graph.replay(*stream_);
 }
 
 }  // namespace heddle

@@ -113,6 +113,7 @@ fs::path TuningStore::path_of(const std::string& key) const {
 
 std::optional<Request> TuningStore::tuned(const Request& request) const {
   if (folder_.empty() || request.use_vendor != 0 || request.pins != Knobs{}) return {};
+  if (request.signals.kind.any()) return {};  // The winner's order takes no account of chunks.
   const std::string key = tuning_key(request);
   const fs::path path = path_of(key);
   const std::optional<std::string> entry = read_entry(path);

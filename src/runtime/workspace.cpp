@@ -38,9 +38,16 @@ Workspace::Workspace(Device device, std::size_t bytes)
       size_(bytes),
       capacity_(bytes) {}
 
+Workspace::Workspace(Stream& stream, std::size_t bytes)
+    : device_(stream.device()),
+      data_(bytes == 0 ? nullptr : queue_of(stream).allocate(bytes)),
+      size_(bytes),
+      capacity_(bytes) {}
+
 Workspace::Workspace(Workspace&& other) noexcept
     : device_(other.device_),
-      data_(std::exchange(other.data_, nullptr)),
+      data_(std::move(other.data_)),
+      host_(std::move(other.host_)),
       size_(std::exchange(other.size_, 0)),
       capacity_(std::exchange(other.capacity_, 0)) {}
 
@@ -48,24 +55,35 @@ Workspace& Workspace::operator=(Workspace&& other) noexcept {
   Workspace taken{std::move(other)};
   std::swap(device_, taken.device_);
   std::swap(data_, taken.data_);
+  std::swap(host_, taken.host_);
   std::swap(size_, taken.size_);
   std::swap(capacity_, taken.capacity_);
   return *this;
 }
 
-Workspace::~Workspace() {
-  if (data_ != nullptr) processor_of(device_).free(data_);
-}
+Workspace::~Workspace() = default;
 
 void Workspace::resize(std::size_t bytes) {
   if (bytes > capacity_) *this = Workspace{device_, bytes};
   size_ = bytes;
 }
 
+void Workspace::resize(std::size_t bytes, Stream& stream) {
+  queue_for(&stream, device_);
+  if (bytes > capacity_) *this = Workspace{stream, bytes};
+  size_ = bytes;
+}
+
+std::span<std::byte> Workspace::host() {
+  if (size_ == 0) return {};
+  if (!host_) host_ = processor_of(device_).allocate_pinned(capacity_);
+  return {static_cast<std::byte*>(host_.get()), size_};
+}
+
 void Workspace::copy_in(std::span<const std::byte> from, Stream* stream) {
   Queue* queue = queue_for(stream, device_);
   Workspace larger{device_, from.size() > capacity_ ? from.size() : 0};
-  copy(device_, queue, larger.size_ > 0 ? larger.data_ : data_, from.data(), from.size());
+  copy(device_, queue, (larger.size_ > 0 ? larger.data_ : data_).get(), from.data(), from.size());
   if (larger.size_ > 0) *this = std::move(larger);
   size_ = from.size();
 }
@@ -73,7 +91,7 @@ void Workspace::copy_in(std::span<const std::byte> from, Stream* stream) {
 void Workspace::copy_out(std::span<std::byte> to, Stream* stream) const {
   if (to.size() != size_)
     refuse("the range has {} bytes, but the workspace has {}", to.size(), size_);
-  copy(device_, queue_for(stream, device_), to.data(), data_, size_);
+  copy(device_, queue_for(stream, device_), to.data(), data_.get(), size_);
 }
 
 std::size_t Workspace::count_of(std::size_t element_bytes) const {

@@ -3,7 +3,7 @@
 
 find_library(OPENBLAS openblas REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-set(borrowed core/system.cpp core/types.cpp cpu/worker.cpp harness/numbers.cpp)
+set(borrowed core/system.cpp core/types.cpp cpu/tape.cpp cpu/worker.cpp harness/numbers.cpp)
 list(TRANSFORM borrowed PREPEND "${PROJECT_SOURCE_DIR}/src/")
 add_library(heddle_emulator SHARED ${sources} ${borrowed})
 target_link_libraries(heddle_emulator PRIVATE heddle_internal ${OPENBLAS})

@@ -22,11 +22,11 @@ struct Allocation {
 std::mutex mutex;
 auto& allocations = *new std::map<const char*, Allocation, std::greater<>>;
 
-int allocate(void** memory, std::size_t bytes) {
+int allocate(void** memory, std::size_t bytes, int owner = this_thread().device) {
   if (bytes > kMemoryBytes) return kOutOfMemory;
   *memory = std::memset(operator new(bytes, std::align_val_t{256}), 0xff, bytes);
   const std::scoped_lock lock{mutex};
-  allocations[static_cast<char*>(*memory)] = {bytes, this_thread().device};
+  allocations[static_cast<char*>(*memory)] = {bytes, owner};
   return kOk;
 }
 
@@ -53,7 +53,7 @@ int owner_of(const void* address) {
   const std::scoped_lock lock{mutex};
   const auto* byte = static_cast<const char*>(address);
   const auto below = allocations.lower_bound(byte);
-  if (below == allocations.end() || byte >= below->first + below->second.bytes) return -1;
+  if (below == allocations.end() || byte >= below->first + below->second.bytes) return kPageable;
   return below->second.device;
 }
 
@@ -85,6 +85,12 @@ int hipSetDevice(int device) {
   return kOk;
 }
 
+/// Its clock is that of amd/builtins.cuh.
+int hipDeviceGetAttribute(int* value, int which, int /*device*/) {
+  *value = 25'000;
+  return which == detail::hip::kWallClockKilohertz ? kOk : kInvalidValue;
+}
+
 int hipGetDevicePropertiesR0600(detail::hip::Properties* properties, int device) {
   const Model& model = kGpus.at(device);
   *properties = {
@@ -96,7 +102,10 @@ int hipGetDevicePropertiesR0600(detail::hip::Properties* properties, int device)
 
 int hipPointerGetAttributes(detail::hip::PointerAttributes* attributes, const void* address) {
   const int device = owner_of(address);
-  *attributes = {.type = device < 0 ? 0 : 2, .device = device < 0 ? -2 : device};
+  *attributes = {.type = device == kPinned ? 1
+                         : device < 0      ? 0
+                                           : 2,
+                 .device = device < 0 ? -2 : device};
   return kOk;
 }
 
@@ -111,6 +120,12 @@ int hipFree(void* memory) {
   return kOk;
 }
 
+int hipHostMalloc(void** memory, std::size_t bytes, unsigned /*flags*/) {
+  return this_thread().forbids_blocking() ? kForbiddenInCapture : allocate(memory, bytes, kPinned);
+}
+
+int hipHostFree(void* memory) { return hipFree(memory); }
+
 int hipMallocAsync(void** memory, std::size_t bytes, Stream* stream) {
   return Stream::of(stream).device != this_thread().device ? kInvalidHandle
                                                            : allocate(memory, bytes);
@@ -122,6 +137,11 @@ int hipFreeAsync(void* memory, Stream* stream) {
 
 int hipMemsetD8Async(void* to, unsigned char value, std::size_t bytes, Stream* stream) {
   return Stream::enqueue(stream, [=] { std::memset(to, value, bytes); });
+}
+
+int hipMemsetD32Async(unsigned* to, unsigned value, std::size_t count, Stream* stream) {
+  if (count != 1 || owner_of(to) == kPageable) return kInvalidValue;
+  return Stream::enqueue(stream, [=] { std::atomic_ref{* to} = value; });
 }
 
 int hipMemcpy2DAsync(char* to, std::size_t to_pitch, const char* from, std::size_t from_pitch,

@@ -25,6 +25,8 @@ struct Wave {
   void (*multiply)();
   /// Returns once every lane of the wave has called it.
   void (*meet)();
+  unsigned long long (*nanoseconds)();
+  void (*nap)();
   int passed[kWaveLanes];  // From each lane to the others.
 };
 
@@ -60,6 +62,9 @@ struct Grid {
   unsigned shared_bytes;
   unsigned cluster = 1;
 };
+
+unsigned long long nanoseconds();
+void nap();
 
 /// Each runs the blocks, or the clusters, one after another, and throws if a kernel breaks a rule
 /// of the hardware.

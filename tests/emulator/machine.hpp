@@ -10,16 +10,17 @@
 #include <string_view>
 #include <vector>
 
-#include "cpu/worker.hpp"
+#include "cpu/tape.hpp"
 #include "tests/emulator/lanes.hpp"
 
 namespace heddle::emulator {
 
+using detail::cpu::Tape;
 using detail::cpu::Task;
 
 inline constexpr int kOk = 0, kInvalidValue = 1, kOutOfMemory = 2, kInvalidDevice = 101;
 inline constexpr int kNoBinaryForGpu = 209, kInvalidHandle = 400, kNotReady = 600;
-inline constexpr int kLaunchFailure = 719, kForbiddenInCapture = 900;
+inline constexpr int kLaunchFailure = 719, kForbiddenInCapture = 900, kCaptureIsolation = 905;
 
 struct Model {
   std::string_view architecture;
@@ -59,10 +60,13 @@ struct ThreadState {
 };
 ThreadState& this_thread();
 
+struct Stream;
+
 struct Graph {
   std::uint64_t id;
-  std::vector<Task> tasks;
+  std::shared_ptr<Tape> tape = std::make_shared<Tape>();
   std::vector<std::shared_ptr<void>> objects;
+  std::vector<Stream*> streams;  // Of each lane, while it is captured.
 };
 
 /// Its work runs later, on a thread of its own.
@@ -79,7 +83,8 @@ struct Stream {
   const int device;
   const std::uint64_t id = ++made;
   std::mutex mutex;
-  std::unique_ptr<Graph> capture;
+  Graph* capture = nullptr;
+  std::size_t lane = 0;
   detail::cpu::Worker worker;
 };
 
@@ -91,7 +96,9 @@ struct Function {
 
 int launch(const Function& function, Grid grid, const char* argument, Stream* stream);
 
-/// The device whose memory holds `address`, or else -1.
+inline constexpr int kPageable = -1, kPinned = -2;
+
+/// The device whose memory holds `address`, or else one of those two.
 int owner_of(const void* address);
 
 }  // namespace heddle::emulator

@@ -147,6 +147,7 @@ int hiprtcGetCode(Program* program, char* code) {
 }
 
 int hipModuleLoadData(void** module, const char* image) {
+  detail::cpu::Worker::wait_for_all();  // As an H100 was measured to.
   Elf64_Ehdr header;
   std::memcpy(&header, image, sizeof header);
   const TemporaryFolder folder;

@@ -19,9 +19,17 @@ using Replay = std::shared_ptr<const Graph>;
 struct Event {
   int device;
   std::shared_future<Clock::time_point> moment;  // None until it is recorded.
+  Graph* capture = nullptr;                      // If it was recorded in one, at this point.
+  Tape::Point point{};
 };
 
 }  // namespace
+
+unsigned long long nanoseconds() {
+  return std::chrono::nanoseconds{Clock::now().time_since_epoch()}.count();
+}
+
+void nap() { std::this_thread::sleep_for(std::chrono::microseconds{20}); }
 
 Stream& Stream::of(Stream* handle) {
   if (std::bit_cast<std::uintptr_t>(handle) > 2) return *handle;
@@ -36,8 +44,8 @@ int Stream::enqueue(Stream* handle, Task task) {
   Stream& stream = of(handle);
   if (stream.device != this_thread().device) return kInvalidHandle;
   const std::scoped_lock lock{stream.mutex};
-  if (stream.capture) {
-    stream.capture->tasks.push_back(std::move(task));
+  if (stream.capture != nullptr) {
+    stream.capture->tape->add(stream.lane, std::move(task));
   } else {
     stream.worker.push(std::move(task));
   }
@@ -63,7 +71,8 @@ int hipStreamGetDevice(Stream* stream, int* device) {
 
 int hipStreamSynchronize(Stream* stream) try {
   if (this_thread().forbids_blocking()) return kForbiddenInCapture;
-  Stream::of(stream).worker.drain();
+  Stream::of(stream).worker.wait();
+  Stream::of(stream).worker.raise_pending();
   return kOk;
 } catch (const std::exception& fault) {
   std::fprintf(stderr, "emulator: %s\n", fault.what());
@@ -71,8 +80,21 @@ int hipStreamSynchronize(Stream* stream) try {
 }
 
 int hipStreamWaitEvent(Stream* stream, Event* event, unsigned /*flags*/) {
-  if (!event->moment.valid()) return kOk;
+  Stream& it = Stream::of(stream);
+  if (event->capture != nullptr && it.capture == nullptr) {
+    const std::scoped_lock lock{it.mutex};
+    it.capture = event->capture;
+    it.lane = it.capture->tape->add_lane();
+    it.capture->streams.push_back(&it);
+  }
+  if (it.capture != event->capture) return kCaptureIsolation;
+  if (it.capture != nullptr) it.capture->tape->add(it.lane, event->point);
+  if (it.capture != nullptr || !event->moment.valid()) return kOk;
   return Stream::enqueue(stream, [moment = event->moment] { moment.wait(); });
+}
+
+int hipLaunchHostFunc(Stream* stream, void (*function)(void*), void* data) {
+  return Stream::enqueue(stream, [=] { function(data); });
 }
 
 int hipEventCreateWithFlags(Event** event, unsigned /*flags*/) {
@@ -86,7 +108,13 @@ int hipEventDestroy(Event* event) {
 }
 
 int hipEventRecord(Event* event, Stream* stream) {
-  if (event->device != Stream::of(stream).device) return kInvalidHandle;
+  const Stream& it = Stream::of(stream);
+  if (event->device != it.device) return kInvalidHandle;
+  event->capture = it.capture;
+  if (it.capture != nullptr) {
+    event->point = it.capture->tape->end_of(it.lane);
+    return kOk;
+  }
   const auto promise = std::make_shared<std::promise<Clock::time_point>>();
   event->moment = promise->get_future();
   return Stream::enqueue(stream, [promise] { promise->set_value(Clock::now()); });
@@ -117,15 +145,20 @@ int hipThreadExchangeStreamCaptureMode(int* mode) {
 
 int hipStreamBeginCapture(Stream* stream, int /*mode*/) {
   static std::atomic<std::uint64_t> ids = 0;
-  const std::scoped_lock lock{stream->mutex};
-  stream->capture = std::make_unique<Graph>(Graph{++ids});
+  Stream& it = Stream::of(stream);
+  const std::scoped_lock lock{it.mutex};
+  it.capture = new Graph{.id = ++ids, .streams = {&it}};
+  it.lane = 0;
   ++this_thread().captures;
   return kOk;
 }
 
 int hipStreamEndCapture(Stream* stream, Graph** graph) {
-  const std::scoped_lock lock{stream->mutex};
-  *graph = stream->capture.release();
+  *graph = Stream::of(stream).capture;
+  for (Stream* it : (*graph)->streams) {
+    const std::scoped_lock lock{it->mutex};
+    it->capture = nullptr;
+  }
   --this_thread().captures;
   return kOk;
 }
@@ -134,8 +167,8 @@ int hipStreamGetCaptureInfo_v2(Stream* handle, int* status, std::uint64_t* id, G
                                void** /*dependencies*/, std::size_t* /*count*/) {
   Stream& stream = Stream::of(handle);
   const std::scoped_lock lock{stream.mutex};
-  *status = stream.capture ? 1 : 0;
-  if (stream.capture) std::tie(*id, *graph) = std::pair{stream.capture->id, stream.capture.get()};
+  *status = stream.capture != nullptr ? 1 : 0;
+  if (*status == 1) std::tie(*id, *graph) = std::pair{stream.capture->id, stream.capture};
   return kOk;
 }
 
@@ -150,9 +183,7 @@ int hipGraphDestroy(Graph* graph) {
 }
 
 int hipGraphLaunch(Replay* replay, Stream* stream) {
-  return Stream::enqueue(stream, [graph = *replay] {
-    for (const Task& task : graph->tasks) task();
-  });
+  return Stream::enqueue(stream, [graph = *replay] { graph->tape->play(); });
 }
 
 int hipGraphExecDestroy(Replay* replay) {

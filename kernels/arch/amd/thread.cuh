@@ -26,6 +26,8 @@ inline u32 exchange(u32 word, u32 mask) {
                                       static_cast<int>(word));
 }
 
+inline void sync_warp() { __builtin_amdgcn_wave_barrier(); }
+
 inline void sync_block() {
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
   __builtin_amdgcn_s_barrier();
@@ -54,6 +56,9 @@ inline bool arrives_last(u32* counter, u32 arrivals) {
   return ticket == arrivals - 1;
 }
 
+/// Orders this thread's earlier accesses before its later ones, for the whole GPU.
+inline void fence_device() { __builtin_amdgcn_fence(__ATOMIC_ACQ_REL, "agent"); }
+
 template <u32 Level>
 void set_priority() {
   __builtin_amdgcn_s_setprio(Level);
@@ -61,7 +66,6 @@ void set_priority() {
 
 /// Launches on one stream never overlap.
 inline void wait_for_previous_kernel() {}
-inline void see_ended_kernels() {}
 inline void let_next_kernel_start() {}
 
 /// Every copy passes through registers, and the compiler waits for those.

@@ -68,8 +68,9 @@ inline void wait_for_previous_kernel() {
 #endif
 }
 
-/// For a kernel that does not wait: drops what its SM has cached from before those wrote it.
-inline void see_ended_kernels() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
+/// Orders this thread's earlier accesses before its later ones, for the whole GPU. It drops what
+/// the SM has cached, too.
+inline void fence_device() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
 
 inline void let_next_kernel_start() {
 #if __CUDA_ARCH__ >= 900

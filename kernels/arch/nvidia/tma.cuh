@@ -57,4 +57,7 @@ void wait_for_store_reads() {
   asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(Pending) : "memory");
 }
 
+/// Waits until all of this thread's commits have been written.
+inline void wait_for_stores() { asm volatile("cp.async.bulk.wait_group %0;" ::"n"(0) : "memory"); }
+
 }  // namespace heddle::kernel

@@ -139,8 +139,8 @@ class Evaluator {
     if (sink == Sink::store) write_row(matrix, data, run, spread(node));
     if (!reduces_d(sink)) return;
 
-    const int64_t rows = joins_rows(sink) ? job_.panels.m : 1;
-    const int64_t columns = joins_columns(sink) ? job_.panels.n : 1;
+    const int64_t rows = joins_rows(sink) ? job_.tile.rows : 1;
+    const int64_t columns = joins_columns(sink) ? job_.tile.columns : 1;
     T* const partial =
         matrix.tensor(data).template at<T>(run.batch, run.row / rows, run.column / columns);
     if (run.row % rows == 0 && run.column % columns == 0)

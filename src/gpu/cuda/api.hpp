@@ -13,7 +13,8 @@ inline constexpr const char* kDriverFile = "libcuda.so.1";
 
 inline constexpr int kClockKilohertz = 13, kProcessorCount = 16, kL2Bytes = 38;
 inline constexpr int kCapabilityMajor = 75, kCapabilityMinor = 76;
-inline constexpr int kPointerMemoryType = 2, kPointerDeviceOrdinal = 9, kDeviceMemory = 2;
+inline constexpr int kPointerMemoryType = 2, kPointerDeviceOrdinal = 9;
+inline constexpr int kHostMemory = 1, kDeviceMemory = 2;
 inline constexpr int kFunctionRegisters = 4, kFunctionMaxSharedBytes = 8;
 inline constexpr int kLaunchCluster = 4, kLaunchDependent = 6;
 inline constexpr int kMapU8 = 0, kMapU16 = 1, kMapU32 = 2, kMapTf32 = 11, kMapPromote128 = 2,
@@ -76,6 +77,12 @@ struct NvrtcApi {
 
 /// Loads the driver on first use, without starting it.
 const Api& api();
+
+struct MemoryKind {
+  int type;  // 0 for memory that the driver does not know.
+  int ordinal;
+};
+MemoryKind memory_at(const void* address);
 
 /// Drives one `CUdevice` through its primary context, which is made on first use.
 std::unique_ptr<gpu::Driver> make_driver(int device, Target target);

@@ -73,19 +73,21 @@ std::vector<std::unique_ptr<gpu::Driver>> open_devices() {
   return drivers;
 }
 
+MemoryKind memory_at(const void* address) {
+  MemoryKind kind{};
+  std::array attributes{kPointerMemoryType, kPointerDeviceOrdinal};
+  std::array<void*, 2> values{&kind.type, &kind.ordinal};
+  const int status =
+      api().cuPointerGetAttributes(attributes.size(), attributes.data(), values.data(), address);
+  return status == gpu::kSuccess ? kind : MemoryKind{};
+}
+
 std::optional<int> ordinal_owning(const void* address) {
   // With no driver in the process, or one that has not started, there is no GPU memory.
   static auto* const driver = new LoadWatch{{kDriverFile}, api};
   if (!driver->usable()) return {};
-
-  int type = 0;
-  int ordinal = 0;
-  std::array attributes{kPointerMemoryType, kPointerDeviceOrdinal};
-  std::array<void*, 2> values{&type, &ordinal};
-  const int status =
-      api().cuPointerGetAttributes(attributes.size(), attributes.data(), values.data(), address);
-  if (status != gpu::kSuccess || type != kDeviceMemory) return {};
-  return ordinal;
+  const auto [type, ordinal] = memory_at(address);
+  return type == kDeviceMemory ? std::optional{ordinal} : std::nullopt;
 }
 
 }  // namespace heddle::detail::cuda

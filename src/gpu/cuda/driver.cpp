@@ -26,6 +26,13 @@ class CudaDriver final : public Driver {
     return context;
   }
 
+  bool is_pinned(const void* address) override {
+    const Scope scope{*this};
+    return memory_at(address).type == kHostMemory;
+  }
+
+  double ticks_per_second() override { return 1e9; }
+
   void copy(void* to, const void* from, std::size_t bytes, StreamHandle stream) override {
     call("copy", cu_.cuMemcpyAsync, to, from, bytes, stream);
   }

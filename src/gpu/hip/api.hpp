@@ -9,7 +9,8 @@
 namespace heddle::detail::hip {
 
 inline constexpr int kCopyAnyWay = 4;
-inline constexpr int kDeviceMemory = 2, kManagedMemory = 3;
+inline constexpr int kHostMemory = 1, kDeviceMemory = 2, kManagedMemory = 3;
+inline constexpr int kWallClockKilohertz = 10017;
 inline constexpr std::uintptr_t kLegacyStream = 1, kPerThreadStream = 2;
 
 /// The fields of hipDeviceProp_tR0600 that Heddle reads.
@@ -35,6 +36,7 @@ struct PointerAttributes {
   X(hipGetLastError, void)                                                                         \
   X(hipGetDevice, int*)                                                                            \
   X(hipSetDevice, int)                                                                             \
+  X(hipDeviceGetAttribute, int*, int, int)                                                         \
   X(hipGetDevicePropertiesR0600, Properties*, int)                                                 \
   X(hipPointerGetAttributes, PointerAttributes*, const void*)                                      \
   X(hipMemcpyAsync, void*, const void*, std::size_t, int, gpu::StreamHandle)                       \
@@ -67,6 +69,9 @@ const Api& api();
 /// Opens a library of the runtime's ROCm: `stem`.so.N, where N is `lead` below the runtime's major
 /// version.
 Library open_companion(std::string_view title, std::string_view stem, int lead);
+
+/// Its type is 0 for memory that the runtime does not know.
+PointerAttributes memory_at(const void* address);
 
 std::unique_ptr<gpu::Driver> make_driver(int device, Target target);
 

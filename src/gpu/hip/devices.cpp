@@ -83,15 +83,17 @@ std::vector<std::unique_ptr<gpu::Driver>> open_devices() {
   return drivers;
 }
 
+PointerAttributes memory_at(const void* address) {
+  PointerAttributes attributes{};
+  if (api().hipPointerGetAttributes(&attributes, address) == gpu::kSuccess) return attributes;
+  api().hipGetLastError();
+  return {};
+}
+
 std::optional<int> ordinal_owning(const void* address) {
   static auto* const runtime = new LoadWatch{runtime_files(), api};
   if (address == nullptr || !runtime->usable() || started_by_parent()) return {};
-
-  PointerAttributes attributes{};
-  if (api().hipPointerGetAttributes(&attributes, address) != gpu::kSuccess) {
-    api().hipGetLastError();
-    return {};
-  }
+  const PointerAttributes attributes = memory_at(address);
   if (attributes.type != kDeviceMemory && attributes.type != kManagedMemory) return {};
   return attributes.device;
 }

@@ -16,6 +16,18 @@ class HipDriver final : public Driver {
   [[nodiscard]] const Compiler& compiler() const override { return hiprtc(); }
   void* context() override { return nullptr; }
 
+  bool is_pinned(const void* address) override {
+    const Scope scope{*this};
+    return memory_at(address).type == kHostMemory;
+  }
+
+  double ticks_per_second() override {
+    int kilohertz = 0;
+    call("ask for the clock's rate", hip_.hipDeviceGetAttribute, &kilohertz, kWallClockKilohertz,
+         device_);
+    return kilohertz > 0 ? 1e3 * kilohertz : 1e8;  // Some systems do not say, and most have this.
+  }
+
   void copy(void* to, const void* from, std::size_t bytes, StreamHandle stream) override {
     call("copy", hip_.hipMemcpyAsync, to, from, bytes, kCopyAnyWay, stream);
   }

@@ -85,6 +85,8 @@ inline unsigned increment(unsigned* counter, unsigned most) {
 #define __builtin_amdgcn_fence(order, scope)
 #define __builtin_amdgcn_sched_barrier(mask)
 #define __builtin_amdgcn_s_setprio(level)
+#define __builtin_amdgcn_s_memrealtime() (emulator::running.wave.nanoseconds() / 40)
+#define __builtin_amdgcn_s_sleep(time) emulator::running.wave.nap()
 
 #define __builtin_amdgcn_mfma_f32_16x16x4f32 emulator::mfma<emulator::Plain<float>, 4>
 #define __builtin_amdgcn_mfma_f64_16x16x4f64 emulator::mfma<emulator::Plain<double>, 4>

@@ -24,7 +24,7 @@ class Block {
                 .blocks = grid.blocks,
                 .shared = shared_->bytes,
                 .wave = {&product_, park<Stop::at_barrier>, park<Stop::at_product>,
-                         park<Stop::at_meeting>}};
+                         park<Stop::at_meeting>, nanoseconds, nap}};
   }
 
   Block(const Block&) = delete;

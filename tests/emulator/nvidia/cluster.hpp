@@ -64,6 +64,7 @@ struct Lane {
   std::function<bool()> may_go;
   bool ended = false;
   bool unfenced = false;  // It has touched shared memory since its last fence for TMA.
+  bool polled = false;    // It has read a flag since its last such fence for global memory.
   u32 cluster_goal = 0;
   Groups copies;
   Groups stores;

@@ -71,7 +71,9 @@ int cuCtxPopCurrent_v2(void** context) {
 /// For the memory's type and the device's ordinal, in that order.
 int cuPointerGetAttributes(unsigned /*count*/, int* /*attributes*/, int** values,
                            const void* address) {
-  *values[0] = owner_of(address) == kHopper ? kDeviceMemory : 0;
+  *values[0] = owner_of(address) == kHopper   ? kDeviceMemory
+               : owner_of(address) == kPinned ? kHostMemory
+                                              : 0;
   return give(values[1], 0);
 }
 

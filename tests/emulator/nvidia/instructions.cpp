@@ -3,6 +3,7 @@
 #include "tests/emulator/nvidia/instructions.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cmath>
 #include <string>
@@ -36,6 +37,27 @@ void increment(Cluster& /*cluster*/, const Use& use) {
   u32& counter = *use.get<u32*>(1);
   use.set(0, counter);
   counter = counter >= use.get(2) ? 0 : counter + 1;
+}
+
+void add(Cluster& /*cluster*/, const Use& use) {
+  u64& count = *use.get<u64*>(1);
+  use.set(0, std::exchange(count, count + use.get<u64>(2)));
+}
+
+void load_flag(Cluster& cluster, const Use& use) {
+  use.set(0, std::atomic_ref{*use.get<u32*>(1)}.load());
+  cluster.lane().polled = true;
+}
+
+/// The lane goes on only once the others, and the copies, have had their chance.
+void sleep(Cluster& cluster, const Use& /*use*/) {
+  bool over = false;
+  cluster.later([&over, first = cluster.place().thread % kWarpLanes == 0] {
+    if (first) nap();
+    over = true;
+  });
+  cluster.wait_until([&over] { return over; });
+  cluster.lane().may_go = {};
 }
 
 void start_copy(Cluster& cluster, const Use& use) {
@@ -98,6 +120,12 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"shfl.sync.", shuffle},
     {"elect.sync", elect},
     {"atom.acq_rel.gpu.global.inc", increment},
+    {"atom.acq_rel.gpu.global.add.u64", add},
+    {"ld.acquire.sys.global.u32", load_flag},
+    {"st.release.sys.global.u32",
+     [](It, U use) { std::atomic_ref{*use.get<u32*>(0)} = use.get(1); }},
+    {"%globaltimer", [](It, U use) { use.set(0, nanoseconds()); }},
+    {"nanosleep", sleep},
 
     {"bar.warp.sync", [](It it, U use) { it.together(use, [](const Uses&) {}); }},
     {"bar.sync 0", [](It it, U) { it.sync_block(); }},
@@ -108,6 +136,7 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"mbarrier.arrive", arrive_at_barrier},
     {"mbarrier.try_wait.parity", wait_at_barrier},
     {"fence.proxy.async.shared", [](It it, U) { it.lane().unfenced = false; }},
+    {"fence.proxy.async.global", [](It it, U) { it.lane().polled = false; }},
 
     {"st.shared.", store_words},
     {"st.async.", send},
@@ -125,9 +154,8 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"wgmma.commit_group",
      [](It it, U use) { it.together(use, [&](const Uses&) { it.warp().products.commit(); }); }},
     {"wgmma.wait_group",
-     [](It it, U use) {
-       it.together(use, [&](const Uses&) { it.warp().products.wait(use.get(0)); });
-     }},
+     [](It it,
+        U use) { it.together(use, [&](const Uses&) { it.warp().products.wait(use.get(0)); }); }},
     {"mma.sync.aligned.m16n8", mma},
 
     {"cvt.f32.f16",
@@ -154,7 +182,6 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"wgmma.fence", ignore},
     {"fence.acq_rel", ignore},
     {"fence.mbarrier_init", ignore},
-    {"fence.proxy.async.global", ignore},
     {"griddepcontrol.", ignore},
     {"setmaxnreg.", ignore},
     {"prefetch.", ignore},

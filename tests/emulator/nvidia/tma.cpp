@@ -80,6 +80,7 @@ void start_load(Cluster& cluster, const Copy& copy, u32 barrier) {
 }  // namespace
 
 void load_box(Cluster& cluster, const Use& use) {
+  require(!cluster.lane().polled, "TMA follows a flag with no fence");
   const u32 ranks = use.has("multicast") ? use.get(6) : 1U << cluster.rank();
   for (u32 rank = 0; ranks >> rank != 0; ++rank) {
     if ((ranks >> rank & 1) == 0) continue;

@@ -1,0 +1,88 @@
+#include "gpu/frees.hpp"
+
+#include <utility>
+
+#include "core/error.hpp"
+
+namespace heddle::detail::gpu {
+
+void Frees::add(Free free) {
+  const std::scoped_lock lock{list_mutex_};
+  list_.push_back(std::move(free));
+}
+
+void Frees::catch_up() {
+  {
+    const std::scoped_lock lock{watch_mutex_};
+    prune();
+    if (!streams_.empty() || !graphs_.empty()) return;
+  }
+  force();
+}
+
+void* Frees::making_room(const std::function<void*()>& allocate) {
+  try {
+    return allocate();
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::out_of_memory || !force()) throw;
+  }
+  return allocate();
+}
+
+bool Frees::force() {
+  std::unique_lock lock{list_mutex_};
+  const std::vector<Free> list = std::exchange(list_, {});
+  lock.unlock();
+  for (const Free& free : list) quietly(free);
+  return !list.empty();
+}
+
+void Frees::watch(StreamHandle stream, const std::function<void()>& launches) {
+  if (const std::optional<Capture> capture = driver_.capture_of(stream)) {
+    const auto life = std::make_shared<int>();
+    std::unique_lock lock{watch_mutex_};
+    prune();
+    const bool first = graphs_.try_emplace(capture->id, life).second;
+    lock.unlock();
+    if (first) driver_.attach(capture->graph, life);
+    launches();
+    return;
+  }
+
+  const auto end_watch = [&](Watched* watched) {
+    quietly([&] { driver_.record(watched->end, stream); });
+    const std::scoped_lock lock{watch_mutex_};
+    --watched->launching;
+  };
+  const std::unique_ptr<Watched, decltype(end_watch)> watched{&begin_watch(stream), end_watch};
+  launches();
+}
+
+bool Frees::adopt(std::uint64_t capture) {
+  const std::scoped_lock lock{watch_mutex_};
+  return graphs_.erase(capture) > 0;
+}
+
+Frees::Watched& Frees::begin_watch(StreamHandle stream) {
+  const std::uint64_t id = driver_.id_of(stream);
+  const std::scoped_lock lock{watch_mutex_};
+  if (!streams_.contains(id)) {
+    prune();
+    streams_.emplace(id, Watched{driver_.create_event()});
+  }
+  Watched& watched = streams_.at(id);
+  ++watched.launching;
+  return watched;
+}
+
+void Frees::prune() {
+  std::erase_if(graphs_, [](const auto& entry) { return entry.second.expired(); });
+  std::erase_if(streams_, [&](const auto& entry) {
+    const Watched& watched = entry.second;
+    const bool over = watched.launching == 0 && driver_.done(watched.end);
+    if (over) driver_.destroy(watched.end);
+    return over;
+  });
+}
+
+}  // namespace heddle::detail::gpu

@@ -1,0 +1,65 @@
+#include "plan/chunk_order.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <ranges>
+
+#include "core/error.hpp"
+
+namespace heddle::detail {
+namespace {
+
+using abi::u32;
+
+u32 nearest_divisor(u32 whole, u32 ideal) {
+  const auto distance = [&](u32 it) {
+    return whole % it == 0 ? std::abs(std::log2(static_cast<double>(it) / ideal)) : HUGE_VAL;
+  };
+  return std::ranges::min(std::views::iota(1U, 2 * ideal + 1), {}, distance);
+}
+
+/// Near the band that would be best without chunks.
+u32 band_for(const abi::TileOrder& order, u32 side, const Request& request) {
+  const SignalRequest& signals = request.signals;
+  const abi::Chunking chunks = signals.chunks(request.problem, side);
+  const u32 first = signals.first_line(request.problem, side);
+  if (chunks.count() == 1 && first == 0) return order.band;
+  const u32 length = signals.in_tiles ? signals.chunk : chunks.size(0) / side;
+  if (signals.in_tiles) return nearest_divisor(std::gcd(length, first / side), order.band);
+  if (length > 0 && chunks.size(0) % side == 0) return nearest_divisor(length, order.band);
+  return std::clamp(length / 2, 1U, order.band);
+}
+
+}  // namespace
+
+void pin_bands_along_chunks(Request& request) {
+  if (!request.signals.kind.any()) return;
+  const Axis axis = request.signals.along(Axis::rows, Axis::columns);
+  if (request.pins.bands_of != Axis::open && request.pins.bands_of != axis) {
+    fail(ErrorCode::unsupported, "config: with chunks of {0}, the bands are of {0}",
+         request.signals.along("rows", "columns"));
+  }
+  request.pins.bands_of = axis;
+}
+
+bool straddles_round_chunks(const abi::TileShape& tile, const Request& request) {
+  const SignalRequest& signals = request.signals;
+  const std::int64_t length = signals.length(request.problem);
+  return length % kRoundChunk == 0 && length % signals.along(tile.m, tile.n) != 0 &&
+         length < signals.along(request.problem.m(), request.problem.n());
+}
+
+void follow_chunks(Choice& choice, const abi::TileShape& tile, const Request& request) {
+  if (!request.signals.kind.any()) return;
+  abi::TileOrder& order = choice.order;
+  const u32 side = request.signals.along(tile.m, tile.n);
+  if (request.pins.band == 0)
+    order.band = std::min(band_for(order, side, request), order.breadth());
+  // Rounded up, since the chunk before the pivot is the last to come.
+  const std::int64_t first = abi::round_up(
+      abi::ceil_div(request.signals.first_line(request.problem, side), side), order.band);
+  choice.first_tile = first < order.breadth() ? first * order.length() : 0;
+}
+
+}  // namespace heddle::detail

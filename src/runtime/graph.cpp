@@ -1,0 +1,31 @@
+#include "heddle/graph.hpp"
+
+#include "core/error.hpp"
+#include "runtime/registry.hpp"
+
+namespace heddle {
+
+using namespace detail;
+
+Graph::Graph(Stream& stream, const std::function<void()>& work) : device_(stream.device()) {
+  if (!work) refuse("work is empty");
+  Queue& queue = queue_of(stream);
+  if (queue.capturing()) refuse("the stream is already being captured");
+  state_ = queue.capture(work);
+}
+
+Graph::Graph(Graph&&) noexcept = default;
+Graph& Graph::operator=(Graph&&) noexcept = default;
+Graph::~Graph() = default;
+
+void* Graph::native() const { return alive(state_, "graph").native(); }
+
+void Graph::replay(Stream& stream) const {
+  if (stream.device() != device_)
+    refuse("the graph is on {}, but the stream is on {}", device_.name(), stream.device().name());
+  Queue& queue = queue_of(stream);
+  if (queue.capturing()) refuse("a graph cannot be replayed on a stream that is being captured");
+  queue.replay(alive(state_, "graph"));
+}
+
+}  // namespace heddle

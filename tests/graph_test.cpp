@@ -1,0 +1,156 @@
+// Graphs, memory in a stream's order, and what else shares a stream.
+
+#include <thread>
+
+#include "gpu/gpu.hpp"
+#include "tests/signals.hpp"
+
+namespace heddle::test {
+namespace {
+
+using testing::ElementsAre;
+
+class Graphs : public OnEachDevice {
+ protected:
+  /// Of the device's driver. Allocating makes it catch up with the frees that it has kept back.
+  int64_t allocations() {
+    stream().synchronize();
+    const Workspace any{device(), 1};
+    return on_gpu() ? static_cast<detail::gpu::Gpu&>(detail::processor_of(device()))
+                          .driver()
+                          .allocations()
+                    : 0;
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(, Graphs, testing::Bool(), device_name);
+
+TEST_P(Graphs, RunOnlyWhenReplayedAndOnAnyStream) {
+  int runs = 0;
+  Graph graph{stream(), [&] { stream().enqueue([&] { ++runs; }); }};
+  stream().synchronize();
+  EXPECT_EQ(runs, 0);
+  EXPECT_EQ(graph.native() != nullptr, on_gpu());
+
+  Stream other{device()};
+  std::optional<Graph> moved{std::move(graph)};
+  moved->replay(other);
+  moved->replay(other);
+  moved.reset();
+  other.synchronize();
+  EXPECT_EQ(runs, 2);
+  // NOLINTNEXTLINE(bugprone-use-after-move)
+  EXPECT_THAT([&] { graph.replay(other); }, refuses("the graph has been moved from"));
+}
+
+TEST_P(Graphs, AnotherStreamJoinsThroughAnEvent) {
+  Stream side{device()};
+  Operands first{plain(70, 40, 333), stream()};
+  Operands second{plain(70, 40, 333), side};
+  Withheld a{second.a.view(0), side};
+  Event event{device()};
+  const GemmOptions split{.config = Config{"split=2"}};
+  const Graph graph(stream(), [&] {
+    stream().enqueue([] { std::this_thread::sleep_for(std::chrono::milliseconds{10}); });
+    a.give(stream());
+    event.record(stream());
+    side.wait(event);
+    first.multiply(split);
+    second.multiply(split);
+    event.record(side);
+    stream().wait(event);
+  });
+  graph.replay(stream());
+  EXPECT_EQ(check(first).fault, "");
+  EXPECT_EQ(check(second).fault, "");
+
+  second.reset_output();
+  second.multiply(split);  // It has left the capture.
+  EXPECT_EQ(check(second).fault, "");
+}
+
+TEST_P(Graphs, KeepWhatWasAllocatedOrDroppedInTheirCapture) {
+  const std::vector<int> numbers{1, 2, 3};
+  Workspace result{device(), 12};
+  std::ranges::fill(result.host(), std::byte{});
+  const int64_t before = allocations();
+  auto earlier = std::make_unique<Workspace>(stream(), 12);
+  earlier->write(numbers, stream());
+  {
+    const Graph graph(stream(), [&] {
+      Workspace brief{stream(), 12};
+      stream().copy(brief.data(), earlier->data(), 12);
+      earlier.reset();
+      stream().copy(result.data(), brief.data(), 12);
+    });
+    for (int replay = 0; replay < 2; ++replay) {
+      Workspace other{stream(), 12};
+      other.write(result.host(), stream());
+      result.write(result.host(), stream());
+      graph.replay(stream());
+      EXPECT_EQ(result.read<int>(stream()), numbers);
+    }
+  }
+  // A driver releases a graph's objects on a thread of its own.
+  EXPECT_TRUE(detail::Patience{detail::Seconds{10}}.await([&] { return allocations() == before; }));
+}
+
+TEST_P(Graphs, OrderedMemoryGrowsAndMayOutliveItsStream) {
+  const int64_t before = allocations();
+  {
+    std::optional<Stream> brief{device()};
+    Workspace memory{*brief, 4};
+    EXPECT_THAT([&] { memory.resize(std::size_t{1} << 50, *brief); },
+                fails(ErrorCode::out_of_memory, "1125899906842624 bytes"));
+    EXPECT_EQ(memory.host().size(), 4);
+    memory.resize(8, *brief);
+    std::ranges::fill(memory.host(), std::byte{1});
+    memory.write(memory.host(), *brief);
+    brief->synchronize();
+    brief.reset();
+    EXPECT_THAT(memory.read<int>(), ElementsAre(0x01010101, 0x01010101));
+  }
+  EXPECT_EQ(allocations(), before);
+}
+
+TEST_P(Graphs, FreesThatAWaitKeptBackHappenAfterIt) {
+  FlagArray flag{device(), 1, 1};
+  await_flag(flag.at(), 0, stream());
+  const int64_t before = allocations();
+  const Graph graph(stream(), [&] { await_flag(flag.at(2), 0, stream()); });
+  graph.replay(stream());
+  std::ignore = Workspace{device(), 100};
+  set_flag(flag.at(2), 0);
+  EXPECT_EQ(allocations(), before);
+}
+
+TEST_P(Graphs, WhatAHostFunctionThrowsIsRaisedOnce) {
+  stream().enqueue([] { throw std::range_error{"mine"}; });
+  EXPECT_THROW(stream().synchronize(), std::range_error);
+  stream().synchronize();
+}
+
+TEST_P(Graphs, MisuseIsRefusedAndLeavesTheStreamUsable) {
+  const Graph empty{stream(), [] {}};
+  const auto capturing = [&](const std::function<void()>& work) {
+    return [&, work] { std::ignore = Graph{stream(), work}; };
+  };
+  EXPECT_THAT(capturing({}), refuses("work is empty"));
+  EXPECT_THAT(capturing(capturing([] {})), refuses("already being captured"));
+  EXPECT_THAT(capturing([&] { stream().synchronize(); }), refuses("cannot be synchronised"));
+  EXPECT_THAT(capturing([&] { empty.replay(stream()); }), refuses("cannot be replayed"));
+  Workspace memory{device(), 8};
+  EXPECT_THAT([&] { stream().copy(memory.data(), nullptr, 4); }, refuses("from is null"));
+  EXPECT_THAT([&] { stream().copy(memory.data(), memory.data(), 4); }, refuses("overlap"));
+  EXPECT_THAT([&] { stream().enqueue({}); }, refuses("function is empty"));
+  empty.replay(stream());
+  expect_right(plain(8, 8, 8));
+  if (!on_gpu()) return;
+  Stream cpu{Device::cpu()};
+  Stream legacy = Stream::borrow(device(), nullptr);
+  EXPECT_THAT([&] { empty.replay(cpu); }, refuses("but the stream is on cpu"));
+  EXPECT_THAT([&] { Graph(legacy, [] {}); }, refuses("the default stream cannot be captured"));
+}
+
+}  // namespace
+}  // namespace heddle::test
