@@ -80,8 +80,21 @@ TEST_P(EpilogueBuild, IsClean) {
 
 INSTANTIATE_TEST_SUITE_P(, EpilogueBuild, testing::Range(std::size_t{0}, fused_variants().size()));
 
+TEST_F(NvidiaBuild, KernelsWithSignalsAreClean) {
+  for (const auto& [problem, options] : signalled_variants()) {
+    for (const char* architecture : {"sm_90a", "sm_80"}) {
+      const auto source =
+          detail::gpu::sources_for(request_for(problem, options), gpu_of(architecture)).front();
+      SCOPED_TRACE(source.entry + "; " + text(problem));
+      expect_clean(report_on(source, architecture));
+    }
+  }
+}
+
 TEST_F(NvidiaBuild, HelpersAreClean) {
-  expect_clean(report_on(detail::idle_source()));
+  for (const auto& source :
+       {detail::idle_source(), detail::settle_source(), detail::flag_helper_source()})
+    expect_clean(report_on(source));
   for (const Type type : {Type::i8, Type::f16, Type::tf32}) {
     const detail::Routes routes =
         route(request_for(plain(9, 9, 999, "rrr", type)).problem, SIZE_MAX).value();

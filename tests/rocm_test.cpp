@@ -90,6 +90,35 @@ TEST_P(RocmEpilogueBuild, HasNoSpills) {
 INSTANTIATE_TEST_SUITE_P(, RocmEpilogueBuild,
                          testing::Range(std::size_t{0}, fused_variants().size()));
 
+/// A write-back, and soon after it the store of a word.
+auto releases(bool on_gfx90a) {
+  return testing::ContainsRegex(fmt::format(
+      "buffer_wbl2{0}([^\n]*\n){{1,4}}[^\n]*_store_dword [^\n]*{0}", on_gfx90a ? "" : " sc0 sc1"));
+}
+
+// Only the scope of the system reaches the host, a copy and a peer. A kernel that only waits, or
+// only announces, has no other reason for these instructions.
+TEST_F(Rocm, L2IsInvalidatedAfterAFlagIsSeenAndWrittenBackBeforeOneIsSet) {
+  for (const std::string architecture : {"gfx90a", "gfx942", "gfx950"}) {
+    SCOPED_TRACE(architecture);
+    const auto listing = [&](const Signals& signals) {
+      const GemmOptions options{.config = Config{"tile=64x64x32,split=1,parts=parallel"},
+                                .signals = signals};
+      const std::string text =
+          listing_of(source_of({plain(8192, 8192, 1024), options}, architecture), architecture);
+      EXPECT_EQ(number_in(text, ".private_segment_fixed_size"), 0);
+      return text;
+    };
+    const bool old = architecture == "gfx90a";
+    EXPECT_THAT(listing({.wait = Flags{}, .chunk = 1024}),
+                HasSubstr(old ? "buffer_invl2" : "buffer_inv sc0 sc1"));
+    const std::string announcing = listing({.announce = Flags{}, .chunk = 1024});
+    EXPECT_THAT(announcing, releases(old));
+  }
+  for (const auto& source : {detail::settle_source(), detail::flag_helper_source()})
+    EXPECT_THAT(listing_of(source, "gfx942"), releases(false));
+}
+
 TEST_F(Rocm, ASpillWouldBeSeen) {
   const detail::Request request =
       request_for(plain(512, 512, 512), {.config = Config{"tile=256x256x32,warps=2x4"}});

@@ -69,8 +69,15 @@ TEST_P(Chunks, GoThroughInLockStepFromThePivot) {
                    "", blocks());
 }
 
-TEST_P(Chunks, GoThroughEachFormOfTheHopperKernel) {
-  if (!on_hopper()) GTEST_SKIP() << "the Hopper kernel does not run here";
+TEST_P(Chunks, GoThroughEachFormOfTheKernel) {
+  if (!on_gpu()) {
+    expect_lock_step(plain(440, 8, 256), {.chunk = 128, .pivot = 1}, "stages=1,grid=2", 0);
+    return;
+  }
+  expect_lock_step(plain(440, 136, 256), {.chunk = 128, .pivot = 1},
+                   "kernel=portable,tile=64x64x32,warps=2x4,schedule=pingpong,split=2,parts=serial",
+                   1);
+  if (!on_hopper()) return;
   const Case problem = with_row_scale_and_copy(plain(440, on_real_gpu() ? 4000 : 136, 256));
   const Signals signals{.chunk = 128, .pivot = 1};
   expect_lock_step(problem, signals, "tile=64x64x64,schedule=pingpong,cluster=1x2,split=1",

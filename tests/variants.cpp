@@ -1,5 +1,7 @@
 #include "tests/variants.hpp"
 
+#include "tests/fusions.hpp"
+
 #include <random>
 #include <set>
 
@@ -107,6 +109,14 @@ detail::KernelSource source_of(const Variant& variant, const std::string& archit
 const std::vector<Variant>& hopper_variants() {
   static const std::vector<Variant> variants = make_hopper_variants();
   return variants;
+}
+
+std::vector<Variant> signalled_variants() {
+  const Signals both{Flags{}, Flags{}, 1024};
+  return {
+      {plain(8192, 8192, 8192), {.signals = {.wait = Flags{}, .chunk = 1024}}},
+      {plain(8192, 4096, 1024, "rcc"), {.signals = {Flags{}, Flags{}, 1024, 0, Along::columns}}},
+      {named("bias_residual", 2048, 1024, 8192), {.config = Config{"split=2"}, .signals = both}}};
 }
 
 Variant portable_variant(std::size_t index, const std::string& architecture) {

@@ -29,6 +29,9 @@ detail::KernelSource source_of(const Variant& variant, const std::string& archit
 /// and epilogues in turn.
 const std::vector<Variant>& hopper_variants();
 
+/// At the sizes of a model: one that only waits, and some that announce too.
+std::vector<Variant> signalled_variants();
+
 inline constexpr std::size_t kPortableVariants = 30;
 /// Every input type with every way to load, and the layouts, epilogues and schedules in turn. Every
 /// other one has the tile that needs the most registers.

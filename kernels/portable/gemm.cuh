@@ -154,9 +154,9 @@ void gemm(const Arguments& arguments, const Signals* signals, const Epilogue& ep
     // The warps that load also multiply, so loading ahead would hold a tile up for the next's
     // chunk.
     for (; !tiles.done(); tiles.next()) {
+      sync_block();  // Every warp has left the ring, before it is filled again.
       await_chunks<C.signalling>(*signals, tiles.work());
       sync_warp();
-      sync_block();  // Every warp has left the ring, before it is filled again.
       multiply_tiles<C, Loop>(arguments, OneTile{tiles.work()}, tile, warp, finish);
     }
   }
