@@ -30,7 +30,8 @@ heddle_add_tests("Pinned." "*Gpu*" "HEDDLE_TEST_PINS_PORTABLE=set:1")
 heddle_add_tests("Emulated." "*Gpu*:PortableVariant.*:Emulator*"
   "LD_LIBRARY_PATH=path_list_prepend:${CMAKE_CURRENT_BINARY_DIR}/emulator")
 # All but the vendor's pass on the emulated Hopper too, but take ten minutes.
-string(JOIN ":" sample HopperEmulator.* HopperStaging.* OnHopper.A* HopperVariant.*/?1 Epilogues.*/Gpu RandomEpilogue.*/Gpu0)
+string(JOIN ":" sample HopperEmulator.* HopperStaging.* OnHopper.A* HopperVariant.*/?1 Epilogues.*/Gpu RandomEpilogue.*/Gpu0
+  Chunks.Go*/Gpu Waits.AMissing*/Gpu)
 heddle_add_tests("EmulatedHopper." "${sample}"
   "LD_LIBRARY_PATH=path_list_prepend:${CMAKE_CURRENT_BINARY_DIR}/emulator/nvidia")
 
