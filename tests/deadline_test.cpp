@@ -48,11 +48,17 @@ TEST_P(Waits, AMissingChunkIsNamedAndIsNanAndTheNextCallIsRight) {
 
   overwrite(device(), rows_of(d), {});
   for (const int chunk : {0, 2, 3}) set_flag(arrived.at(2), chunk);
+  Stream reader{device()};
+  const std::span<std::byte> missed = rows_of(d, 400);
+  Workspace seen{device(), missed.size()};
+  await_flag(finished.at(2), 4, reader);
+  reader.copy(seen.data(), missed.data(), missed.size());
   const ShortDeadline deadline;
   EXPECT_THAT([&] { multiply(2); },
               AllOf(misses(4), fails(ErrorCode::timeout, "0.05 s, nor were 1 more")));
   EXPECT_TRUE(fetch(device(), rows_of(d)) == expected);
   EXPECT_THAT(finished.read(), Each(2));
+  EXPECT_TRUE(seen.read<std::byte>(reader) == Bytes(missed.size(), std::byte{0xff}));
   harness::Buffer::Snapshot row_sums{operands.out[0], 0};
   for (const int row : {99, 100, 199, 200})
     EXPECT_EQ(std::isnan(row_sums.at(0, 0, row)), row / 100 == 1);
@@ -118,6 +124,40 @@ TEST_P(Waits, AReplaysErrorGoesToTheStreamThatRanIt) {
   EXPECT_THAT([&] { other.synchronize(); }, misses(1));
   EXPECT_THAT(flags.read(), testing::ElementsAre(0, 0, 1));
   EXPECT_THAT([&] { await_flag(flags.at(), 0); }, misses(0));
+
+  graph.replay(other);
+  event.record(other);
+  event.synchronize();
+  set_flag(flags.at(), 1);
+  graph.replay(side);
+  side.synchronize();
+  EXPECT_THAT([&] { other.synchronize(); }, misses(1));
+}
+
+// The next stream is likely to get its handle.
+TEST_P(Waits, AStreamThatIsDestroyedTakesItsErrorWithIt) {
+  FlagArray flags{device(), 2};
+  {
+    const ShortDeadline deadline;
+    Stream brief{device()};
+    await_flag(flags.at(), 0, brief);
+    set_flag(flags.at(), 1, brief);
+  }
+  Stream next{device()};
+  await_flag(flags.at(), 1, next);
+  EXPECT_NO_THROW(next.synchronize());
+}
+
+TEST_P(Waits, WithNothingToMultiplyAChunkIsStillAnnouncedOnlyAfterItsFlag) {
+  Operands operands{plain(440, 72, 136), stream()};
+  operands.problem.alpha = 0;
+  FlagArray arrived{device(), 5};
+  FlagArray finished{device(), 5};
+  operands.multiply({.max_sms = 1, .signals = {arrived.at(), finished.at(), 100}});
+  std::this_thread::sleep_for(100ms);
+  EXPECT_THAT(finished.read(), Each(0));
+  release(arrived);
+  EXPECT_EQ(check(operands).fault, "");
 }
 
 // If any of these blocked, the GEMM would miss its flags.

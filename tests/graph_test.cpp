@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "cpu/worker.hpp"
 #include "gpu/gpu.hpp"
 #include "tests/signals.hpp"
 
@@ -95,6 +96,23 @@ TEST_P(Graphs, KeepWhatWasAllocatedOrDroppedInTheirCapture) {
   EXPECT_TRUE(detail::Patience{detail::Seconds{10}}.await([&] { return allocations() == before; }));
 }
 
+TEST_P(Graphs, KeepWhatSuchAWorkspaceGrowsIntoAndItsPinnedBuffer) {
+  constexpr int kBytes = 1 << 20;
+  Workspace result{device(), kBytes};
+  const Graph graph(stream(), [&] {
+    Workspace source{stream(), kBytes};
+    Workspace grown{stream(), 16};
+    std::ranges::fill(source.host(), std::byte{7});
+    grown.write(source.host(), stream());
+    stream().copy(result.data(), grown.data(), kBytes);
+  });
+  std::vector<Workspace> others;
+  for (int i = 0; i < 4; ++i)
+    std::ranges::fill(others.emplace_back(device(), kBytes).host(), std::byte{});
+  graph.replay(stream());
+  EXPECT_TRUE(result.read<std::byte>(stream()) == Bytes(kBytes, std::byte{7}));
+}
+
 TEST_P(Graphs, OrderedMemoryGrowsAndMayOutliveItsStream) {
   const int64_t before = allocations();
   {
@@ -128,6 +146,17 @@ TEST_P(Graphs, WhatAHostFunctionThrowsIsRaisedOnce) {
   stream().enqueue([] { throw std::range_error{"mine"}; });
   EXPECT_THROW(stream().synchronize(), std::range_error);
   stream().synchronize();
+}
+
+// As a process that has used OpenBLAS does when it exits.
+TEST_F(OnCpu, WaitingForEveryStreamLetsOneFreeMemory) {
+  stream().enqueue([memory = std::make_shared<Workspace>(device(), 8)] {
+    std::this_thread::sleep_for(std::chrono::milliseconds{20});
+  });
+  Event end{device()};
+  end.record(stream());
+  detail::cpu::Worker::wait_for_all();
+  EXPECT_TRUE(end.done());
 }
 
 TEST_P(Graphs, MisuseIsRefusedAndLeavesTheStreamUsable) {

@@ -64,11 +64,13 @@ TEST_P(Program, GraphRunsEveryStreamOfEveryDevice) {
   EXPECT_EQ(numbers.size(), 6 * devices);
 }
 
+// With one hardware queue for all streams, as tensor-parallel jobs set it.
 TEST_P(Program, AnInputArrivesWhileItsGemmRuns) {
   const Outcome outcome = run_heddle(
       "gemm -m 440 -n 72 -k 136 --lda 144 --async-input --chunk 100 --pivot 2 --delay 200 --warm "
       "--warmup 0 --repeat 1 --json --device " +
-      device().name());
+          device().name(),
+      "CUDA_DEVICE_MAX_CONNECTIONS=1 GPU_MAX_HW_QUEUES=1");
   ASSERT_EQ(outcome.status, 0) << outcome.out << outcome.errors;
   nlohmann::json result = json_of(outcome)["results"][0];
   EXPECT_EQ(result["chunks"], 5);

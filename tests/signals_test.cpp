@@ -113,12 +113,12 @@ TEST_P(Chunks, AValueGrowsPastItsWrapWithNoReset) {
   Withheld a{operands.a.view(0), stream()};
   FlagArray arrived{device(), 5, 0xffff'fffe};
   FlagArray finished{device(), 5};
+  Stream feeder{device()};
   for (const std::uint32_t value : {0xffff'ffffU, 0U, 1U}) {
     a.poison();
     operands.multiply(
         {.max_sms = blocks(), .signals = {arrived.at(value), finished.at(value), 100}});
     std::this_thread::sleep_for(10ms);
-    Stream feeder{device()};
     a.give(feeder);
     for (int chunk = 0; chunk < 5; ++chunk) set_flag(arrived.at(value), chunk, feeder);
     EXPECT_EQ(check(operands).fault, "");

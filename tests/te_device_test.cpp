@@ -108,10 +108,10 @@ TEST_P(TransformerEngine, AConsumerReadsAChunkOnlyOnceItsCounterIsZero) {
     const auto run = [&](FlagArray& it) {
       return call.run(along_m ? 3 : 0, along_m ? 0 : 3, false, it);
     };
+    Stream feeder{device()};
     run(zeros);
     stream().synchronize();
     std::future<heddle_status> status = std::async(std::launch::async, run, std::ref(counters));
-    Stream feeder{device()};
     for (const int chunk : {2, 0, 1}) {
       std::this_thread::sleep_for(std::chrono::milliseconds{5});
       input.give(feeder, chunk * 200 / 3, (chunk + 1) * 200 / 3 - chunk * 200 / 3);

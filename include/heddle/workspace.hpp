@@ -87,6 +87,7 @@ class HEDDLE_API Workspace {
   Device device_;
   std::shared_ptr<void> data_;
   std::shared_ptr<void> host_;
+  std::weak_ptr<detail::Queue> order_;
   std::size_t size_ = 0;
   std::size_t capacity_ = 0;
 };

@@ -95,6 +95,15 @@ void main_loop(Sums<C, Mma>& sums, Ring<C>& ring, Baton<C>& baton, Writer<C, Epi
   if (steps > 0) previous.release();
 }
 
+/// The ring keeps a consumer behind the producer's wait, but only from a tile's first step on.
+template <Config C, class Epilogue>
+void await_as_consumer(const Signals& signals, const Work& work) {
+  if (Epilogue::kInputs > 0 || (C.signalling.announces && work.k.size == 0)) {
+    await_chunks_for_tma<C>(signals, work);
+    sync_warp();
+  }
+}
+
 template <Config C, class Mma, class Epilogue>
 void finish_tile(const Sums<C, Mma>& sums, const Work& work, Writer<C, Epilogue>& writer,
                  const Signals* signals) {
@@ -130,10 +139,7 @@ void consume(const Arguments& arguments, const TensorMap* maps, const Signals* s
       continue;
     }
     const Work work = tiles.work();
-    if constexpr (C.signalling.waits && Epilogue::kInputs > 0) {
-      await_chunks_for_tma<C>(*signals, work);
-      sync_warp();
-    }
+    if constexpr (C.signalling.waits) await_as_consumer<C, Epilogue>(*signals, work);
     writer.expect(work);
     Sums<C, Mma> sums{};
     main_loop(sums, ring, baton, writer, step_count<C>(work), first_row);

@@ -79,16 +79,15 @@ bool Patience::await(const std::function<bool()>& ready) {
 }
 
 Error missing_chunks(const abi::Report& report) {
-  return {
-      ErrorCode::timeout,
-      fmt::format(
-          "the flag of chunk {} was not ready by the deadline of {:g} s{}. A GEMM that waited has "
-          "written NaN in place of what it missed. Prepare whatever sets a flag before the wait "
-          "begins, since loading a kernel or freeing memory blocks until it ends, and leave SMs "
-          "for a "
-          "kernel that sets one",
-          report.first, report.seconds,
-          report.missing > 1 ? fmt::format(", nor were {} more", report.missing - 1) : "")};
+  constexpr std::string_view kAdvice =
+      "A GEMM that waited has written NaN in place of what it missed. Prepare whatever sets a flag "
+      "before the wait begins, since loading a kernel or freeing memory blocks until it ends. If "
+      "you can, enqueue that first too, and leave it SMs if it is a kernel";
+  const std::string more =
+      report.missing > 1 ? fmt::format(", nor were {} more", report.missing - 1) : "";
+  return {ErrorCode::timeout,
+          fmt::format("the flag of chunk {} was not ready by the deadline of {:g} s{}. {}",
+                      report.first, report.seconds, more, kAdvice)};
 }
 
 }  // namespace heddle::detail

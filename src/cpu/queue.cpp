@@ -15,7 +15,7 @@ struct CpuRecording final : Recording {
   std::shared_ptr<Tape> tape = std::make_shared<Tape>();
 };
 
-class CpuQueue final : public Queue, public std::enable_shared_from_this<CpuQueue> {
+class CpuQueue final : public Queue {
  public:
   CpuQueue(Processor& cpu, std::unique_ptr<Worker> worker)
       : cpu_(cpu), worker_(std::move(worker)) {}
@@ -90,16 +90,12 @@ class CpuQueue final : public Queue, public std::enable_shared_from_this<CpuQueu
     call([=] { ++std::atomic_ref{*epoch}; });
   }
 
-  /// Neither allocating nor freeing ever waits here, so only a capture makes a difference.
-  Memory allocate(std::size_t bytes) override {
-    Memory memory = cpu_.allocate(bytes);
-    keep_if_capturing(memory);
-    void* const data = memory.get();
-    return {data, [memory = std::move(memory), self = weak_from_this()](void*) {
-              if (const auto queue = self.lock())
-                quietly([&] { queue->keep_if_capturing(memory); });
-            }};
+  void keep_if_capturing(const Memory& memory) override {
+    if (const Seat seat = current_seat(); seat.tape) seat.tape->add(seat.lane, [memory] {});
   }
+
+  /// Neither allocating nor freeing ever waits here, so only a capture makes a difference.
+  Memory allocate(std::size_t bytes) override { return share_with_captures(cpu_.allocate(bytes)); }
 
   Lease lease(std::size_t bytes) override {
     std::unique_lock lock{arena_mutex_};
@@ -151,9 +147,6 @@ class CpuQueue final : public Queue, public std::enable_shared_from_this<CpuQueu
     tape_ = seat.tape;
     lane_ = seat.lane;
     captured_arena_ = {};
-  }
-  void keep_if_capturing(const Memory& memory) {
-    if (const Seat seat = current_seat(); seat.tape) seat.tape->add(seat.lane, [memory] {});
   }
 
   Processor& cpu_;

@@ -1,5 +1,6 @@
 #include "cpu/worker.hpp"
 
+#include <future>
 #include <map>
 #include <utility>
 
@@ -76,8 +77,12 @@ void Worker::hold_for_all(const std::shared_ptr<void>& object) {
   });
 }
 
+// Not under the roster's lock, which a task needs to free memory.
 void Worker::wait_for_all() {
-  roster().for_each([](Worker& worker) { worker.wait(); });
+  std::promise<void> done;
+  const std::future<void> all = done.get_future();
+  hold_for_all({nullptr, [done = std::move(done)](void*) mutable { done.set_value(); }});
+  all.wait();
 }
 
 void Worker::serve() {

@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 
+#include "core/error.hpp"
 #include "core/signals.hpp"
 #include "core/target.hpp"
 
@@ -43,7 +44,7 @@ struct Lease {
 };
 
 /// The inside of a Stream. Markers and recordings given to it are of its own device.
-class Queue : boost::noncopyable {
+class Queue : boost::noncopyable, public std::enable_shared_from_this<Queue> {
  public:
   virtual ~Queue() = default;
   [[nodiscard]] virtual void* native() const = 0;
@@ -65,7 +66,18 @@ class Queue : boost::noncopyable {
                            Seconds deadline) = 0;
   virtual void advance(abi::u32* epoch) = 0;
 
-  /// In this queue's order. If it is made or dropped in a capture, the graph keeps it too.
+  /// For as long as the graph lives.
+  virtual void keep_if_capturing(const Memory& memory) = 0;
+  /// The same memory. If this queue is being captured now, or when that is dropped, the graph keeps
+  /// it.
+  Memory share_with_captures(const Memory& memory) {
+    keep_if_capturing(memory);
+    return {memory.get(), [memory, self = weak_from_this()](void*) {
+              if (const auto queue = self.lock())
+                quietly([&] { queue->keep_if_capturing(memory); });
+            }};
+  }
+  /// In this queue's order, and shared with its captures.
   virtual Memory allocate(std::size_t bytes) = 0;
   /// From this queue's arena or, during a capture, from one that lives as long as the graph.
   virtual Lease lease(std::size_t bytes) = 0;

@@ -1,8 +1,7 @@
 #include "gpu/arenas.hpp"
 
 #include <algorithm>
-
-#include "core/error.hpp"
+#include <utility>
 
 namespace heddle::detail::gpu {
 
@@ -77,15 +76,8 @@ Arenas::Block Arenas::spare_or_new(std::size_t bytes) {
   lock.unlock();
   drop_spares();
   const Block block{frees_.making_room([&] { return driver_.allocate(bytes); }), bytes};
-  if (zeroed_) clear_outside_capture(block);
+  if (zeroed_) sides_.run([&](StreamHandle side) { driver_.fill(block.memory, {}, bytes, side); });
   return block;
-}
-
-void Arenas::clear_outside_capture(Block block) {
-  const auto destroy = [&](StreamHandle it) { quietly([&] { driver_.destroy(it); }); };
-  const std::unique_ptr<NativeStream, decltype(destroy)> stream{driver_.create_stream(), destroy};
-  driver_.fill(block.memory, {}, block.bytes, stream.get());
-  driver_.synchronize(stream.get());
 }
 
 }  // namespace heddle::detail::gpu

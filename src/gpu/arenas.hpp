@@ -10,6 +10,7 @@
 
 #include "device/processor.hpp"
 #include "gpu/frees.hpp"
+#include "gpu/side_streams.hpp"
 
 namespace heddle::detail::gpu {
 
@@ -17,8 +18,8 @@ namespace heddle::detail::gpu {
 class Arenas {
  public:
   /// New memory is `zeroed` for counters, which every launch leaves as it found them.
-  Arenas(Driver& driver, Frees& frees, bool zeroed)
-      : driver_(driver), frees_(frees), zeroed_(zeroed) {}
+  Arenas(Driver& driver, Frees& frees, SideStreams& sides, bool zeroed)
+      : driver_(driver), frees_(frees), sides_(sides), zeroed_(zeroed) {}
 
   Lease lease(StreamHandle stream, std::size_t bytes);
   /// Frees a stream's arena, in its order. During a capture it stays, for the stream's next user.
@@ -43,10 +44,10 @@ class Arenas {
   void* eager_memory(Shard& shard, StreamHandle stream, std::size_t bytes);
   void* captured_memory(Shard& shard, StreamHandle stream, Capture capture, std::size_t bytes);
   Block spare_or_new(std::size_t bytes);
-  void clear_outside_capture(Block block);
 
   Driver& driver_;
   Frees& frees_;
+  SideStreams& sides_;
   bool zeroed_;
   std::array<Shard, 61> shards_;
   std::mutex

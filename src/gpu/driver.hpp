@@ -85,7 +85,7 @@ class Driver {
 
   virtual void copy(void* to, const void* from, std::size_t bytes, StreamHandle stream) = 0;
   void fill(void* to, std::byte value, std::size_t bytes, StreamHandle stream);
-  void set_word(std::uint32_t* to, std::uint32_t value, StreamHandle stream);
+  virtual void set_word(std::uint32_t* to, std::uint32_t value, StreamHandle stream);
   /// The function runs on a thread of the driver. It may not throw, nor call here.
   void call_host(std::function<void()> function, StreamHandle stream);
 

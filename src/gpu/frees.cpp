@@ -11,30 +11,41 @@ void Frees::add(Free free) {
   list_.push_back(std::move(free));
 }
 
+// What one free drops may ask for another, which the loop that is running then sees to.
 void Frees::catch_up() {
-  {
-    const std::scoped_lock lock{watch_mutex_};
-    prune();
-    if (!streams_.empty() || !graphs_.empty()) return;
-  }
-  force();
+  thread_local bool running = false;
+  if (std::exchange(running, true)) return;
+  quietly([&] {
+    while (!may_wait() && free_one()) {
+    }
+  });
+  running = false;
 }
 
 void* Frees::making_room(const std::function<void*()>& allocate) {
-  try {
-    return allocate();
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::out_of_memory || !force()) throw;
+  while (true) {
+    try {
+      return allocate();
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::out_of_memory || !free_one()) throw;
+    }
   }
-  return allocate();
 }
 
-bool Frees::force() {
+bool Frees::may_wait() {
+  const std::scoped_lock lock{watch_mutex_};
+  prune();
+  return !streams_.empty() || !graphs_.empty();
+}
+
+bool Frees::free_one() {
   std::unique_lock lock{list_mutex_};
-  const std::vector<Free> list = std::exchange(list_, {});
+  if (list_.empty()) return false;
+  const Free free = std::exchange(list_.back(), nullptr);
+  list_.pop_back();
   lock.unlock();
-  for (const Free& free : list) quietly(free);
-  return !list.empty();
+  quietly(free);
+  return true;
 }
 
 void Frees::watch(StreamHandle stream, const std::function<void()>& launches) {

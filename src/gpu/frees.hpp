@@ -23,7 +23,7 @@ class Frees {
   void add(Free free);
   /// Frees what was added, unless a kernel may be waiting.
   void catch_up();
-  /// Allocates. If there is no room, it frees what was added in any case, and tries again.
+  /// Allocates. If there is no room, it frees what was added in any case, until there is.
   void* making_room(const std::function<void*()>& allocate);
 
   /// For `launches` on the stream that may wait for flags.
@@ -38,8 +38,9 @@ class Frees {
     int launching = 0;
   };
 
+  bool may_wait();
   /// False if there was nothing to free.
-  bool force();
+  bool free_one();
   Watched& begin_watch(StreamHandle stream);
   /// Forgets streams and graphs whose waits are over. The lock must be held.
   void prune();

@@ -17,7 +17,7 @@ class GpuMarker final : public Marker {
   [[nodiscard]] bool done() const override { return driver_.done(event_); }
   void synchronize() const override { driver_.synchronize(event_); }
   [[nodiscard]] double microseconds_since(const Marker& start) const override {
-    return driver_.microseconds_between(static_cast<EventHandle>(start.native()), event_);
+    return driver_.microseconds_between(event_of(start), event_);
   }
 
  private:
@@ -62,9 +62,16 @@ Memory Gpu::own(void* (Driver::*allocate)(std::size_t), void (Driver::*free)(voi
 }
 
 void Gpu::copy(void* to, const void* from, std::size_t bytes) {
-  const std::shared_ptr<Queue> queue = create_queue();
-  queue->copy(to, from, bytes);
-  queue->synchronize();
+  sides_.run([&](StreamHandle side) { driver_->copy(to, from, bytes, side); });
+}
+
+Launch Gpu::flag_helper() {
+  constexpr unsigned kSharedBytes = sizeof(abi::u64);
+  if (!has_sides_) sides_.keep_two();
+  has_sides_ = true;
+  mail_.open();
+  return {.function = modules_.get(flag_helper_source(), {kSharedBytes}),
+          .shared_bytes = kSharedBytes};
 }
 
 }  // namespace heddle::detail::gpu

@@ -24,6 +24,9 @@ class Gpu final : public Processor {
   Frees& frees() { return frees_; }
   Mail& mail() { return mail_; }
   Arenas& arenas(Purpose purpose) { return arenas_.at(static_cast<std::size_t>(purpose)); }
+  /// Makes all that setting and awaiting flags needs, which could block once a kernel waits. Gives
+  /// the kernel that awaits a flag or advances an epoch.
+  Launch flag_helper();
 
   [[nodiscard]] const Target& target() const override { return driver_->target(); }
   void require_kernels() const override;
@@ -43,9 +46,16 @@ class Gpu final : public Processor {
   std::unique_ptr<Driver> driver_;
   Modules modules_{*driver_};
   Frees frees_{*driver_};
+  SideStreams sides_{*driver_};
   Mail mail_{*driver_};
-  std::array<Arenas, 3> arenas_{
-      {{*driver_, frees_, false}, {*driver_, frees_, true}, {*driver_, frees_, true}}};
+  std::atomic<bool> has_sides_ = false;
+  std::array<Arenas, 3> arenas_{{{*driver_, frees_, sides_, false},
+                                 {*driver_, frees_, sides_, true},
+                                 {*driver_, frees_, sides_, true}}};
 };
+
+inline EventHandle event_of(const Marker& marker) {
+  return static_cast<EventHandle>(marker.native());
+}
 
 }  // namespace heddle::detail::gpu

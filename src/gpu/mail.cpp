@@ -1,9 +1,8 @@
 #include "gpu/mail.hpp"
 
 #include <algorithm>
-#include <utility>
+#include <array>
 
-#include "core/error.hpp"
 #include "core/signals.hpp"
 
 namespace heddle::detail::gpu {
@@ -13,17 +12,6 @@ struct MailPage {
   abi::u32 alarm;  // Only the first page's is used.
   std::array<abi::Report, 4096> reports;
 };
-
-bool is_full(const Mail::Box& box) {
-  return box.thrown || load_flag(&box.address.report->missing) != 0;
-}
-
-std::exception_ptr empty_out(Mail::Box& box) {
-  if (box.thrown) return std::exchange(box.thrown, nullptr);
-  const abi::Report report = *box.address.report;
-  std::atomic_ref{box.address.report->missing} = 0;
-  return std::make_exception_ptr(missing_chunks(report));
-}
 
 }  // namespace
 
@@ -40,47 +28,40 @@ void Mail::add_page() {
 
 Mail::Box& Mail::box_for(StreamHandle stream) {
   const std::optional<Capture> capture = driver_.capture_of(stream);
-  const std::shared_ptr<void> life = capture ? std::make_shared<int>() : nullptr;
-  while (true) {
+  for (;; add_page()) {
     std::unique_lock lock{mutex_};
-    const auto own = std::ranges::find_if(boxes_, [&](const Box& it) {
-      return capture ? it.capture == capture->id : !it.capture && it.reader == stream;
-    });
-    if (own != boxes_.end()) return *own;
+    if (Box* const own = capture ? find(capture->id) : nullptr) return *own;
+    if (!capture && streams_.contains(stream)) return *streams_.at(stream).box;
     Box* const box = spare_box();
-    if (box != nullptr)
-      *box = capture ? Box{box->address, {}, {}, capture->id, life} : Box{box->address, {}, stream};
-    lock.unlock();
-    if (box == nullptr) {
-      add_page();
+    if (box == nullptr) continue;
+
+    const auto life = std::make_shared<int>();
+    if (capture) {
+      *box = {box->address, kAnyStream, capture->id, life};
+      lock.unlock();
+      driver_.attach(capture->graph, life);
     } else {
-      if (capture) driver_.attach(capture->graph, life);
-      return *box;
+      *box = {box->address, ++last_reader_, {}, life};
+      streams_[stream] = {box, life};
     }
+    return *box;
   }
 }
 
-Mail::Box* Mail::spare_box() {
-  const auto spent = std::ranges::find_if(
-      boxes_, [](const Box& it) { return it.capture && it.graph.expired() && !is_full(it); });
-  if (spent != boxes_.end()) return &*spent;
-  if (unused_.empty()) return nullptr;
-  boxes_.push_back({{unused_.data(), alarm_}});
-  unused_ = unused_.subspan(1);
-  return &boxes_.back();
-}
-
-void Mail::post(Box& box, std::exception_ptr thrown) {
+Mail::Box* Mail::box_of(std::uint64_t capture) {
   const std::scoped_lock lock{mutex_};
-  if (!box.thrown) box.thrown = std::move(thrown);
-  alert_ = true;
+  return find(capture);
 }
 
-void Mail::redirect(std::uint64_t capture, StreamHandle stream) {
+void Mail::close(StreamHandle stream) {
   if (alarm_ == nullptr) return;
-  const std::scoped_lock lock{mutex_};
-  const auto box = std::ranges::find(boxes_, std::optional{capture}, &Box::capture);
-  if (box != boxes_.end()) box->reader = stream;
+  driver_.refuse_if_forked();
+  std::unique_lock lock{mutex_};
+  const auto closed = streams_.extract(stream);
+  if (!closed) return;
+  errors_.erase(closed.mapped().box->reader);
+  lock.unlock();
+  driver_.call_host([life = closed.mapped().life] {}, stream);
 }
 
 std::exception_ptr Mail::take(StreamHandle stream) {
@@ -90,22 +71,61 @@ std::exception_ptr Mail::take(StreamHandle stream) {
   if (load_flag(alarm) == 0 && !alert_) return {};
 
   const std::scoped_lock lock{mutex_};
-  alert_ = true;
-  std::atomic_ref{*alarm}.exchange(0);  // Before the search, as a kernel sets it after its box.
-  const auto own = std::ranges::find_if(
-      boxes_, [&](const Box& it) { return it.reader.value_or(stream) == stream && is_full(it); });
-  std::exception_ptr error = own != boxes_.end() ? empty_out(*own) : nullptr;
-  alert_ = std::ranges::any_of(boxes_, is_full);
-  return error;
+  empty_boxes();
+  auto error =
+      errors_.extract(streams_.contains(stream) ? streams_.at(stream).box->reader : kAnyStream);
+  if (!error) error = errors_.extract(kAnyStream);
+  alert_ = !errors_.empty();
+  return error ? error.mapped() : nullptr;
 }
 
-void Mail::discard(StreamHandle stream) {
-  if (alarm_ == nullptr) return;
-  driver_.refuse_if_forked();
+void Mail::post(const Box& box, std::exception_ptr error) {
   const std::scoped_lock lock{mutex_};
-  for (Box& box : boxes_) {
-    while (box.reader == stream && is_full(box)) empty_out(box);
+  empty_boxes();
+  deliver(box.reader, std::move(error));
+}
+
+void Mail::hand_over(Box& box, Reader reader) {
+  const std::scoped_lock lock{mutex_};
+  empty_boxes();
+  box.reader = reader;
+}
+
+Mail::Box* Mail::find(std::uint64_t capture) {
+  const auto box = std::ranges::find(boxes_, std::optional{capture}, &Box::capture);
+  return box != boxes_.end() ? &*box : nullptr;
+}
+
+Mail::Box* Mail::spare_box() {
+  const auto spent = std::ranges::find_if(boxes_, [](const Box& it) { return it.life.expired(); });
+  if (spent != boxes_.end()) {
+    empty_boxes();
+    return &*spent;
   }
+  if (unused_.empty()) return nullptr;
+  boxes_.push_back({{unused_.data(), alarm_}});
+  unused_ = unused_.subspan(1);
+  return &boxes_.back();
+}
+
+void Mail::empty_boxes() {
+  if (load_flag(alarm_) == 0) return;
+  alert_ = true;
+  std::atomic_ref{*alarm_}.exchange(0);  // Before the search, as a kernel sets it after its box.
+  for (const Box& box : boxes_) {
+    abi::Report& report = *box.address.report;
+    if (load_flag(&report.missing) == 0) continue;
+    deliver(box.reader, std::make_exception_ptr(missing_chunks(report)));
+    std::atomic_ref{report.missing} = 0;
+  }
+}
+
+/// A reader gets its first error, and one that is gone gets none.
+void Mail::deliver(Reader reader, std::exception_ptr error) {
+  const auto is_reader = [&](const auto& it) { return it.second.box->reader == reader; };
+  if (reader != kAnyStream && std::ranges::none_of(streams_, is_reader)) return;
+  errors_.try_emplace(reader, std::move(error));
+  alert_ = true;
 }
 
 }  // namespace heddle::detail::gpu

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <exception>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -14,46 +15,63 @@
 
 namespace heddle::detail::gpu {
 
-/// Takes the errors of a device's enqueued work to the next call on the stream that ran it. Each
-/// stream has a box, by its handle, so that any `Stream` that borrows it finds them. So has each
-/// capture.
+/// Takes the errors of a device's enqueued work to the next call on the stream that ran it. A
+/// stream is known by its handle, so that any `Stream` that borrows it gets them.
 class Mail {
  public:
+  /// Numbers a stream, since a later one may get its handle.
+  using Reader = std::uint64_t;
+  static constexpr Reader kAnyStream = 0;
+
+  /// Where a stream's work, or a capture's, leaves an error.
   struct Box {
     abi::Mailbox address;
-    std::exception_ptr thrown{};
-    std::optional<StreamHandle> reader{};  // If it is not known, any stream.
+    Reader reader = kAnyStream;
     std::optional<std::uint64_t> capture{};
-    std::weak_ptr<void> graph{};
+    std::weak_ptr<void> life{};  // Until no work can write here.
   };
 
   explicit Mail(Driver& driver) : driver_(driver) {}
 
-  /// Allocates the first boxes, which may block behind a kernel that waits.
+  /// Allocates the first boxes.
   void open();
   /// For work that is enqueued on the stream now.
   Box& box_for(StreamHandle stream);
-  /// It does not call the driver.
-  void post(Box& box, std::exception_ptr thrown);
-  /// A capture's errors are for the stream that replays it.
-  void redirect(std::uint64_t capture, StreamHandle stream);
-
-  /// Null if there is none. Unless some box is full, it only reads a word.
+  /// Null if none of that capture's work has asked for one.
+  Box* box_of(std::uint64_t capture);
+  /// For a stream that is about to be destroyed.
+  void close(StreamHandle stream);
+  /// Null if there is none. Unless some stream has one, it takes no lock.
   std::exception_ptr take(StreamHandle stream);
-  /// For a stream that is destroyed, since another may get its handle.
-  void discard(StreamHandle stream);
+
+  // The driver's own threads may call these two.
+  void post(const Box& box, std::exception_ptr error);
+  /// What the box holds already stays with the reader that it had.
+  void hand_over(Box& box, Reader reader);
 
  private:
+  struct Address {
+    Box* box;
+    std::shared_ptr<void> life;
+  };
+
   void add_page();
-  /// Null if the page is used up. The lock must be held.
+  // These need the lock.
+  Box* find(std::uint64_t capture);
+  /// Null if the page is used up.
   Box* spare_box();
+  void empty_boxes();
+  void deliver(Reader reader, std::exception_ptr error);
 
   Driver& driver_;
   std::atomic<abi::u32*> alarm_ = nullptr;
-  std::atomic<bool> alert_ = false;  // Holds an alarm from before it is cleared until all is read.
+  std::atomic<bool> alert_ = false;  // From before an alarm is cleared until every error is taken.
   std::mutex mutex_;  // The driver's own threads take it, so no driver call is made under it.
   std::deque<Box> boxes_;
   std::span<abi::Report> unused_;
+  std::map<StreamHandle, Address> streams_;
+  std::map<Reader, std::exception_ptr> errors_;
+  Reader last_reader_ = kAnyStream;
 };
 
 }  // namespace heddle::detail::gpu

@@ -1,41 +1,35 @@
 #include "gpu/queue.hpp"
 
 #include <atomic>
-#include <bit>
 
 #include "core/error.hpp"
+#include "gpu/recording.hpp"
 
 namespace heddle::detail::gpu {
 namespace {
 
-EventHandle event_of(const Marker& marker) { return static_cast<EventHandle>(marker.native()); }
-
-struct GpuRecording final : Recording {
-  GpuRecording(Driver& driver, ReplayHandle replay, std::uint64_t capture, bool waits)
-      : driver(driver), replay(replay), capture(capture), waits(waits) {}
-  ~GpuRecording() override {
-    quietly([&] { driver.destroy(replay); });
-  }
-  [[nodiscard]] void* native() const override { return replay; }
-
-  Driver& driver;
-  ReplayHandle replay;
-  std::uint64_t capture;
-  bool waits;
-};
-
-/// Memory that a graph may be the last to drop, on a thread that may not call the driver.
-Memory freed_later(Gpu& gpu, void* memory) {
-  return {memory, [&gpu](void* unused) {
-            gpu.frees().add([&driver = gpu.driver(), unused] {
-              // Only for ordinary memory does freeing wait for the work that may still use it.
-              quietly([&] { driver.free(driver.allocate(1)); });
-              driver.free(unused);
-            });
-          }};
+/// Frees memory that is in a stream's order without that stream. Only for ordinary memory does
+/// freeing wait for the work that may still use it, so a byte of that goes first.
+void free_out_of_order(Gpu& gpu, void* memory) {
+  Driver& driver = gpu.driver();
+  gpu.frees().add([&driver, memory, ordinary = driver.allocate(1)] {
+    driver.free(ordinary);
+    driver.free(memory);
+  });
+  gpu.frees().catch_up();
 }
 
-class GpuQueue final : public Queue, public std::enable_shared_from_this<GpuQueue> {
+/// `queue` is null if it is gone.
+void free_ordered(Gpu& gpu, Queue* queue, void* memory) {
+  if (queue != nullptr && !queue->capturing()) {
+    gpu.driver().free_in_order(memory, handle_of(*queue));
+    return;
+  }
+  const Memory last{memory, [&gpu](void* it) { quietly([&] { free_out_of_order(gpu, it); }); }};
+  if (queue != nullptr) queue->keep_if_capturing(last);
+}
+
+class GpuQueue final : public Queue {
  public:
   GpuQueue(Gpu& gpu, StreamHandle stream, bool owned)
       : gpu_(gpu), driver_(gpu.driver()), stream_(stream), owned_(owned) {}
@@ -44,7 +38,7 @@ class GpuQueue final : public Queue, public std::enable_shared_from_this<GpuQueu
       if (leased(purpose)) quietly([&] { gpu_.arenas(purpose).retire(stream_); });
     }
     if (!owned_) return;
-    quietly([&] { gpu_.mail().discard(stream_); });
+    quietly([&] { gpu_.mail().close(stream_); });
     quietly([&] { driver_.destroy(stream_); });
   }
 
@@ -79,7 +73,7 @@ class GpuQueue final : public Queue, public std::enable_shared_from_this<GpuQueu
         stream_);
   }
 
-  /// Not by a kernel, which would find no room beside a waiting GEMM.
+  /// Not by a kernel of ours, which would find no room beside a waiting GEMM.
   void set_flag(const abi::Flags& flags, abi::u32 chunk) override {
     abi::u32* const flag = flags.words + chunk;
     flags.epoch != nullptr ? copy(flag, flags.epoch, sizeof *flag)
@@ -87,7 +81,7 @@ class GpuQueue final : public Queue, public std::enable_shared_from_this<GpuQueu
   }
   void await_flags(const abi::Flags& flags, abi::u32 first, abi::u32 end,
                    Seconds deadline) override {
-    const Launch launch = flag_helper(gpu_);
+    const Launch launch = gpu_.flag_helper();
     const abi::HelperArguments arguments{
         .flags = flags,
         .first = first,
@@ -99,28 +93,24 @@ class GpuQueue final : public Queue, public std::enable_shared_from_this<GpuQueu
   }
   void advance(abi::u32* epoch) override {
     const abi::HelperArguments arguments{.epoch = epoch};
-    driver_.launch(flag_helper(gpu_), &arguments, stream_);
+    driver_.launch(gpu_.flag_helper(), &arguments, stream_);
+  }
+
+  /// A graph drops its objects on a thread that may not call the driver.
+  void keep_if_capturing(const Memory& memory) override {
+    const std::optional<Capture> capture = driver_.capture_of(stream_);
+    if (!capture) return;
+    driver_.attach(capture->graph, {nullptr, [&frees = gpu_.frees(), kept = memory](void*) mutable {
+                                      frees.add([kept = std::move(kept)] {});
+                                    }});
   }
 
   /// A graph's own allocation nodes would have to be freed in that graph, or it runs only once.
   Memory allocate(std::size_t bytes) override {
-    if (const std::optional<Capture> capture = driver_.capture_of(stream_)) {
-      gpu_.frees().catch_up();
-      Memory memory =
-          freed_later(gpu_, gpu_.frees().making_room([&] { return driver_.allocate(bytes); }));
-      driver_.attach(capture->graph, memory);
-      return memory;
-    }
+    if (capturing()) return share_with_captures(gpu_.allocate(bytes));
     return {gpu_.frees().making_room([&] { return driver_.allocate_in_order(bytes, stream_); }),
             [&gpu = gpu_, self = weak_from_this()](void* memory) {
-              quietly([&] {
-                if (const auto queue = self.lock()) {
-                  queue->free_in_order(memory);
-                } else {
-                  freed_later(gpu, memory).reset();
-                  gpu.frees().catch_up();
-                }
-              });
+              quietly([&] { free_ordered(gpu, self.lock().get(), memory); });
             }};
   }
 
@@ -133,36 +123,15 @@ class GpuQueue final : public Queue, public std::enable_shared_from_this<GpuQueu
   [[nodiscard]] bool capturing() override { return driver_.capture_of(stream_).has_value(); }
 
   std::unique_ptr<Recording> capture(const std::function<void()>& work) override {
-    if (std::bit_cast<std::uintptr_t>(stream_) < 2) refuse("the default stream cannot be captured");
-    driver_.begin_capture(stream_);
-    std::uint64_t id = 0;
-    try {
-      id = driver_.capture_of(stream_).value_or(Capture{}).id;
-      work();
-    } catch (...) {
-      quietly([&] { driver_.destroy(driver_.end_capture(stream_)); });
-      throw;
-    }
-    ReplayHandle replay = driver_.end_capture(stream_);
-    return std::make_unique<GpuRecording>(driver_, replay, id, gpu_.frees().adopt(id));
+    return std::make_unique<GpuRecording>(gpu_, stream_, work);
   }
-
   void replay(const Recording& recording) override {
-    const auto& graph = static_cast<const GpuRecording&>(recording);
-    gpu_.mail().redirect(graph.capture, stream_);
-    const auto launch = [&] { driver_.replay(graph.replay, stream_); };
-    graph.waits ? gpu_.frees().watch(stream_, launch) : launch();
+    static_cast<const GpuRecording&>(recording).replay(stream_);
   }
 
  private:
   std::atomic<bool>& leased(Purpose purpose) {
     return leased_.at(static_cast<std::size_t>(purpose));
-  }
-
-  void free_in_order(void* memory) {
-    const std::optional<Capture> capture = driver_.capture_of(stream_);
-    capture ? driver_.attach(capture->graph, freed_later(gpu_, memory))
-            : driver_.free_in_order(memory, stream_);
   }
 
   Gpu& gpu_;
@@ -181,12 +150,6 @@ std::shared_ptr<Queue> make_queue(Gpu& gpu, StreamHandle stream, bool owned) {
 Lease lease_zeros(Queue& queue, Purpose purpose, std::size_t bytes) {
   constexpr std::size_t kUnit = 64 << 10;  // So that they seldom grow.
   return static_cast<GpuQueue&>(queue).lease(purpose, abi::round_up(bytes, kUnit));
-}
-
-Launch flag_helper(Gpu& gpu) {
-  constexpr unsigned kSharedBytes = sizeof(abi::u64);
-  return {.function = gpu.modules().get(flag_helper_source(), {kSharedBytes}),
-          .shared_bytes = kSharedBytes};
 }
 
 }  // namespace heddle::detail::gpu

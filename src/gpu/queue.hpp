@@ -12,9 +12,6 @@ std::shared_ptr<Queue> make_queue(Gpu& gpu, StreamHandle stream, bool owned);
 /// Zeros that belong to a GPU's queue, or to its capture, whoever supplies the scratch.
 Lease lease_zeros(Queue& queue, Purpose purpose, std::size_t bytes);
 
-/// Loads the kernel that awaits a flag or advances an epoch.
-Launch flag_helper(Gpu& gpu);
-
 inline StreamHandle handle_of(const Queue& queue) {
   return static_cast<StreamHandle>(queue.native());
 }

@@ -38,8 +38,7 @@ class Signalled final : public Executable {
         settle_{.function = gpu.modules().get(settle_source()),
                 .threads = abi::kSettleThreads,
                 .dependent = true} {
-    flag_helper(gpu);
-    gpu.mail().open();
+    gpu.flag_helper();
   }
 
   void run(const Arguments& given, Queue& queue, std::byte* scratch) const override {

@@ -41,6 +41,7 @@ Workspace::Workspace(Device device, std::size_t bytes)
 Workspace::Workspace(Stream& stream, std::size_t bytes)
     : device_(stream.device()),
       data_(bytes == 0 ? nullptr : queue_of(stream).allocate(bytes)),
+      order_(Access::state(stream)),
       size_(bytes),
       capacity_(bytes) {}
 
@@ -48,6 +49,7 @@ Workspace::Workspace(Workspace&& other) noexcept
     : device_(other.device_),
       data_(std::move(other.data_)),
       host_(std::move(other.host_)),
+      order_(std::move(other.order_)),
       size_(std::exchange(other.size_, 0)),
       capacity_(std::exchange(other.capacity_, 0)) {}
 
@@ -56,6 +58,7 @@ Workspace& Workspace::operator=(Workspace&& other) noexcept {
   std::swap(device_, taken.device_);
   std::swap(data_, taken.data_);
   std::swap(host_, taken.host_);
+  std::swap(order_, taken.order_);
   std::swap(size_, taken.size_);
   std::swap(capacity_, taken.capacity_);
   return *this;
@@ -76,13 +79,19 @@ void Workspace::resize(std::size_t bytes, Stream& stream) {
 
 std::span<std::byte> Workspace::host() {
   if (size_ == 0) return {};
-  if (!host_) host_ = processor_of(device_).allocate_pinned(capacity_);
+  if (!host_) {
+    const Memory pinned = processor_of(device_).allocate_pinned(capacity_);
+    const std::shared_ptr<Queue> queue = order_.lock();
+    host_ = queue ? queue->share_with_captures(pinned) : pinned;
+  }
   return {static_cast<std::byte*>(host_.get()), size_};
 }
 
 void Workspace::copy_in(std::span<const std::byte> from, Stream* stream) {
   Queue* queue = queue_for(stream, device_);
-  Workspace larger{device_, from.size() > capacity_ ? from.size() : 0};
+  const std::size_t bytes = from.size() > capacity_ ? from.size() : 0;
+  Workspace larger = stream != nullptr && !order_.expired() ? Workspace{*stream, bytes}
+                                                            : Workspace{device_, bytes};
   copy(device_, queue, (larger.size_ > 0 ? larger.data_ : data_).get(), from.data(), from.size());
   if (larger.size_ > 0) *this = std::move(larger);
   size_ = from.size();

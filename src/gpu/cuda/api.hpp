@@ -48,6 +48,7 @@ struct LaunchConfig {
   X(cuCtxPopCurrent_v2, void**)                                                                    \
   X(cuPointerGetAttributes, unsigned, int*, void**, const void*)                                   \
   X(cuMemcpyAsync, void*, const void*, std::size_t, gpu::StreamHandle)                             \
+  X(cuStreamWriteValue32_v2, gpu::StreamHandle, void*, unsigned, unsigned)                         \
   X(cuStreamGetCtx, gpu::StreamHandle, void**)                                                     \
   X(cuStreamGetId, gpu::StreamHandle, std::uint64_t*)                                              \
   X(cuFuncGetAttribute, int*, int, gpu::FunctionHandle)                                            \

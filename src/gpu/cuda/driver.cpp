@@ -37,6 +37,12 @@ class CudaDriver final : public Driver {
     call("copy", cu_.cuMemcpyAsync, to, from, bytes, stream);
   }
 
+  /// A fill may be a kernel of the driver's, and a stream's own write never is.
+  void set_word(std::uint32_t* to, std::uint32_t value, StreamHandle stream) override {
+    capture_of(stream) ? Driver::set_word(to, value, stream)
+                       : call("set a flag", cu_.cuStreamWriteValue32_v2, stream, to, value, 0U);
+  }
+
   StreamHandle adopt(StreamHandle stream) override {
     void* owner = nullptr;
     call("identify a stream", cu_.cuStreamGetCtx, stream, &owner);

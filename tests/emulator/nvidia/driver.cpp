@@ -81,6 +81,10 @@ int cuMemcpyAsync(void* to, const void* from, std::size_t bytes, Stream* stream)
   return Stream::enqueue(stream, [=] { std::memcpy(to, from, bytes); });
 }
 
+int cuStreamWriteValue32_v2(Stream* stream, unsigned* to, unsigned value, unsigned /*flags*/) {
+  return Stream::enqueue(stream, [=] { std::atomic_ref{* to} = value; });
+}
+
 int cuStreamGetCtx(Stream* /*stream*/, void** context) { return give(context, &primary_context); }
 int cuStreamGetId(Stream* stream, std::uint64_t* id) { return give(id, Stream::of(stream).id); }
 

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+
+#include "gpu/gpu.hpp"
+
+namespace heddle::detail::gpu {
+
+class GpuRecording final : public Recording {
+ public:
+  /// Captures what `work` enqueues on the stream.
+  GpuRecording(Gpu& gpu, StreamHandle stream, const std::function<void()>& work);
+  ~GpuRecording() override;
+
+  [[nodiscard]] void* native() const override { return replay_; }
+  void replay(StreamHandle stream) const;
+
+ private:
+  void launch(StreamHandle stream) const;
+
+  Gpu& gpu_;
+  ReplayHandle replay_ = nullptr;
+  bool waits_ = false;
+  // These are for work that can fail, whose errors must go to the stream that ran it.
+  Mail::Box* box_ = nullptr;
+  mutable std::mutex mutex_;
+  mutable Mail::Reader reader_ = Mail::kAnyStream;
+  mutable std::unique_ptr<Marker> last_replay_;
+};
+
+}  // namespace heddle::detail::gpu
