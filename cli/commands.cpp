@@ -115,10 +115,11 @@ std::vector<harness::NamedDevice> devices_from(Device first, std::optional<int> 
     if (it == first || (follows && detail::why_not_usable(it).empty()))
       devices.push_back({it.name(), it});
   }
-  if (wanted > std::ssize(devices)) {
+  if (!wanted) return devices;
+  if (*wanted > std::ssize(devices)) {
     detail::warn("--devices is {}, but from {} on there are only {}, so those are used", *wanted,
                  first.name(), devices.size());
-  } else if (wanted) {
+  } else {
     devices.erase(devices.begin() + *wanted, devices.end());
   }
   return devices;

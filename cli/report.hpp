@@ -34,7 +34,7 @@ std::string problems_table(std::span<const harness::RaceResult> results);
 std::string results_table(Device device, std::span<const harness::RaceResult> results);
 std::string kernels_table(const detail::Target& target,
                           std::span<const harness::RaceResult> results, const Kernels& kernels);
-std::string arrival_table(Device device, const harness::ArrivalResult& result);
+std::string arrival_table(Device device, const harness::ArrivalResult& it);
 std::string chains_table(const harness::ChainOptions& options,
                          std::span<const harness::ChainResult> results, bool trace);
 
@@ -43,7 +43,7 @@ std::string devices_json(std::span<const DeviceInfo> devices, const Missing& mis
 std::string results_json(Device device, std::span<const harness::RaceResult> results, bool ran);
 std::string kernels_json(const detail::Target& target, std::span<const harness::RaceResult> results,
                          const Kernels& kernels);
-std::string arrival_json(Device device, const harness::ArrivalResult& result);
+std::string arrival_json(Device device, const harness::ArrivalResult& it);
 std::string chains_json(Device device, const harness::ChainOptions& options,
                         std::span<const harness::ChainResult> results, bool trace);
 

@@ -12,8 +12,7 @@ TEST(Chunking, FollowsItsFormulas) {
     const int64_t lines = 1 + random() % pick(random, {10, 5000, INT32_MAX});
     const int64_t count = 1 + random() % pick(random, {20U, abi::Chunking::kMostEvenChunks});
     const int64_t length = 1 + random() % pick(random, {100, INT32_MAX});
-    const int64_t line =
-        pick<int64_t>(random, {0, lines - 1, static_cast<int64_t>(random() % lines)});
+    const auto line = pick<int64_t>(random, {0, lines - 1, static_cast<int64_t>(random() % lines)});
     const auto even = abi::Chunking::even(lines, count);
     const int64_t chunk = even.at(line);
     ASSERT_TRUE(chunk * lines / count <= line && line < (chunk + 1) * lines / count);
@@ -43,11 +42,11 @@ void expect_in_order(const detail::Request& request, const detail::GpuChoice& ch
       signals.in_tiles ? signals.pivot % abi::ceil_div(lines, side) * side : signals.pivot * length;
   const abi::Schedule schedule{
       static_cast<unsigned>(problem.m()), static_cast<unsigned>(problem.n()),
-      static_cast<unsigned>(problem.k()), 1,
+      static_cast<unsigned>(problem.k()), static_cast<unsigned>(problem.batch()),
       abi::TileWalk{common.order},        common.deal.split};
   for (int block = 0; block < common.grid; ++block) {
     int64_t last = 0;
-    for (kernel::Scheduler it(schedule, tile, block, common.grid, common.first_tile); !it.done();
+    for (kernel::Scheduler it(schedule, tile, block, common.grid, &common.rotation); !it.done();
          it.next()) {
       const kernel::Range range = signals.along(it.work().rows, it.work().columns);
       const int64_t turn = turn_of(range.begin, first, length, lines);
@@ -57,7 +56,7 @@ void expect_in_order(const detail::Request& request, const detail::GpuChoice& ch
     }
   }
   const kernel::Work start =
-      kernel::Scheduler(schedule, tile, 0, common.grid, common.first_tile).work();
+      kernel::Scheduler(schedule, tile, 0, common.grid, &common.rotation).work();
   EXPECT_EQ(turn_of(signals.along(start.rows, start.columns).begin, first, length, lines), 0);
 }
 
@@ -75,7 +74,8 @@ TEST(Planner, EveryBlockTakesChunksInOrderFromThePivot) {
                           in_tiles};
     const char* pins = pick(random, {"split=1", "split=2,parts=stream", "parts=stream"});
     const detail::Request request =
-        request_for(plain(m, n, 4096), {.config = Config{pins}, .signals = signals});
+        request_for(plain(m, n, 4096, "rcr", Type::bf16, {}, 1 + i % 5 / 2),
+                    {.config = Config{pins}, .signals = signals});
     for (const auto& choice : plan_gpu(request, gpu_of(i % 2 == 0 ? "sm_90a" : "gfx942"), 3)) {
       SCOPED_TRACE(detail::text(knobs_of(choice)) + "; case " + std::to_string(i));
       expect_in_order(request, choice);

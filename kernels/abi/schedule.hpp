@@ -56,6 +56,13 @@ class TileWalk {
   Divisor last_band_;
 };
 
+/// How a launch with signals follows its walk: from the `first` tile around to the one before it,
+/// and through the whole batch at each tile, so that chunks finish in order.
+struct Rotation {
+  u32 first = 0;
+  Divisor batch{1};
+};
+
 /// All the work of a launch, in the user's coordinates.
 struct Schedule {
   u32 m;

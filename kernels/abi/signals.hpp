@@ -2,6 +2,7 @@
 
 #include "kernels/abi/base.hpp"
 #include "kernels/abi/divisor.hpp"
+#include "kernels/abi/schedule.hpp"
 
 namespace heddle::abi {
 
@@ -101,7 +102,7 @@ struct Signals {
   Ledger::Entry* entries;  // For each chunk.
   u64 patience;            // In ticks of the GPU's clock.
   u64 stores_per_line;
-  u32 first_tile;  // Of the walk.
+  Rotation rotation;
 };
 
 /// An output whose rows are cut into chunks. One that has joined those rows has a stride of 0.

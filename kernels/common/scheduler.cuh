@@ -44,10 +44,9 @@ constexpr u32 place_by_die(u32 block, u32 blocks, u32 dies) {
 /// its own copy and sees the same sequence, so no index passes between warps.
 class Scheduler {
  public:
-  /// Each matrix's walk starts at its `first` tile, and wraps around.
   constexpr Scheduler(const Schedule& schedule, TileShape tile, u32 block, u32 blocks,
-                      u32 first = 0)
-      : schedule_(schedule), tile_(tile), rank_(block % tile.cluster_size()), first_(first) {
+                      const Rotation* rotation = nullptr)
+      : schedule_(schedule), tile_(tile), rank_(block % tile.cluster_size()), rotation_(rotation) {
     const u32 ways = tile.sharing.in_cluster ? split().ways : 1;
     way_ = block / tile.cluster_size() % ways;
     clusters_ = blocks / tile.cluster_size() / ways;
@@ -71,10 +70,11 @@ class Scheduler {
   }
 
   [[nodiscard]] constexpr Work work() const {
-    const TileIndex cluster = schedule_.walk.at(rotated());
+    const auto [batch, index] = place();
+    const TileIndex cluster = schedule_.walk.at(index);
     const u32 row = cluster.row * tile_.cluster_m + rank_ % tile_.cluster_m;
     const u32 column = cluster.column * tile_.cluster_n + rank_ / tile_.cluster_m;
-    Work work{batch_,
+    Work work{batch,
               clip(row * tile_.m, tile_.m, schedule_.m),
               clip(column * tile_.n, tile_.n, schedule_.n),
               {0, schedule_.k}};
@@ -88,10 +88,19 @@ class Scheduler {
   }
 
  private:
+  struct Place {
+    u32 batch;
+    u32 index;  // In the walk.
+  };
+
   [[nodiscard]] constexpr const Split& split() const { return schedule_.split; }
-  [[nodiscard]] constexpr u32 rotated() const {
-    const u32 index = index_ + first_;
-    return first_ == 0 || index < schedule_.walk.size() ? index : index - schedule_.walk.size();
+  [[nodiscard]] constexpr Place place() const {
+    if (rotation_ == nullptr) return {batch_, index_};
+    const u32 size = schedule_.walk.size();
+    const u32 number = batch_ * size + index_;
+    const u32 step = rotation_->batch.quotient(number);
+    const u32 index = rotation_->first + step;
+    return {number - step * schedule_.batch, index < size ? index : index - size};
   }
   [[nodiscard]] constexpr bool in_run() const {
     return tile_.sharing.in_grid && turn_ < split().runs;
@@ -142,7 +151,7 @@ class Scheduler {
   const Schedule& schedule_;
   TileShape tile_;
   u32 rank_;
-  u32 first_;
+  const Rotation* rotation_;
   u32 clusters_ = 0;
   u32 way_ = 0;
   u32 turn_ = 0;

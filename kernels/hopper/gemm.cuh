@@ -27,7 +27,7 @@ Scheduler block_scheduler(const Arguments& arguments, const Signals* signals) {
   constexpr TileShape kTile = C.tile();
   constexpr bool kRotates = C.signalling.any();
   return {arguments.schedule, kTile, block_index(), block_count(),
-          kRotates ? signals->first_tile : 0};
+          kRotates ? &signals->rotation : nullptr};
 }
 
 template <Config C>

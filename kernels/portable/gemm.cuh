@@ -139,7 +139,7 @@ void gemm(const Arguments& arguments, const Signals* signals, const Epilogue& ep
   Combiner<C.sharing, typename Tile::Sums, C.warps(), 32> combiner{arguments.partials, warp};
   Scheduler tiles{arguments.schedule, kShape,
                   place_by_die(block_index(), block_count(), arguments.dies), block_count(),
-                  kRotates ? signals->first_tile : 0};
+                  kRotates ? &signals->rotation : nullptr};
   const auto finish = [&](typename Tile::Sums& sums, const Work& work) {
     if (!combiner.combine(sums, work)) return;
     write<C, Mma>(sums, tile.corner(), work, arguments.d, epilogue);

@@ -34,7 +34,7 @@ std::string why_fails(const Function& function) {
 
 /// For clean-up in destructors, which may run after the driver has shut down or in a forked child.
 template <class Function>
-void quietly(Function function) noexcept {
+void quietly(const Function& function) noexcept {
   try {
     function();
   } catch (...) {  // NOLINT(bugprone-empty-catch): nobody is left to tell.

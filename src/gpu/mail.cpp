@@ -79,10 +79,10 @@ std::exception_ptr Mail::take(StreamHandle stream) {
   return error ? error.mapped() : nullptr;
 }
 
-void Mail::post(const Box& box, std::exception_ptr error) {
+void Mail::post(const Box& box, const std::exception_ptr& error) {
   const std::scoped_lock lock{mutex_};
   empty_boxes();
-  deliver(box.reader, std::move(error));
+  deliver(box.reader, error);
 }
 
 void Mail::hand_over(Box& box, Reader reader) {
@@ -121,10 +121,10 @@ void Mail::empty_boxes() {
 }
 
 /// A reader gets its first error, and one that is gone gets none.
-void Mail::deliver(Reader reader, std::exception_ptr error) {
+void Mail::deliver(Reader reader, const std::exception_ptr& error) {
   const auto is_reader = [&](const auto& it) { return it.second.box->reader == reader; };
   if (reader != kAnyStream && std::ranges::none_of(streams_, is_reader)) return;
-  errors_.try_emplace(reader, std::move(error));
+  errors_.try_emplace(reader, error);
   alert_ = true;
 }
 

@@ -45,7 +45,7 @@ class Mail {
   std::exception_ptr take(StreamHandle stream);
 
   // The driver's own threads may call these two.
-  void post(const Box& box, std::exception_ptr error);
+  void post(const Box& box, const std::exception_ptr& error);
   /// What the box holds already stays with the reader that it had.
   void hand_over(Box& box, Reader reader);
 
@@ -61,7 +61,7 @@ class Mail {
   /// Null if the page is used up.
   Box* spare_box();
   void empty_boxes();
-  void deliver(Reader reader, std::exception_ptr error);
+  void deliver(Reader reader, const std::exception_ptr& error);
 
   Driver& driver_;
   std::atomic<abi::u32*> alarm_ = nullptr;

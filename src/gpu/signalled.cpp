@@ -19,7 +19,7 @@ abi::Signals signals_for(const Request& request, const GpuChoice& choice) {
       signals.along(abi::ceil_div(problem.n(), tile.n), abi::ceil_div(problem.m(), tile.m));
   return {.chunks = signals.chunks(problem, signals.along(tile.m, tile.n)),
           .stores_per_line = warps * across * problem.batch(),
-          .first_tile = common(choice).first_tile};
+          .rotation = common(choice).rotation};
 }
 
 class Signalled final : public Executable {

@@ -65,7 +65,7 @@ class Arrival {
     return {{static_cast<std::uint32_t*>(flags_.data()), static_cast<std::size_t>(chunks_)},
             epoch_};
   }
-  GemmOptions with(std::optional<Flags> wait, std::optional<Flags> announce) const {
+  [[nodiscard]] GemmOptions with(std::optional<Flags> wait, std::optional<Flags> announce) const {
     GemmOptions options = options_;
     options.signals = {wait, announce, chunk_, pivot_};
     return options;

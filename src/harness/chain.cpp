@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <random>
+#include <utility>
 
 #include "harness/numbers.hpp"
 #include "heddle/gemm.hpp"

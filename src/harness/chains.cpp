@@ -1,5 +1,6 @@
 #include "harness/chains.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <barrier>
 #include <chrono>

@@ -52,14 +52,17 @@ bool straddles_round_chunks(const abi::TileShape& tile, const Request& request) 
 
 void follow_chunks(Choice& choice, const abi::TileShape& tile, const Request& request) {
   if (!request.signals.kind.any()) return;
+  if (choice.deal.tiles > kMaxExtent)
+    fail(ErrorCode::unsupported, "with signals, a batch has at most {} tiles in all", kMaxExtent);
   abi::TileOrder& order = choice.order;
   const u32 side = request.signals.along(tile.m, tile.n);
   if (request.pins.band == 0)
     order.band = std::min(band_for(order, side, request), order.breadth());
   // Rounded up, since the chunk before the pivot is the last to come.
-  const std::int64_t first = abi::round_up(
+  const u32 first = abi::round_up(
       abi::ceil_div(request.signals.first_line(request.problem, side), side), order.band);
-  choice.first_tile = first < order.breadth() ? first * order.length() : 0;
+  choice.rotation = {first < order.breadth() ? first * order.length() : 0,
+                     abi::Divisor(request.problem.batch())};
 }
 
 }  // namespace heddle::detail

@@ -13,7 +13,7 @@ namespace heddle::detail {
 struct Choice {
   Deal deal;
   abi::TileOrder order{};
-  abi::u32 first_tile = 0;  // In that order.
+  abi::Rotation rotation{};  // Of that order, if there are signals.
   bool persistent = true;
   std::int32_t grid = 0;
   double cycles = 0;  // By the cost model.
