@@ -40,23 +40,23 @@ TEST_P(Waits, AMissingChunkIsNamedAndIsNanAndTheNextCallIsRight) {
   };
   const View d = operands.d.view(0);
   multiply(1);
-  Bytes expected = fetch(device(), rows_of(d));
+  Bytes expected = fetch(device(), row_bytes(d));
   for (const int chunk : {1, 4})
-    std::ranges::fill(std::span{expected}.subspan(rows_of(d, 0, 100 * chunk).size(),
-                                                  rows_of(d, 100 * chunk, 100).size()),
+    std::ranges::fill(std::span{expected}.subspan(row_bytes(d, 0, 100 * chunk).size(),
+                                                  row_bytes(d, 100 * chunk, 100).size()),
                       std::byte{0xff});
 
-  overwrite(device(), rows_of(d), {});
+  overwrite(device(), row_bytes(d), {});
   for (const int chunk : {0, 2, 3}) set_flag(arrived.at(2), chunk);
   Stream reader{device()};
-  const std::span<std::byte> missed = rows_of(d, 400);
+  const std::span<std::byte> missed = row_bytes(d, 400);
   Workspace seen{device(), missed.size()};
   await_flag(finished.at(2), 4, reader);
   reader.copy(seen.data(), missed.data(), missed.size());
   const ShortDeadline deadline;
   EXPECT_THAT([&] { multiply(2); },
               AllOf(misses(4), fails(ErrorCode::timeout, "0.05 s, nor were 1 more")));
-  EXPECT_TRUE(fetch(device(), rows_of(d)) == expected);
+  EXPECT_TRUE(fetch(device(), row_bytes(d)) == expected);
   EXPECT_THAT(finished.read(), Each(2));
   EXPECT_TRUE(seen.read<std::byte>(reader) == Bytes(missed.size(), std::byte{0xff}));
   harness::Buffer::Snapshot row_sums{operands.out[0], 0};

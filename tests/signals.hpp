@@ -27,8 +27,8 @@ class FlagArray {
 };
 
 /// The bytes of some rows of a matrix whose rows follow one another.
-inline std::span<std::byte> rows_of(const View& matrix, int64_t first = 0,
-                                    int64_t count = INT32_MAX) {
+inline std::span<std::byte> row_bytes(const View& matrix, int64_t first = 0,
+                                      int64_t count = INT32_MAX) {
   const int64_t pitch = detail::bytes_of(matrix.type(), matrix.strides().row);
   return {static_cast<std::byte*>(matrix.data()) + first * pitch,
           static_cast<std::size_t>(std::min(count, matrix.shape().rows - first) * pitch)};
@@ -56,12 +56,12 @@ class Withheld {
   }
   void poison() { overwrite(matrix_.device(), all(), std::byte{0xff}); }
   void give(Stream& stream, int64_t first = 0, int64_t count = INT32_MAX) {
-    const std::span<std::byte> rows = rows_of(matrix_, first, count);
+    const std::span<std::byte> rows = row_bytes(matrix_, first, count);
     stream.copy(rows.data(), kept_.host().data() + (rows.data() - all().data()), rows.size());
   }
 
  private:
-  [[nodiscard]] std::span<std::byte> all() const { return rows_of(matrix_); }
+  [[nodiscard]] std::span<std::byte> all() const { return row_bytes(matrix_); }
 
   View matrix_;
   Workspace kept_;

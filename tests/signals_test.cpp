@@ -44,12 +44,12 @@ class Chunks : public OnEachDevice {
       for (Withheld& input : inputs) input.give(feeder, chunk * signals.chunk, signals.chunk);
       set_flag(arrived.at(), chunk, feeder);
       await_flag(finished.at(7), chunk);
-      announced[chunk] = fetch(device(), rows_of(d, chunk * signals.chunk, signals.chunk));
+      announced[chunk] = fetch(device(), row_bytes(d, chunk * signals.chunk, signals.chunk));
     }
     EXPECT_EQ(check(operands).fault, "");
     for (int64_t chunk = 0; chunk < count; ++chunk)
       EXPECT_TRUE(announced[chunk] ==
-                  fetch(device(), rows_of(d, chunk * signals.chunk, signals.chunk)))
+                  fetch(device(), row_bytes(d, chunk * signals.chunk, signals.chunk)))
           << chunk;
     EXPECT_EQ(finished.read().back(), 0);
   }

@@ -25,7 +25,7 @@ class Job {
   Job(const Case& problem, GemmOptions options, Stream& stream)
       : operands_(problem, stream),
         options_(std::move(options)),
-        d_(rows_of(operands_.d.view(0))),
+        d_(row_bytes(operands_.d.view(0))),
         results_(stream.device(), kKept * d_.size()) {}
 
   /// One GEMM, called or replayed. Now and then a new graph takes the place of some older one.
