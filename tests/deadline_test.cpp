@@ -55,7 +55,8 @@ TEST_P(Waits, AMissingChunkIsNamedAndIsNanAndTheNextCallIsRight) {
   reader.copy(seen.data(), missed.data(), missed.size());
   const ShortDeadline deadline;
   EXPECT_THAT([&] { multiply(2); },
-              AllOf(misses(4), fails(ErrorCode::timeout, "0.05 s, nor were 1 more")));
+              fails(ErrorCode::timeout,
+                    "chunk 4 was not ready by the deadline of 0.05 s, nor were 1 more"));
   EXPECT_TRUE(fetch(device(), row_bytes(d)) == expected);
   EXPECT_THAT(finished.read(), Each(2));
   EXPECT_TRUE(seen.read<std::byte>(reader) == Bytes(missed.size(), std::byte{0xff}));

@@ -42,6 +42,7 @@ T pick(std::mt19937& random, std::initializer_list<T> choices) {
 }
 
 /// Matches a function that throws an Error of this code, with these words in its message.
+/// It calls the function, so two of these in an AllOf would call it twice.
 testing::Matcher<std::function<void()>> fails(ErrorCode code, const std::string& words);
 inline auto refuses(const std::string& words) { return fails(ErrorCode::invalid_argument, words); }
 
