@@ -157,6 +157,8 @@ std::string chains_json(Device device, const harness::ChainOptions& options,
                                {"time_us", it.replay_microseconds},
                                {"verified", it.fault.empty()},
                                {"fault", or_null(it.fault)}});
+    for (const char* key : {"count", "config", "tflops", "gbs", "peer_us", "speedup"})
+      json["results"].back()[key] = nullptr;
     if (!trace) continue;
     for (const auto [stream, on_device, overall] : it.kernels) {
       json["trace"].push_back({{"device", it.device},

@@ -55,6 +55,7 @@ TEST_P(Program, GraphRunsEveryStreamOfEveryDevice) {
   for (const nlohmann::json& result : json["results"]) {
     EXPECT_EQ(result["verified"], true);
     EXPECT_GT(result["eager_us"].get<double>() * result["replay_us"].get<double>(), 0);
+    EXPECT_TRUE(result.at("speedup").is_null());
   }
   std::set<int> numbers;
   for (const nlohmann::json& kernel : json["trace"]) {
