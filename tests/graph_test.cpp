@@ -13,10 +13,13 @@ using testing::ElementsAre;
 
 class Graphs : public OnEachDevice {
  protected:
-  /// Of the device's driver. Allocating makes it catch up with the frees that it has kept back.
+  /// Allocating makes the device catch up with the frees that it has kept back.
   int64_t allocations() {
     stream().synchronize();
     const Workspace any{device(), 1};
+    return drivers_allocations();
+  }
+  int64_t drivers_allocations() {
     return on_gpu() ? static_cast<detail::gpu::Gpu&>(detail::processor_of(device()))
                           .driver()
                           .allocations()
@@ -140,6 +143,18 @@ TEST_P(Graphs, FreesThatAWaitKeptBackHappenAfterIt) {
   std::ignore = Workspace{device(), 100};
   set_flag(flag.at(2), 0);
   EXPECT_EQ(allocations(), before);
+}
+
+TEST_P(Graphs, OutgrownScratchIsFreedByCapturesAlone) {
+  if (!on_gpu()) GTEST_SKIP() << "the CPU keeps no spare scratch";
+  std::size_t bytes = 0;
+  const auto capture = [&] {
+    const Graph graph(stream(), [&] { detail::queue_of(stream()).lease(++bytes); });
+    return drivers_allocations();
+  };
+  const int64_t first = capture();
+  for (int round = 0; round < 8; ++round) capture();
+  EXPECT_TRUE(detail::Patience{detail::Seconds{10}}.await([&] { return capture() <= first; }));
 }
 
 TEST_P(Graphs, WhatAHostFunctionThrowsIsRaisedOnce) {

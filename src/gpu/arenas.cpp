@@ -75,6 +75,7 @@ Arenas::Block Arenas::spare_or_new(std::size_t bytes) {
   }
   lock.unlock();
   drop_spares();
+  frees_.catch_up();
   const Block block{frees_.making_room([&] { return driver_.allocate(bytes); }), bytes};
   if (zeroed_) sides_.run([&](StreamHandle side) { driver_.fill(block.memory, {}, bytes, side); });
   return block;
