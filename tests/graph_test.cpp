@@ -3,7 +3,6 @@
 #include <thread>
 
 #include "cpu/worker.hpp"
-#include "gpu/gpu.hpp"
 #include "tests/signals.hpp"
 
 namespace heddle::test {
@@ -17,13 +16,7 @@ class Graphs : public OnEachDevice {
   int64_t allocations() {
     stream().synchronize();
     const Workspace any{device(), 1};
-    return drivers_allocations();
-  }
-  int64_t drivers_allocations() {
-    return on_gpu() ? static_cast<detail::gpu::Gpu&>(detail::processor_of(device()))
-                          .driver()
-                          .allocations()
-                    : 0;
+    return on_gpu() ? allocations_on(device()) : 0;
   }
 };
 
@@ -150,7 +143,7 @@ TEST_P(Graphs, OutgrownScratchIsFreedByCapturesAlone) {
   std::size_t bytes = 0;
   const auto capture = [&] {
     const Graph graph(stream(), [&] { detail::queue_of(stream()).lease(++bytes); });
-    return drivers_allocations();
+    return allocations_on(device());
   };
   const int64_t first = capture();
   for (int round = 0; round < 8; ++round) capture();

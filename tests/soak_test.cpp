@@ -2,9 +2,9 @@
 
 #include <malloc.h>
 
+#include <deque>
 #include <future>
 
-#include "gpu/gpu.hpp"
 #include "tests/signals.hpp"
 
 namespace heddle::test {
@@ -102,7 +102,7 @@ class Soak : public OnEachDevice {
   /// On the CPU, the bytes of the heap. On a GPU, the allocations.
   int64_t memory_in_use() {
     if (!on_gpu()) return static_cast<int64_t>(mallinfo2().uordblks + mallinfo2().hblkhd);
-    return static_cast<detail::gpu::Gpu&>(detail::processor_of(device())).driver().allocations();
+    return allocations_on(device());
   }
 };
 

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "gpu/gemm.hpp"
+#include "gpu/gpu.hpp"
 #include "harness/row.hpp"
 #include "runtime/registry.hpp"
 
@@ -96,6 +97,10 @@ void skip_without(const std::function<void()>& open) {
 bool emulated() {
   static const bool found = dlopen("libheddle_emulator.so", RTLD_LAZY) != nullptr;
   return found;
+}
+
+std::int64_t allocations_on(Device gpu) {
+  return static_cast<detail::gpu::Gpu&>(detail::processor_of(gpu)).driver().allocations();
 }
 
 void OnDevice::open_gpu() {

@@ -52,6 +52,9 @@ void skip_without(const std::function<void()>& open);
 /// Whether the emulated GPUs stand in for real ones.
 bool emulated();
 
+/// How many allocations Heddle holds on a GPU.
+std::int64_t allocations_on(Device gpu);
+
 /// A test with a stream. It is skipped, with the reason, if its device is missing.
 class OnDevice : public testing::Test {
  protected:
