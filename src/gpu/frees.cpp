@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "core/signals.hpp"
 
 namespace heddle::detail::gpu {
 
@@ -30,6 +31,18 @@ void* Frees::making_room(const std::function<void*()>& allocate) {
       if (error.code() != ErrorCode::out_of_memory || !free_one()) throw;
     }
   }
+}
+
+void Frees::between_waits(const std::function<void()>& load) {
+  constexpr Seconds kLongest{60};  // Other threads may launch waits with no pause between them.
+  std::unique_lock lock{watch_mutex_, std::defer_lock};
+  Patience{kLongest}.await([&] {
+    lock.lock();
+    prune();
+    if (!streams_.empty()) lock.unlock();
+    return lock.owns_lock();
+  });
+  load();
 }
 
 bool Frees::may_wait() {

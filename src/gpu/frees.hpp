@@ -26,6 +26,10 @@ class Frees {
   /// Allocates. If there is no room, it frees what was added in any case, until there is.
   void* making_room(const std::function<void*()>& allocate);
 
+  /// Runs `load` once no launch may be waiting. It would block until then anyway, but inside the
+  /// driver, where it holds up every other thread's launches.
+  void between_waits(const std::function<void()>& load);
+
   /// For `launches` on the stream that may wait for flags.
   void watch(StreamHandle stream, const std::function<void()>& launches);
   /// A graph that may wait counts as running all its life, unless this call promises to `watch` its

@@ -44,8 +44,8 @@ class Gpu final : public Processor {
              std::size_t bytes);
 
   std::unique_ptr<Driver> driver_;
-  Modules modules_{*driver_};
   Frees frees_{*driver_};
+  Modules modules_{*driver_, frees_};
   SideStreams sides_{*driver_};
   Mail mail_{*driver_};
   std::atomic<bool> has_sides_ = false;

@@ -40,7 +40,8 @@ LoadedKernel Modules::get(const KernelSource& source, KernelNeeds needs) {
   if (slot.function.handle == nullptr) {
     const std::string binary = binary_of(source, driver_.compiler(), driver_.target().architecture,
                                          DiskCache{cache_folder()});
-    slot.function = {driver_.load(binary, source.entry, needs), needs.shared_bytes};
+    frees_.between_waits(
+        [&] { slot.function = {driver_.load(binary, source.entry, needs), needs.shared_bytes}; });
   }
   return slot.function;
 }

@@ -6,6 +6,7 @@
 
 #include "gpu/disk_cache.hpp"
 #include "gpu/driver.hpp"
+#include "gpu/frees.hpp"
 
 namespace heddle::detail::gpu {
 
@@ -20,7 +21,7 @@ std::string binary_of(const KernelSource& source, const Compiler& compiler,
 /// The kernels that one device has loaded.
 class Modules {
  public:
-  explicit Modules(Driver& driver) : driver_(driver) {}
+  Modules(Driver& driver, Frees& frees) : driver_(driver), frees_(frees) {}
 
   /// Threads that ask for different kernels compile at the same time.
   LoadedKernel get(const KernelSource& source, KernelNeeds needs = {});
@@ -32,6 +33,7 @@ class Modules {
   };
 
   Driver& driver_;
+  Frees& frees_;
   std::mutex mutex_;
   std::map<std::string, Slot> slots_;
 };

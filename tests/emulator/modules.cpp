@@ -22,6 +22,9 @@ namespace {
 using test::read_file;
 using test::TemporaryFolder;
 
+// As on an H100, a load waits for all work, and meanwhile nothing can be launched.
+std::mutex loading;
+
 struct Program {
   std::map<std::string, std::string> files;
   std::string log;
@@ -72,6 +75,7 @@ int builtins_version() {
 }
 
 int launch(const Function& function, Grid grid, const char* argument, Stream* stream) {
+  const std::scoped_lock lock{loading};
   if (function.device != this_thread().device) return kInvalidDevice;
   const bool nvidia = function.device == kHopper;
   const std::uint64_t size = std::uint64_t{grid.blocks} * (nvidia ? 2 : grid.threads);
@@ -147,7 +151,8 @@ int hiprtcGetCode(Program* program, char* code) {
 }
 
 int hipModuleLoadData(void** module, const char* image) {
-  detail::cpu::Worker::wait_for_all();  // As an H100 was measured to.
+  const std::scoped_lock lock{loading};
+  detail::cpu::Worker::wait_for_all();
   Elf64_Ehdr header;
   std::memcpy(&header, image, sizeof header);
   const TemporaryFolder folder;
