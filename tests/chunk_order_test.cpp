@@ -49,6 +49,7 @@ void expect_in_order(const detail::Request& request, const detail::GpuChoice& ch
     for (kernel::Scheduler it(schedule, tile, block, common.grid, &common.rotation); !it.done();
          it.next()) {
       const kernel::Range range = signals.along(it.work().rows, it.work().columns);
+      if (range.size == 0) continue;  // Its cluster hangs over the edge.
       const int64_t turn = turn_of(range.begin, first, length, lines);
       ASSERT_EQ(turn, turn_of(range.begin + range.size - 1, first, length, lines));
       ASSERT_GE(turn, last);
@@ -81,6 +82,15 @@ TEST(Planner, EveryBlockTakesChunksInOrderFromThePivot) {
       expect_in_order(request, choice);
     }
   }
+}
+
+TEST(Planner, ChunksThatRuleOutTheBestClusterStillGetAGoodKernel) {
+  const auto cycles = [](const Signals& signals) {
+    const detail::Request request = request_for(plain(8192, 8192, 8192), {.signals = signals});
+    return cycles_of(plan_gpu(request, gpu_of("sm_90a"), 1).front());
+  };
+  EXPECT_LT(cycles({.wait = Flags{}, .chunk = 128}), 1.1 * cycles({}));
+  EXPECT_LT(cycles({.wait = Flags{}, .chunk = 2, .in_tiles = true}), 1.1 * cycles({}));
 }
 
 TEST(Planner, AnOperandThatIsAwaitedIsNotRepacked) {

@@ -85,6 +85,28 @@ TEST_P(Chunks, GoThroughEachFormOfTheKernel) {
   expect_lock_step(problem, signals, "tile=128x64x64,split=2,cluster_k=2,cluster=1x1", 0);
   expect_lock_step(plain(440, 136, 256), signals, "tile=128x128x64,schedule=cooperative,split=1",
                    1);
+  expect_lock_step(plain(440, 136, 256), signals, "tile=64x64x64,cluster=2x1,split=1", 2);
+}
+
+// A kernel that waits for nothing announces a tile during the next one's main loop, or after it.
+TEST_P(Chunks, GoOutWholeWhileTheRestIsMultiplied) {
+  for (const int64_t k : {64, 640}) {
+    Operands operands{plain(440, on_real_gpu() ? 40'000 : 136, k), stream()};
+    const View d = operands.d.view(0);
+    FlagArray finished{device(), 4};
+    const Config config{on_gpu() && on_hopper() ? "tile=128x128x64,schedule=cooperative,split=1"
+                                                : ""};
+    operands.multiply(
+        {.config = config, .max_sms = 1, .signals = {.announce = finished.at(), .chunk = 128}});
+    std::array<Bytes, 4> announced;
+    for (int chunk = 0; chunk < 4; ++chunk) {
+      await_flag(finished.at(), chunk);
+      announced.at(chunk) = fetch(device(), row_bytes(d, 128 * chunk, 1));
+    }
+    EXPECT_EQ(check(operands).fault, "");
+    for (int chunk = 0; chunk < 4; ++chunk)
+      EXPECT_TRUE(announced.at(chunk) == fetch(device(), row_bytes(d, 128 * chunk, 1))) << chunk;
+  }
 }
 
 // Composable Kernel's own test.

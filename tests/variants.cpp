@@ -115,6 +115,8 @@ std::vector<Variant> signalled_variants() {
   const Signals both{Flags{}, Flags{}, 1024};
   return {
       {plain(8192, 8192, 8192), {.signals = {.wait = Flags{}, .chunk = 1024}}},
+      {plain(4096, 4096, 4096), {.signals = {.announce = Flags{}, .chunk = 1024}}},
+      {plain(8192, 8192, 8192), {.signals = both}},
       {plain(8192, 4096, 1024, "rcc"), {.signals = {Flags{}, Flags{}, 1024, 0, Along::columns}}},
       {named("bias_residual", 2048, 1024, 8192), {.config = Config{"split=2"}, .signals = both}}};
 }

@@ -92,12 +92,22 @@ struct Config {
     return halves * consumer_rows() * right().extent / kWarpGroupThreads;
   }
 
+  /// Where k is split, any warp may be the one to finish its rows, and so announces them itself.
+  [[nodiscard]] constexpr bool has_herald() const { return signalling.announces && !sharing.any(); }
+  /// During the next main loop, which is safe only if that waits for no flag.
+  [[nodiscard]] constexpr bool announces_late() const {
+    return has_herald() && !ping_pong && !signalling.waits;
+  }
+  [[nodiscard]] constexpr bool may_defer() const {
+    return !signalling.announces || announces_late();
+  }
+
   /// Per thread, before the roles trade them.
   [[nodiscard]] constexpr u32 entry_registers() const {
     return kRegistersPerSm / blocks / kThreads / 8 * 8;
   }
   [[nodiscard]] constexpr u32 producer_registers() const {
-    return blocks > 1 ? 32 : sharing.any() || signalling.waits ? 40 : 24;
+    return blocks > 1 ? 32 : sharing.any() ? 40 : 24;
   }
   /// The rest of the block's registers. Asking for more would block for ever.
   [[nodiscard]] constexpr u32 consumer_registers() const {

@@ -41,20 +41,26 @@ void await_chunks(const Signals& signals, const Work& work) {
   });
 }
 
-/// For each warp, once its stores of the tile are done. The last to finish a chunk sets its flag.
+/// For one thread, which has seen the stores of so many of the tile's warps. The last to finish a
+/// chunk sets its flag.
+template <Signalling S>
+void count_stored(const Signals& signals, const Work& work, u32 warps) {
+  if (work.rows.size == 0 || work.columns.size == 0) return;
+  for_each_chunk<S>(signals, work, [&](u32 chunk, u32 lines) {
+    u64& stored = signals.entries[chunk].stored;
+    if (count_in(&stored, lines * warps) != signals.chunks.size(chunk) * signals.stores_per_line)
+      return;
+    if (S.waits && poll(&signals.ledger->missed) != 0) return;  // It may need its NaNs first.
+    stored = 0;
+    publish(signals.announce.words + chunk, signals.announce.wanted());
+  });
+}
+
+/// For each warp, once its stores of the tile are done.
 template <Signalling S>
 void announce_chunks(const Signals& signals, const Work& work) {
-  if (work.rows.size == 0 || work.columns.size == 0) return;
   gather_stores();
-  if (lane_index() == 0) {
-    for_each_chunk<S>(signals, work, [&](u32 chunk, u32 lines) {
-      u64& stored = signals.entries[chunk].stored;
-      if (count_in(&stored, lines) != signals.chunks.size(chunk) * signals.stores_per_line) return;
-      if (S.waits && poll(&signals.ledger->missed) != 0) return;  // It may need its NaNs first.
-      stored = 0;
-      publish(signals.announce.words + chunk, signals.announce.wanted());
-    });
-  }
+  if (lane_index() == 0) count_stored<S>(signals, work, 1);
   sync_warp();
 }
 

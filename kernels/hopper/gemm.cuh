@@ -2,8 +2,10 @@
 
 // The Hopper GEMM: persistent, and specialised by warp group.
 //
-//   producer      waits for a tile's chunks, and loads its k steps into a ring of stages
-//   2 consumers   multiply the stages, combine a split k, run the epilogue, store and announce
+//   lookout       with signals, waits for a tile's chunks
+//   producer      loads its k steps into a ring of stages
+//   2 consumers   multiply the stages, combine a split k, run the epilogue and store
+//   herald        with signals, announces the chunks that are complete
 //
 // Cooperative consumers share each tile, for the most reuse. Ping-pong consumers take whole tiles
 // in turn, so that one's epilogue hides behind the other's main loop.
@@ -12,11 +14,11 @@
 #include "kernels/common/combiner.cuh"
 #include "kernels/common/reduce.cuh"
 #include "kernels/common/scheduler.cuh"
-#include "kernels/common/signals.cuh"
 #include "kernels/hopper/head_start.cuh"
 #include "kernels/hopper/loader.cuh"
 #include "kernels/hopper/meeting.cuh"
 #include "kernels/hopper/pipeline.cuh"
+#include "kernels/hopper/relay.cuh"
 #include "kernels/hopper/step.cuh"
 #include "kernels/hopper/writer.cuh"
 
@@ -31,12 +33,6 @@ Scheduler block_scheduler(const Arguments& arguments, const Signals* signals) {
 }
 
 template <Config C>
-void await_chunks_for_tma(const Signals& signals, const Work& work) {
-  await_chunks<C.signalling>(signals, work);
-  fence_global_for_async();  // The flags, before TMA reads what they guard.
-}
-
-template <Config C>
 u32 step_count(const Work& work) {
   constexpr u32 kDepth = C.a.depth();
   return ceil_div(work.k.size, kDepth);
@@ -45,8 +41,10 @@ u32 step_count(const Work& work) {
 template <Config C>
 void produce(const Arguments& arguments, const Input& up_input, const Signals* signals) {
   constexpr u32 kDepth = C.a.depth();
+  constexpr bool kMayHandOver = !C.signalling.any();
   const u32 sharer = first_sharer<C>();
   Ring<C> ring;
+  u32 round = 0;
   for (Scheduler tiles = block_scheduler<C>(arguments, signals); !tiles.done(); tiles.next()) {
     const Work work = tiles.work();
     const Panel<C.a> a{arguments.a, work.batch, work.rows};
@@ -56,10 +54,11 @@ void produce(const Arguments& arguments, const Input& up_input, const Signals* s
     const u32 handover =
         arguments.schedule.next_runs_beside ? work.k.begin : handover_point(tiles, work.k, kDepth);
     wait_for_previous_kernel();  // As late as possible: the first tile's indices are ready.
-    if constexpr (C.signalling.waits) await_chunks_for_tma<C>(*signals, work);
+    if constexpr (C.signalling.waits) Relay<C>::cleared().hear(round++);
 #pragma unroll 1
     for (u32 k = work.k.begin; k < work.k.begin + work.k.size; k += kDepth, ring.advance()) {
-      if (k == handover && arguments.schedule.lets_next_start) let_next_kernel_start();
+      if (kMayHandOver && k == handover && arguments.schedule.lets_next_start)
+        let_next_kernel_start();
       ring.acquire();
       // A multicast goes first, since the peer waits for it too.
       if (C.b.sharers > 1) b.load(k, ring.b(), ring.full(), sharer);
@@ -75,7 +74,7 @@ void produce(const Arguments& arguments, const Input& up_input, const Signals* s
 /// Keeps one stage's wgmmas in flight while it issues the next stage's.
 template <Config C, class Mma, class Epilogue>
 void main_loop(Sums<C, Mma>& sums, Ring<C>& ring, Baton<C>& baton, Writer<C, Epilogue>& writer,
-               u32 steps, u32 first_row) {
+               Announcer<C>& announcer, u32 steps, u32 first_row) {
   Ring<C> previous = ring;
   sums.pin();
   baton.take();
@@ -87,30 +86,22 @@ void main_loop(Sums<C, Mma>& sums, Ring<C>& ring, Baton<C>& baton, Writer<C, Epi
     if (step > 0) previous.release();
     previous = ring;
     writer.store_deferred(step);
+    announcer.pass(step);
   }
   baton.pass();
   writer.store_deferred_from(steps);
   wait_for_mma<0>();
   sums.pin();
   if (steps > 0) previous.release();
+  announcer.catch_up();
 }
 
-/// The ring keeps a consumer behind the producer's wait, but only from a tile's first step on.
+/// The ring keeps a consumer behind the lookout's wait, but only from a tile's first step on.
 template <Config C, class Epilogue>
 void await_as_consumer(const Signals& signals, const Work& work) {
   if (Epilogue::kInputs > 0 || (C.signalling.announces && work.k.size == 0)) {
     await_chunks_for_tma<C>(signals, work);
     sync_warp();
-  }
-}
-
-template <Config C, class Mma, class Epilogue>
-void finish_tile(const Sums<C, Mma>& sums, const Work& work, Writer<C, Epilogue>& writer,
-                 const Signals* signals) {
-  writer.write(sums, work);
-  if constexpr (C.signalling.announces) {
-    wait_for_stores();
-    announce_chunks<C.signalling>(*signals, work);
   }
 }
 
@@ -124,6 +115,7 @@ void consume(const Arguments& arguments, const TensorMap* maps, const Signals* s
   Baton<C> baton{consumer};
   Writer<C, Epilogue> writer{arguments, maps, epilogue, consumer_warp,
                              first_row + consumer_warp % 4 * kWarpRows};
+  Announcer<C> announcer{signals, consumer};
   constexpr u32 kWarps = C.warps_per_tile();
   constexpr u32 kSpare =
       C.consumer_registers() - min(C.sums_per_thread() + 40, C.consumer_registers());
@@ -142,12 +134,16 @@ void consume(const Arguments& arguments, const TensorMap* maps, const Signals* s
     if constexpr (C.signalling.waits) await_as_consumer<C, Epilogue>(*signals, work);
     writer.expect(work);
     Sums<C, Mma> sums{};
-    main_loop(sums, ring, baton, writer, step_count<C>(work), first_row);
+    main_loop(sums, ring, baton, writer, announcer, step_count<C>(work), first_row);
     if (C.sharing.in_cluster && !Meeting<C>::attend(sums, work.way, consumer_warp)) break;
-    if (combiner.combine(sums, work)) finish_tile(sums, work, writer, signals);
+    if (combiner.combine(sums, work)) {
+      writer.write(sums, work);
+      announcer.note_written(work);
+    }
     if (C.sharing.in_cluster) break;
   }
   writer.finish();
+  announcer.catch_up();
 }
 
 template <Config C, class Epilogue>
@@ -156,6 +152,7 @@ void init_barriers(const Arguments& arguments) {
   Baton<C>::init();
   if constexpr (C.sharing.in_cluster) Meeting<C>::init(arguments.schedule.split.ways);
   if constexpr (C.staged.inputs > 0) Intake<C, Epilogue>::init();
+  if constexpr (C.signalling.any()) Relay<C>::init();
   fence_barrier_init();
 }
 
@@ -203,13 +200,20 @@ void gemm(const Arguments& arguments, const Input& up, const TensorMap* maps,
   static_assert(!C.ping_pong || !C.sharing.serial, "one consumer must take all of a tile's parts");
   static_assert(C.stages >= 2, "a stage is released only once the next one is issued");
   static_assert(C.a.sharers == 1 || C.b.sharers == 1, "a multicast goes to all of a way's blocks");
-  static_assert(!C.defers_stores || !C.signalling.announces, "a tile is stored, then announced");
+  static_assert(!C.defers_stores || C.may_defer(), "a tile is stored, then announced");
 
+  constexpr bool kHasHerald = C.has_herald();
   const u32 warp = warp_index();
   set_up<C, Epilogue>(arguments, maps, signals, warp);
   if (warp < 4) {
     shrink_registers<C.producer_registers()>();
-    if (warp == 0 && elect_one()) produce<C>(arguments, up, signals);
+    if (warp == 0) {
+      if (elect_one()) produce<C>(arguments, up, signals);
+    } else if (warp == 1 && C.signalling.waits) {
+      if (elect_one()) look_out<C>(block_scheduler<C>(arguments, signals), *signals);
+    } else if (warp == 2 && kHasHerald) {
+      if (elect_one()) herald<C>(block_scheduler<C>(arguments, signals), *signals);
+    }
   } else {
     grow_registers<C.consumer_registers()>();
     consume<C, Mma>(arguments, maps, signals, epilogue, warp - 4);

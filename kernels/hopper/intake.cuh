@@ -71,8 +71,7 @@ class Intake {
   static constexpr u32 kEnd = C.staged.count();
   static constexpr u32 kSlots = C.load_slots();
   static constexpr u32 kFirstBarrier = kConsumers + 2 * C.stages + 1 + Config::kConsumerWarps;
-  static_assert((kFirstBarrier + Config::kConsumerWarps * kSlots) * Barrier::kBytes <=
-                Config::kBarrierBytes);
+  static_assert(kFirstBarrier + Config::kConsumerWarps * kSlots <= kFirstRelayBarrier);
 
   [[nodiscard]] Barrier landed(u32 slot) const {
     return barrier<C>(kFirstBarrier + warp_ * kSlots + slot);

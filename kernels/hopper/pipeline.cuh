@@ -11,8 +11,11 @@ namespace heddle::kernel::hopper {
 
 using namespace abi::hopper;
 
+inline constexpr u32 kFirstRelayBarrier =
+    Config::kBarrierBytes / Barrier::kBytes - 2 * (kConsumers + 1);
+
 /// Barriers 0 to kConsumers - 1 are the baton's; then each stage has two; a meeting has one, and
-/// one for each warp; the rest are the intake's.
+/// one for each warp; then come the intake's, and at the very end the relays'.
 template <Config C>
 Barrier barrier(u32 index) {
   constexpr u32 kOffset = C.barrier_offset();

@@ -19,6 +19,11 @@ u32 nearest_divisor(u32 whole, u32 ideal) {
   return std::ranges::min(std::views::iota(1U, 2 * ideal + 1), {}, distance);
 }
 
+/// The lines that a cluster takes at once.
+u32 side_of(const abi::TileShape& tile, const SignalRequest& signals) {
+  return signals.along(tile.m * tile.cluster_m, tile.n * tile.cluster_n);
+}
+
 /// Near the band that would be best without chunks.
 u32 band_for(const abi::TileOrder& order, u32 side, const Request& request) {
   const SignalRequest& signals = request.signals;
@@ -46,7 +51,7 @@ void pin_bands_along_chunks(Request& request) {
 bool straddles_round_chunks(const abi::TileShape& tile, const Request& request) {
   const SignalRequest& signals = request.signals;
   const std::int64_t length = signals.length(request.problem);
-  return length % kRoundChunk == 0 && length % signals.along(tile.m, tile.n) != 0 &&
+  return length % kRoundChunk == 0 && length % side_of(tile, signals) != 0 &&
          length < signals.along(request.problem.m(), request.problem.n());
 }
 
@@ -55,7 +60,7 @@ void follow_chunks(Choice& choice, const abi::TileShape& tile, const Request& re
   if (choice.deal.tiles > kMaxExtent)
     fail(ErrorCode::unsupported, "with signals, a batch has at most {} tiles in all", kMaxExtent);
   abi::TileOrder& order = choice.order;
-  const u32 side = request.signals.along(tile.m, tile.n);
+  const u32 side = side_of(tile, request.signals);
   if (request.pins.band == 0)
     order.band = std::min(band_for(order, side, request), order.breadth());
   // Rounded up, since the chunk before the pivot is the last to come.

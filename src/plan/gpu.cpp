@@ -42,8 +42,13 @@ Offer<GpuChoice> offer_of(Kernel kernel, const Request& request, const Target& t
   const auto widened = [](const auto& offer) {
     return Offer<GpuChoice>{{offer.choices.begin(), offer.choices.end()}, offer.reasons};
   };
-  return kernel == Kernel::hopper ? widened(plan_hopper(request, target))
-                                  : widened(plan_portable(request, target));
+  Offer<GpuChoice> offer = kernel == Kernel::hopper ? widened(plan_hopper(request, target))
+                                                    : widened(plan_portable(request, target));
+  const auto straddles = [&](const GpuChoice& it) {
+    return straddles_round_chunks(tile_of(it), request);
+  };
+  if (!std::ranges::all_of(offer.choices, straddles)) std::erase_if(offer.choices, straddles);
+  return offer;
 }
 
 std::vector<GpuChoice> choices_for(const Request& request, const Target& target) {
@@ -94,10 +99,6 @@ std::vector<GpuChoice> plan_gpu(const Request& whole, const Target& target, std:
   for (const Kernel kernel : kernels_for(request, target)) {
     if (choices.size() >= enough) break;
     auto [offered, why] = offer_of(kernel, request, target);
-    const auto straddles = [&](const GpuChoice& it) {
-      return straddles_round_chunks(tile_of(it), request);
-    };
-    if (!std::ranges::all_of(offered, straddles)) std::erase_if(offered, straddles);
     std::ranges::stable_sort(offered, {}, cycles_of);
     if (choices.empty() && !offered.empty()) prefer_shortlist(offered, whole, target, choices_for);
     choices.insert(choices.end(), offered.begin(), offered.end());

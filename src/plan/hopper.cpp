@@ -124,9 +124,9 @@ std::string_view why_not(const KernelConfig& config, const Request& request) {
   }
   if (tile.cluster_m + tile.cluster_n > 3) return "a cluster is 1x1, 2x1 or 1x2";
   const SignalRequest& signals = request.signals;
-  if (signals.kind.any() &&
-      (config.blocks > 1 || signals.along(tile.cluster_m, tile.cluster_n) > 1))
-    return "with signals, an SM has 1 block, and a cluster lies across a chunk";
+  if (signals.kind.any() && config.blocks > 1) return "with signals, an SM has 1 block";
+  if (signals.in_tiles && signals.along(tile.cluster_m, tile.cluster_n) > 1)
+    return "with signals in tiles, a cluster lies across a chunk";
   if (pins.grid % tile.cluster_size() != 0) return "the grid is not whole clusters";
   if (request.max_sms == 1 && tile.cluster_size() > 1) return "a cluster would pass max_sms";
   if (pins.stages == 1) return "there are at least 2 stages";

@@ -47,6 +47,8 @@ constexpr double kTensorPower = 0.0802;
 constexpr double kSharedPower = 0.0962;  // For each cycle that wgmma reads shared memory.
 constexpr double kFewStages = 1.13;      // Fewer than five.
 constexpr double kTwoBlocks = 2.2;       // The slowdown of each.
+// Each chunk reads all of the other operand again, so a cluster had better share that one.
+constexpr double kClusterAcrossChunks = 1.01;
 
 // The epilogue.
 constexpr double kStoreStart = 1330;
@@ -107,7 +109,8 @@ class Model {
     // What follows the last step overlaps nothing. Whole tiles follow a stream's runs.
     const bool ends_whole = std::cmp_less(deal_.split.tiles, deal_.tiles);
     const double tickets = ticket() * real(ceil_div(std::int64_t{deal_.split.runs}, clusters_));
-    const double compute = tiles() + (ends_whole ? tickets : 0);
+    const double compute =
+        tiles() * (lies_across_chunks() ? kClusterAcrossChunks : 1) + (ends_whole ? tickets : 0);
     const double traffic = memory();
     const double end = (ends_whole ? 0 : tickets) + meeting() + last_store();
     return start() + (overlapped(4, {compute, traffic}) + overlapped(16, {compute, traffic})) / 2 +
@@ -116,6 +119,10 @@ class Model {
 
  private:
   [[nodiscard]] bool streams() const { return choice_.streams_a() || choice_.streams_b(); }
+  [[nodiscard]] bool lies_across_chunks() const {
+    const abi::Signalling kind = config_.signalling;
+    return kind.any() && (kind.of_columns ? config_.b : config_.a).sharers > 1;
+  }
   [[nodiscard]] double elements() const { return real(config_.a.extent) * config_.b.extent; }
   [[nodiscard]] double sums() const { return config_.halves * elements(); }
   [[nodiscard]] double depth_bytes() const { return real(problem_.k()) * config_.a.element_bytes; }
@@ -235,8 +242,8 @@ class Model {
                           : exposed * std::max(expression_, kBurstByte * further_bytes() * busy_);
     const double next =
         overlapped(4, {main_loop, store()}) + exposed * store() + unhidden + interference(one);
-    // Not fitted: announcing waits for the stores, and only ping-pong hides that.
-    const double announcing = config_.signalling.announces && !config_.ping_pong ? kLoadLatency : 0;
+    // Not fitted: announcing at once waits for the stores, and only ping-pong hides that.
+    const double announcing = config_.may_defer() || config_.ping_pong ? 0 : kLoadLatency;
     const double between = meeting() + announcing + (choice_.persistent ? 0 : kBlockStart);
     return main_loop +
            (share_.pieces - 1) * (next * (config_.sharing.in_grid ? 1 + kSplitStall : 1) + between);

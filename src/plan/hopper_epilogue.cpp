@@ -42,7 +42,7 @@ u32 epilogue_registers(const KernelConfig& config, const Problem& problem) {
 u32 most_sums(const KernelConfig& config, const Problem& problem) {
   const bool paired = config.blocks > 1;
   const bool plain = problem.epilogue.only_scales();
-  const bool bare = plain && !config.sharing.any() && !config.signalling.any() && config.d().by_tma;
+  const bool bare = plain && !config.sharing.any() && config.d().by_tma;
   const u32 most = paired ? (bare ? 64 : 48) : (bare ? 208 : 192);
   if (plain) return most;
   // Small tiles are allowed whatever they spill, so that every epilogue has a plan.
@@ -83,8 +83,7 @@ void use_spare_registers(KernelConfig& config, const Problem& problem) {
   config.widest_chunk = 16;
   config.defers_stores = !config.ping_pong && config.d().element_bytes == 2 &&
                          config.staged.count() == 1 && config.sums_per_thread() <= 128 &&
-                         config.blocks == 1 && !config.sharing.any() &&
-                         !config.signalling.announces;
+                         config.blocks == 1 && !config.sharing.any() && config.may_defer();
   config.defers_stores = config.defers_stores && fits(config, problem);
   config.widest_chunk = 64;
   while (config.widest_chunk > 16 && !fits(config, problem)) config.widest_chunk /= 2;

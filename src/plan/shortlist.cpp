@@ -42,6 +42,16 @@ void resize(Matrix& matrix, bool ends_matter) {
   matrix.shape.rows = kMaxRows;
 }
 
+/// Signals that keep of their chunks only which tiles divide them.
+SignalRequest for_any_rows(const SignalRequest& signals, const Problem& problem) {
+  if (!signals.kind.any()) return {};
+  constexpr std::int64_t kEverySide = 12 * kRoundChunk;
+  const std::int64_t length = signals.length(problem);
+  const bool round = length > 0 && length % kRoundChunk == 0;
+  return {signals.kind, signals.in_tiles,
+          round ? static_cast<int>(std::gcd(length, kEverySide)) : 1};
+}
+
 /// What is left of 24 kernels. Some repack, and a single row has strides of its own. Column-major
 /// tensors of D's shape have other kernels, and so another list, wherever m keeps them from TMA.
 std::size_t length_for(const Problem& problem) {
@@ -134,7 +144,7 @@ Kernels shortlist_for(Request request, const Target& target, ChoicesFor choices_
     std::deque<Known> known;
   };
   static auto* const memory = new Memory;
-  request.signals = {request.signals.kind};
+  request.signals = for_any_rows(request.signals, request.problem);
   resize(request.problem.a, true);
   resize(request.problem.d, true);
   for (Matrix& input : request.problem.inputs) resize(input, false);
