@@ -18,6 +18,8 @@
 namespace heddle::cli {
 namespace {
 
+using harness::InteractionResult;
+using harness::InteractionRow;
 using harness::RaceResult;
 using harness::Row;
 using Results = std::vector<RaceResult>;
@@ -26,10 +28,11 @@ Device device_of(const Settings& settings) {
   return settings.device ? Device::named(*settings.device) : Device::best();
 }
 
-harness::Track track_for(const Settings& settings) {
+harness::Track track_for(
+    const Settings& settings,
+    int peer_threads = detail::processor_of(Device::cpu()).target().processors) {
   // OpenBLAS reads this when it is loaded.
-  setenv("OPENBLAS_NUM_THREADS",
-         std::to_string(detail::processor_of(Device::cpu()).target().processors).c_str(), 1);
+  setenv("OPENBLAS_NUM_THREADS", std::to_string(peer_threads).c_str(), 1);
   return {device_of(settings), settings.race};
 }
 
@@ -41,36 +44,53 @@ std::vector<Row> default_suite(Device device) {
       .rows;
 }
 
-std::vector<Row> rows_in(const Paths& paths) {
+/// All the files, as one.
+harness::ShapeFile shapes_in(const Paths& paths, const Settings& settings) {
+  if (paths.empty()) return {default_suite(device_of(settings))};
   harness::RowList list;
+  std::vector<InteractionRow> interactions;
   for (const std::string& path : paths) {
     const harness::ShapeFile file = harness::read_shapes(path);
     for (const Row& row : file.rows) list.add(row);
     for (const std::string& notice : file.notices) detail::warn("{}", printable(notice));
+    interactions.insert(interactions.end(), file.interactions.begin(), file.interactions.end());
+    if (!list.rows().empty() && !interactions.empty())
+      detail::refuse("one run takes GEMMs or dot interactions, and with {} it has both", path);
   }
-  return list.rows();
+  const GemmOptions& call = settings.race.call;
+  if (!interactions.empty() &&
+      (call.config != Config{} || call.max_sms != 0 || call.batch_invariant)) {
+    detail::refuse(
+        "--config, --split-k, --max-sms and --batch-invariant are for GEMMs, and {} has dot "
+        "interactions",
+        paths.front());
+  }
+  return {list.rows(), {}, interactions};
 }
 
 /// One result for each row. Where `admit` throws, the row is skipped for that reason.
-Results admit_each(const std::vector<Row>& rows, const std::function<void(RaceResult&)>& admit) {
-  Results results;
+template <class Result = RaceResult>
+std::vector<Result> admit_each(const auto& rows, const auto& admit) {
+  std::vector<Result> results;
   results.reserve(rows.size());
-  for (const Row& row : rows) {
-    RaceResult& result = results.emplace_back(RaceResult{.row = row});
+  for (const auto& row : rows) {
+    Result& result = results.emplace_back(Result{.row = row});
     result.skipped = detail::why_fails([&] { admit(result); });
   }
   return results;
 }
 
-bool any_runs(const Results& results) {
-  return std::ranges::any_of(results, &std::string::empty, &RaceResult::skipped);
+template <class Result>
+bool any_runs(const std::vector<Result>& results) {
+  return std::ranges::any_of(results, &std::string::empty, &Result::skipped);
 }
 
 /// Runs the rows that are admitted, and names each in its progress and its error.
-void run_each(Results& results, Device device, const std::function<RaceResult(const Row&)>& run) {
-  const auto count = std::ranges::count(results, "", &RaceResult::skipped);
+template <class Result>
+void run_each(std::vector<Result>& results, Device device, const auto& run) {
+  const auto count = std::ranges::count(results, "", &Result::skipped);
   int number = 0;
-  for (RaceResult& result : results) {
+  for (Result& result : results) {
     if (!result.skipped.empty()) continue;
     const std::string title = printable(result.row.title());
     fmt::print(stderr, "[{}/{}] {} on {}\n", ++number, count, title, device.name());
@@ -85,19 +105,34 @@ void run_each(Results& results, Device device, const std::function<RaceResult(co
   }
 }
 
-ExitStatus status_of(const Results& results) {
+bool is_right(const RaceResult& it) { return it.fault.empty() && it.rejected.empty(); }
+bool is_right(const InteractionResult& it) { return it.fault.empty(); }
+
+ExitStatus status_of(const auto& results) {
   if (!any_runs(results)) {
     detail::warn("no row can run. {}: {}", printable(results[0].row.title()),
                  printable(results[0].skipped));
     return kBadInput;
   }
-  const auto right = [](const RaceResult& it) { return it.fault.empty() && it.rejected.empty(); };
+  const auto right = [](const auto& it) { return is_right(it); };
   return std::ranges::all_of(results, right) ? kSuccess : kFailure;
 }
 
 ExitStatus report(Device device, const Results& results, const Settings& settings) {
   fmt::print("{}",
              settings.json ? results_json(device, results, true) : results_table(device, results));
+  return status_of(results);
+}
+
+ExitStatus bench_interactions(const std::vector<InteractionRow>& rows, const Settings& settings) {
+  harness::Track track = track_for(settings, 1);
+  const Device device = track.stream().device();
+  auto results =
+      admit_each<InteractionResult>(rows, [&](InteractionResult& it) { admit(track, it.row); });
+  run_each(results, device, [&](const InteractionRow& row) { return race(track, row); });
+  fmt::print("{}", settings.json ? interactions_json(device, results, true)
+                                 : fmt::format("{}: {}\n\n{}", device.name(), device.model(),
+                                               interactions_table(results, true)));
   return status_of(results);
 }
 
@@ -169,6 +204,11 @@ ExitStatus run_arriving(const Row& row, const harness::ArrivalOptions& arrival,
   return result.fault.empty() ? kSuccess : kFailure;
 }
 
+ExitStatus run_interaction(const InteractionRow& row, const Settings& settings) {
+  row.check_layouts();
+  return bench_interactions({row}, settings);
+}
+
 ExitStatus run_graphs(const GraphSettings& graphs, const Settings& settings) {
   const Device device = device_of(settings);
   const std::vector<harness::ChainResult> results =
@@ -180,27 +220,37 @@ ExitStatus run_graphs(const GraphSettings& graphs, const Settings& settings) {
 }
 
 ExitStatus list_problems(const Paths& paths, const Settings& settings) {
+  const harness::ShapeFile shapes = shapes_in(paths, settings);
+  if (!shapes.interactions.empty()) {
+    const auto listed = admit_each<InteractionResult>(shapes.interactions, [](auto&) {});
+    fmt::print("{}", settings.json ? interactions_json(device_of(settings), listed, false)
+                                   : interactions_table(listed, false));
+    return kSuccess;
+  }
   const Results results =
-      admit_each(paths.empty() ? default_suite(device_of(settings)) : rows_in(paths),
-                 [](RaceResult& it) { harness::request_for(it.row.to_case()); });
+      admit_each(shapes.rows, [](RaceResult& it) { harness::request_for(it.row.to_case()); });
   fmt::print("{}", settings.json ? results_json(device_of(settings), results, false)
                                  : problems_table(results));
   return kSuccess;
 }
 
 ExitStatus bench(const Paths& paths, const Settings& settings) {
+  const harness::ShapeFile shapes = shapes_in(paths, settings);
+  if (!shapes.interactions.empty()) return bench_interactions(shapes.interactions, settings);
   harness::Track track = track_for(settings);
   const Device device = track.stream().device();
-  Results results = admit_each(paths.empty() ? default_suite(device) : rows_in(paths),
-                               [&](RaceResult& it) { track.admit(it.row); });
+  Results results = admit_each(shapes.rows, [&](RaceResult& it) { track.admit(it.row); });
   run_each(results, device, [&](const Row& row) { return track.race(row); });
   return report(device, results, settings);
 }
 
 ExitStatus tune(const Paths& paths, std::size_t candidates, const Settings& settings) {
+  const harness::ShapeFile shapes = shapes_in(paths, settings);
+  if (!shapes.interactions.empty())
+    detail::refuse("{} has dot interactions, which have nothing to tune", paths.front());
   harness::Track track = track_for(settings);
   const Device device = track.stream().device();
-  Results results = admit_each(rows_in(paths), [&](RaceResult& it) { track.admit(it.row); });
+  Results results = admit_each(shapes.rows, [&](RaceResult& it) { track.admit(it.row); });
   if (any_runs(results)) {
     harness::Tuner tuner{track, candidates};
     run_each(results, device, [&](const Row& row) { return tuner.tune(row); });
@@ -210,17 +260,19 @@ ExitStatus tune(const Paths& paths, std::size_t candidates, const Settings& sett
 
 ExitStatus precompile(const Paths& paths, const detail::Target& target, const Settings& settings) {
   harness::Precompiler precompiler{target};
-  const Results results = admit_each(rows_in(paths), [&](RaceResult& it) {
+  const harness::ShapeFile shapes = shapes_in(paths, settings);
+  for (const InteractionRow& row : shapes.interactions) precompiler.add(row.to_case());
+  const Results results = admit_each(shapes.rows, [&](RaceResult& it) {
     it.config = precompiler.add({it.row.to_case(), settings.race.call});
   });
   Kernels kernels;
-  if (any_runs(results)) {
+  if (results.empty() || any_runs(results)) {
     fmt::print(stderr, "Compiling for {}\n", target.architecture);
     kernels = precompiler.fill_cache();
   }
   fmt::print("{}", settings.json ? kernels_json(target, results, kernels)
                                  : kernels_table(target, results, kernels));
-  return status_of(results);
+  return results.empty() ? kSuccess : status_of(results);
 }
 
 }  // namespace heddle::cli

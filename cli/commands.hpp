@@ -9,6 +9,7 @@
 #include "core/target.hpp"
 #include "harness/arrival.hpp"
 #include "harness/chains.hpp"
+#include "harness/interaction_case.hpp"
 #include "harness/race.hpp"
 
 namespace heddle::cli {
@@ -37,6 +38,7 @@ ExitStatus list_configs(const harness::Row& row, const Settings& settings);
 ExitStatus run_one(const harness::Row& row, const Settings& settings);
 ExitStatus run_arriving(const harness::Row& row, const harness::ArrivalOptions& arrival,
                         const Settings& settings);
+ExitStatus run_interaction(const harness::InteractionRow& row, const Settings& settings);
 ExitStatus run_graphs(const GraphSettings& graphs, const Settings& settings);
 ExitStatus list_problems(const Paths& paths, const Settings& settings);
 ExitStatus bench(const Paths& paths, const Settings& settings);

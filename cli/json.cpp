@@ -73,6 +73,45 @@ Json result_json(const harness::RaceResult& result, bool ran) {
           {"skipped", or_null(result.skipped)}};
 }
 
+/// The keys that every command has are for both directions together.
+Json interaction_json(const harness::InteractionResult& result, bool ran) {
+  using Direction = harness::InteractionResult::Direction;
+  using Peer = harness::InteractionResult::Peer;
+  const auto& [row, directions, peer, fault, skipped] = result;
+  Json json{{"name", row.title()},
+            {"batch", row.batch},
+            {"features", row.features},
+            {"dim", row.dim},
+            {"type", name(row.type)},
+            {"order", row.options.order == PairOrder::upper ? "upper" : "lower"},
+            {"diagonal", row.options.diagonal},
+            {"pad_to", row.options.pad_to},
+            {"count", nullptr},
+            {"config", nullptr}};
+  const auto add = [&](const std::string& prefix, const std::optional<Direction>& it, double bytes,
+                       double flops) {
+    const std::optional<Peer> rival = it.value_or(Direction{}).peer;
+    json.update({{prefix + "time_us", part_of(it, &Direction::microseconds)},
+                 {prefix + "tflops", it ? Json(flops / it->microseconds / 1e6) : Json()},
+                 {prefix + "gbs", it ? Json(bytes / it->microseconds / 1e3) : Json()},
+                 {prefix + "floor_us", part_of(it, &Direction::floor_microseconds)},
+                 {prefix + "peer_us", part_of(rival, &Peer::microseconds)},
+                 {prefix + "control", part_of(rival, &Peer::control)},
+                 {prefix + "speedup", part_of(rival, &Peer::speedup)}});
+  };
+  add("", result.both(), row.bytes(false) + row.bytes(true), row.flops(false) + row.flops(true));
+  for (const bool backward : {false, true}) {
+    add(backward ? "backward_" : "forward_",
+        directions.empty() ? std::nullopt : std::optional{directions[backward ? 1 : 0]},
+        row.bytes(backward), row.flops(backward));
+  }
+  json.update({{"peer", json["peer_us"].is_null() ? Json() : Json(peer)},
+               {"verified", ran && skipped.empty() ? Json(fault.empty()) : Json()},
+               {"fault", or_null(fault)},
+               {"skipped", or_null(skipped)}});
+  return json;
+}
+
 /// Adds the summary and the results to what says where they are from.
 Json report(Json json, std::span<const harness::RaceResult> results, bool ran) {
   const Summary summary{results};
@@ -121,6 +160,21 @@ std::string kernels_json(const detail::Target& target, std::span<const harness::
   for (const auto& [name, bytes, compiled] : kernels)
     json["kernels"].push_back({{"name", name}, {"bytes", bytes}, {"compiled", compiled}});
   return dump(report(std::move(json), results, false));
+}
+
+std::string interactions_json(Device device, std::span<const harness::InteractionResult> results,
+                              bool ran) {
+  Json all = Json::array();
+  std::vector<double> speedups;
+  for (const harness::InteractionResult& result : results) {
+    all.push_back(interaction_json(result, ran));
+    if (const Json& speedup = all.back()["speedup"]; !speedup.is_null())
+      speedups.push_back(speedup);
+  }
+  return dump({{"device", device.name()},
+               {"model", device.model()},
+               {"geomean_speedup", or_null(geometric_mean(speedups))},
+               {"results", all}});
 }
 
 std::string arrival_json(Device device, const harness::ArrivalResult& it) {

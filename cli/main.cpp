@@ -69,7 +69,7 @@ void add_call_flags(CLI::App& command, GemmOptions& call) {
                    "Make a row's bits independent of m and of its position");
 }
 
-void add_race_flags(CLI::App& command, Settings& settings) {
+void add_timing_flags(CLI::App& command, Settings& settings) {
   add_common_flags(command, settings);
   TimerOptions& timer = settings.race.timer;
   auto* isolated = command.add_flag_callback(
@@ -90,12 +90,16 @@ void add_race_flags(CLI::App& command, Settings& settings) {
   command.add_flag_callback(
       "--warm", [&] { settings.race.rotate = false; },
       "Use one set of operands, which may stay in the cache");
+}
+
+void add_race_flags(CLI::App& command, Settings& settings) {
+  add_timing_flags(command, settings);
   add_call_flags(command, settings.race.call);
 }
 
-/// Each flag is a column of a shape file, and is read like one.
-void add_problem_flags(CLI::App& command, harness::Row& row) {
-  const auto add = [&](const std::string& flag, const char* kind, const char* help) {
+/// Gives a function that adds a flag which is a column of a shape file, and is read like one.
+auto column_flags(CLI::App& command, auto& row) {
+  return [&](const std::string& flag, const char* kind, const char* help) {
     std::string column = flag.substr(flag.find_first_not_of('-'));
     std::ranges::replace(column, '-', '_');
     return command
@@ -103,6 +107,21 @@ void add_problem_flags(CLI::App& command, harness::Row& row) {
             flag, [&row, column](const std::string& text) { row.set(column, text); }, help)
         ->type_name(kind);
   };
+}
+
+void add_interaction_flags(CLI::App& command, harness::InteractionRow& row) {
+  const auto add = column_flags(command, row);
+  add("--batch", "INT", "Samples (default: 8192)");
+  add("--features", "INT", "Features of a sample, the bottom MLP's included (default: 27)");
+  add("--dim", "INT", "Length of a feature (default: 128)");
+  add("--type", "TYPE", "f16, bf16, f32 or tf32 (default: f16)");
+  add("--order", "TEXT", "Of the pairs: lower or upper (default: lower)");
+  add("--pad-to", "INT", "Round the output's width up to a multiple of this (default: 1)");
+  command.add_flag("--diagonal", row.options.diagonal, "Add each feature with itself");
+}
+
+void add_problem_flags(CLI::App& command, harness::Row& row) {
+  const auto add = column_flags(command, row);
   add("-m", "INT", "Rows of A and D")->required();
   add("-n", "INT", "Columns of B and D")->required();
   add("-k", "INT", "Columns of A and rows of B")->required();
@@ -188,6 +207,12 @@ int run(int argc, char** argv) {
   add_graph_flags(*graph, graphs);
   add_common_flags(*graph, settings);
 
+  harness::InteractionRow interaction{.batch = 8192, .features = 27, .dim = 128};
+  CLI::App* dlrm =
+      app.add_subcommand("dlrm", "Run, verify and time the dot interaction, forward and backward");
+  add_interaction_flags(*dlrm, interaction);
+  add_timing_flags(*dlrm, settings);
+
   Paths paths;
   bool dry_run = false;
   CLI::App* suites =
@@ -228,6 +253,7 @@ int run(int argc, char** argv) {
   }
   if (devices->parsed()) return list_devices(settings);
   if (graph->parsed()) return run_graphs(graphs, settings);
+  if (dlrm->parsed()) return run_interaction(interaction, settings);
   if (arrives->count() > 0) return run_arriving(row, arrival, settings);
   if (gemm->parsed()) return list ? list_configs(row, settings) : run_one(row, settings);
   if (suites->parsed()) return dry_run ? list_problems(paths, settings) : bench(paths, settings);

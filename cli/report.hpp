@@ -11,6 +11,7 @@
 #include "harness/arrival.hpp"
 #include "harness/chains.hpp"
 #include "harness/compile.hpp"
+#include "harness/interaction_race.hpp"
 #include "harness/race.hpp"
 
 namespace heddle::cli {
@@ -34,15 +35,18 @@ std::string problems_table(std::span<const harness::RaceResult> results);
 std::string results_table(Device device, std::span<const harness::RaceResult> results);
 std::string kernels_table(const detail::Target& target,
                           std::span<const harness::RaceResult> results, const Kernels& kernels);
+/// `ran` is false where the problems are only listed.
+std::string interactions_table(std::span<const harness::InteractionResult> results, bool ran);
 std::string arrival_table(Device device, const harness::ArrivalResult& it);
 std::string chains_table(const harness::ChainOptions& options,
                          std::span<const harness::ChainResult> results, bool trace);
 
 std::string devices_json(std::span<const DeviceInfo> devices, const Missing& missing);
-/// `ran` is false where the problems are only listed.
 std::string results_json(Device device, std::span<const harness::RaceResult> results, bool ran);
 std::string kernels_json(const detail::Target& target, std::span<const harness::RaceResult> results,
                          const Kernels& kernels);
+std::string interactions_json(Device device, std::span<const harness::InteractionResult> results,
+                              bool ran);
 std::string arrival_json(Device device, const harness::ArrivalResult& it);
 std::string chains_json(Device device, const harness::ChainOptions& options,
                         std::span<const harness::ChainResult> results, bool trace);

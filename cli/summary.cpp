@@ -9,13 +9,6 @@ namespace {
 
 using harness::RaceResult;
 
-std::optional<double> geometric_mean(const std::vector<double>& values) {
-  if (values.empty()) return {};
-  const double logarithms = std::transform_reduce(values.begin(), values.end(), 0.0, std::plus{},
-                                                  [](double value) { return std::log(value); });
-  return std::exp(logarithms / static_cast<double>(values.size()));
-}
-
 /// `time_of` gives a row's time, or none where Heddle's stands in.
 template <class TimeOf>
 std::optional<double> total(std::span<const RaceResult> results, TimeOf time_of) {
@@ -40,6 +33,13 @@ std::optional<double> total(std::span<const RaceResult> results,
 }
 
 }  // namespace
+
+std::optional<double> geometric_mean(const std::vector<double>& values) {
+  if (values.empty()) return {};
+  const double logarithms = std::transform_reduce(values.begin(), values.end(), 0.0, std::plus{},
+                                                  [](double value) { return std::log(value); });
+  return std::exp(logarithms / static_cast<double>(values.size()));
+}
 
 Summary::Summary(std::span<const RaceResult> results)
     : own(total(results, [](const RaceResult& result) { return result.microseconds; })),

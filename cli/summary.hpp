@@ -10,6 +10,8 @@
 
 namespace heddle::cli {
 
+std::optional<double> geometric_mean(const std::vector<double>& values);
+
 /// Each is none if no row has it.
 struct Summary {
   explicit Summary(std::span<const harness::RaceResult> results);

@@ -139,6 +139,20 @@ std::string notes(Device device, Results results) {
   return text;
 }
 
+Cells direction_cells(const harness::InteractionRow& row, bool backward,
+                      const harness::InteractionResult::Direction& it) {
+  Cells cells{backward ? "backward" : "forward", fmt::format("{:.1f}", it.microseconds),
+              fmt::format("{:.0f}", row.bytes(backward) / it.microseconds / 1e3),
+              fmt::format("{:.1f}", it.floor_microseconds),
+              fmt::format("{:.0f}%", 100 * it.floor_microseconds / it.microseconds)};
+  if (const auto& peer = it.peer) {
+    cells.insert(cells.end(),
+                 {fmt::format("{:.1f}", peer->microseconds), fmt::format("{:.3f}", peer->control),
+                  fmt::format("{:.3f}", peer->speedup)});
+  }
+  return cells;
+}
+
 std::string duration(double microseconds) {
   if (std::abs(microseconds) < 1e3) return fmt::format("{:.1f} us", microseconds);
   if (std::abs(microseconds) < 1e6) return fmt::format("{:.2f} ms", microseconds / 1e3);
@@ -216,6 +230,38 @@ std::string kernels_table(const detail::Target& target, Results results, const K
   return fmt::format("{}\n{}Kernels for {} with {} SMs are in {}\n", aligned(table, 1),
                      skipped_table(results), target.architecture, target.processors,
                      printable(detail::cache_folder()));
+}
+
+std::string interactions_table(std::span<const harness::InteractionResult> results, bool ran) {
+  const bool peers = std::ranges::any_of(results, [](const harness::InteractionResult& it) {
+    return !it.directions.empty() && it.directions[0].peer;
+  });
+  std::vector<Cells> table{{"name", "type", "batch", "features", "dim", "width"}};
+  if (ran)
+    table[0].insert(table[0].end(), {"direction", "time us", "GB/s", "floor us", "of a copy"});
+  if (peers) table[0].insert(table[0].end(), {"peer us", "control", "speed-up"});
+  if (ran) table[0].emplace_back("check");
+  std::string remarks;
+  std::set<std::string> general;
+  for (const auto& [row, directions, peer, fault, skipped] : results) {
+    const std::string title = printable(row.title());
+    Cells problem{title, std::string{name(row.type)}};
+    for (const std::int64_t size :
+         {row.batch, row.features, row.dim, interaction_width(row.features, row.dim, row.options)})
+      problem.push_back(fmt::to_string(size));
+    for (std::size_t i = 0; i < std::max<std::size_t>(directions.size(), 1); ++i) {
+      Cells& cells = table.emplace_back(problem);
+      if (!directions.empty())
+        std::ranges::copy(direction_cells(row, i == 1, directions[i]), std::back_inserter(cells));
+      cells.resize(table[0].size(), "-");
+      if (!directions.empty()) cells.back() = fault.empty() ? "ok" : "WRONG";
+    }
+    if (!fault.empty()) remarks += fmt::format("{} is WRONG: {}\n", title, fault);
+    if (!skipped.empty()) remarks += fmt::format("{} cannot run: {}\n", title, printable(skipped));
+    if (!peer.empty()) general.insert(peers ? "Peer: " + peer + ", in f32" : "No peer: " + peer);
+  }
+  for (const std::string& line : general) remarks += line + "\n";
+  return aligned(table, 2) + (remarks.empty() ? "" : "\n" + remarks);
 }
 
 std::string arrival_table(Device device, const harness::ArrivalResult& it) {

@@ -191,7 +191,8 @@ TEST(Logs, AMalformedCallNamesItsLine) {
 TEST(Logs, ALastCallThatIsCutShortIsNeverAnotherProblem) {
   for (const std::string& line : {Trace{}.line(), kHipblaslt + "\n", kTunableOp + "\n"}) {
     for (std::size_t length = 0; length < line.size(); ++length) {
-      const auto [rows, notices] = harness::parse_shapes(line + line.substr(0, length), "log");
+      const auto [rows, notices, interactions] =
+          harness::parse_shapes(line + line.substr(0, length), "log");
       ASSERT_EQ(rows.size(), 1) << line.substr(0, length);
     }
   }

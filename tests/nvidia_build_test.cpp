@@ -2,7 +2,9 @@
 
 #include "gpu/cuda/cuda.hpp"
 #include "gpu/gemm.hpp"
+#include "plan/interaction.hpp"
 #include "tests/fusions.hpp"
+#include "tests/interactions.hpp"
 #include "tests/variants.hpp"
 
 namespace heddle::test {
@@ -87,6 +89,19 @@ TEST_F(NvidiaBuild, KernelsWithSignalsAreClean) {
           detail::gpu::sources_for(request_for(problem, options), gpu_of(architecture)).front();
       SCOPED_TRACE(source.entry + "; " + text(problem));
       expect_clean(report_on(source, architecture));
+    }
+  }
+}
+
+TEST_F(NvidiaBuild, InteractionsAreClean) {
+  for (const InteractionCase& problem : interaction_variants()) {
+    for (const detail::Interaction& call : calls_of(problem)) {
+      for (const char* architecture : {"sm_90a", "sm_80"}) {
+        const auto source = detail::interaction_source(
+            plan_interaction(call, gpu_of(architecture)).config, call.type);
+        SCOPED_TRACE(source.entry);
+        expect_clean(report_on(source, architecture));
+      }
     }
   }
 }

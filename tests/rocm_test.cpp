@@ -6,7 +6,9 @@
 #include "gpu/gemm.hpp"
 #include "gpu/hip/api.hpp"
 #include "gpu/hip/hip.hpp"
+#include "plan/interaction.hpp"
 #include "tests/fusions.hpp"
+#include "tests/interactions.hpp"
 #include "tests/variants.hpp"
 
 namespace heddle::test {
@@ -89,6 +91,21 @@ TEST_P(RocmEpilogueBuild, HasNoSpills) {
 
 INSTANTIATE_TEST_SUITE_P(, RocmEpilogueBuild,
                          testing::Range(std::size_t{0}, fused_variants().size()));
+
+TEST_F(Rocm, InteractionsHaveMfmaAndNoSpills) {
+  std::size_t turn = 0;
+  for (const InteractionCase& problem : interaction_variants()) {
+    for (const detail::Interaction& call : calls_of(problem)) {
+      const char* architecture = std::array{"gfx90a", "gfx942", "gfx950"}.at(turn++ % 3);
+      const auto source = detail::interaction_source(
+          plan_interaction(call, gpu_of(architecture)).config, call.type);
+      SCOPED_TRACE(source.entry + "; " + architecture);
+      const std::string listing = listing_of(source, architecture);
+      EXPECT_NE(listing.find("v_mfma_"), std::string::npos);
+      EXPECT_EQ(number_in(listing, ".private_segment_fixed_size"), 0);
+    }
+  }
+}
 
 /// A write-back, and soon after it the store of a word.
 auto releases(bool on_gfx90a) {

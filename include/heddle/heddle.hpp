@@ -2,10 +2,12 @@
 
 #include "heddle/config.hpp"
 #include "heddle/device.hpp"
+#include "heddle/dlrm_resource.hpp"
 #include "heddle/epilogue.hpp"
 #include "heddle/error.hpp"
 #include "heddle/gemm.hpp"
 #include "heddle/graph.hpp"
+#include "heddle/interaction.hpp"
 #include "heddle/signals.hpp"
 #include "heddle/stream.hpp"
 #include "heddle/timer.hpp"

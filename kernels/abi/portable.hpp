@@ -23,6 +23,7 @@ struct Instruction {
 
 inline constexpr Instruction kMmaSync{32, 16, 16, 32};
 inline constexpr Instruction kFma{32, 16, 32, 4};
+inline constexpr Instruction kDot{32, 4, 8, 16};
 inline constexpr Instruction kMfma{64, 16, 16, 64};
 
 /// In A or B: `i` along m or n, and `k`.

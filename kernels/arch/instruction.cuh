@@ -1,12 +1,14 @@
 #pragma once
 
-// What the portable kernel asks of a matrix instruction. A warp multiplies a left and a right
+// What the portable kernels ask of a matrix instruction. A warp multiplies a left and a right
 // operand, of which each lane holds 16 bytes, into a block of sums.
 //
 //   using Sum;                                 the sums' type
 //   kShape;                                    the block's size, as the planner knows it
 //   Place first_read<Side>(lane, k_major);     where in an operand a lane starts to read
 //   Words read<KMajor>(address_of);             reads; address_of(i) is i lines below that place
+//   kReadsAcrossK;                             whether it can read what is not k-major
+//   Place place_of<Side>(lane, i);             where the i-th element of a lane's Words is from
 //   void multiply(sums, left, right);
 //   Cell cell_of(lane, i);                     where a lane's i-th sum lies in the block
 //

@@ -8,6 +8,13 @@ std::string sharing_code(const abi::Sharing& sharing) {
   return fmt::format("{{{}, {}, {}}}", sharing.in_grid, sharing.in_cluster, sharing.serial);
 }
 
+std::pair<const char*, const char*> names_of(abi::portable::Instruction instruction) {
+  if (instruction == abi::portable::kMfma) return {"amd/mfma", "Mfma"};
+  if (instruction == abi::portable::kFma) return {"nvidia/fma", "Fma"};
+  if (instruction == abi::portable::kDot) return {"nvidia/fma", "Dot"};
+  return {"nvidia/mma", "MmaSync"};
+}
+
 SignalsCode::SignalsCode(abi::Signalling signalling)
     : value(fmt::format("{{{}, {}, {}}}", signalling.waits, signalling.announces,
                         signalling.of_columns)),

@@ -40,13 +40,6 @@ std::string code(const Operand& operand) {
                      operand.contiguous, operand.piece_bytes, operand.ragged);
 }
 
-/// The instruction's header and class.
-std::pair<const char*, const char*> names_of(Instruction instruction) {
-  if (instruction == kMfma) return {"amd/mfma", "Mfma"};
-  if (instruction == kFma) return {"nvidia/fma", "Fma"};
-  return {"nvidia/mma", "MmaSync"};
-}
-
 }  // namespace
 
 KernelSource gemm_source(const abi::portable::Config& config, const Problem& problem) {

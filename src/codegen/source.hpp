@@ -1,7 +1,7 @@
 #pragma once
 
 // Generates what a template cannot say: a configuration's value, an epilogue's expression, and
-// wgmma, which names every register of its result. No source depends on a problem's sizes.
+// wgmma, which names every register of its result. No GEMM's source depends on its sizes.
 
 #include <span>
 #include <string>
@@ -10,6 +10,7 @@
 #include "core/problem.hpp"
 #include "core/reductions.hpp"
 #include "kernels/abi/hopper.hpp"
+#include "kernels/abi/interaction.hpp"
 #include "kernels/abi/portable.hpp"
 #include "kernels/abi/repack.hpp"
 
@@ -25,6 +26,8 @@ struct KernelSource {
 };
 
 std::string sharing_code(const abi::Sharing& sharing);
+/// The instruction's header and class.
+std::pair<const char*, const char*> names_of(abi::portable::Instruction instruction);
 
 struct SignalsCode {
   explicit SignalsCode(abi::Signalling signalling);
@@ -36,6 +39,7 @@ struct SignalsCode {
 
 KernelSource gemm_source(const abi::hopper::Config& config, const Problem& problem);
 KernelSource gemm_source(const abi::portable::Config& config, const Problem& problem);
+KernelSource interaction_source(const abi::interaction::Config& config, Type type);
 KernelSource repack_source(const abi::RepackConfig& config);
 KernelSource fold_source(const Fold& fold);
 KernelSource settle_source();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/error.hpp"
 #include "core/types.hpp"
@@ -71,6 +72,13 @@ Matrix describe(const ConstView& view, std::string_view what) {
   matrix.strides = normal_strides(shape, strides);
   if (matrix.strides.batch == 0) matrix.shape.batch = 1;
   return matrix;
+}
+
+abi::u32 whole_piece_bytes(const Matrix& lines) {
+  if (lines.strides.column != 1) return bytes_of(lines.type);
+  const std::int64_t elements =
+      std::gcd(std::gcd(lines.strides.row, lines.strides.batch), lines.shape.columns);
+  return std::gcd(std::gcd(bytes_of(lines.type, elements), lines.alignment), 16);
 }
 
 Span span_of(const Matrix& matrix) {

@@ -48,6 +48,9 @@ struct Matrix {
 /// allow, or a span that cannot fit in memory. Errors start with `what`.
 Matrix describe(const ConstView& view, std::string_view what);
 
+/// The widest power of two, up to 16 bytes, that every row of a matrix starts and ends on.
+abi::u32 whole_piece_bytes(const Matrix& lines);
+
 /// The bytes that a matrix's elements lie within, relative to its first element.
 struct Span {
   std::int64_t begin;

@@ -39,6 +39,9 @@ inline std::int64_t bytes_of(Type type, std::int64_t count = 1) {
   return count * (info(type).bits / 8);
 }
 
+/// What a result of this input type is by default.
+inline Type stored_as(Type input) { return info(input).output ? input : info(input).sum; }
+
 /// Whether D can have the type `output` if A and B have `input`.
 bool gives(Type input, Type output);
 

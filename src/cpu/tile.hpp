@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/interaction.hpp"
 #include "core/reductions.hpp"
 
 namespace heddle::detail::cpu {
@@ -86,6 +87,10 @@ struct Tile {
 
 inline constexpr std::int64_t kFoldRows = 64;
 
+/// A task of the dot interaction takes so many features by so much of dim at a time.
+inline constexpr std::int64_t kInteractionBand = 32;
+inline constexpr std::int64_t kInteractionRun = 256;
+
 /// The vector code, as built for one instruction set.
 struct Isa {
   Kernel kernel;
@@ -99,6 +104,8 @@ struct Isa {
   /// Writes up to kFoldRows elements of one of a fold's target matrices, from `first_row` on.
   void (*fold)(const Fold& fold, const void* from, void* to, std::int64_t batch,
                std::int64_t first_row);
+  /// For a block of a sample: its gradient or, in the forward, the pairs of its features.
+  void (*interact)(const Interaction& call, const Tile& block);
 };
 
 // clang-format off

@@ -22,19 +22,6 @@ constexpr int64_t kPart =
     64;  // One sampled row and column in this many, so no large tile is missed.
 constexpr int64_t kStretch = 512;  // Of the rows or columns that are reduced, at a time.
 
-/// Both ends, and one index from each of `count` equal parts.
-Indices sample(int64_t extent, int64_t count) {
-  if (extent == 0) return {};
-  count = std::clamp<int64_t>(count, 1, extent);
-  std::mt19937_64 random(extent);
-  std::set<int64_t> indices{0, extent - 1};
-  for (int64_t i = 0; i < count; ++i) {
-    indices.insert(
-        std::uniform_int_distribution{i * extent / count, (i + 1) * extent / count - 1}(random));
-  }
-  return {indices.begin(), indices.end()};
-}
-
 struct Sample {
   Indices batches;
   Indices rows;
@@ -45,14 +32,14 @@ Sample sample_of(Shape shape, int64_t k) {
   const int64_t elements =
       std::clamp<int64_t>(kMultiplyAdds / std::max<int64_t>(k, 1), 1, kMaxElements);
   const int64_t size = shape.rows * shape.columns;
-  Indices batches = sample(
+  Indices batches = sample_indices(
       shape.batch, size > kPart * kPart ? shape.batch : std::max<int64_t>(elements / size, 8));
   const int64_t each = elements / std::ssize(batches);
-  Indices rows =
-      sample(shape.rows, std::max({static_cast<int64_t>(std::sqrt(each)), each / shape.columns,
-                                   abi::ceil_div(shape.rows, kPart)}));
-  Indices columns =
-      sample(shape.columns, std::max(each / std::ssize(rows), abi::ceil_div(shape.columns, kPart)));
+  Indices rows = sample_indices(
+      shape.rows, std::max({static_cast<int64_t>(std::sqrt(each)), each / shape.columns,
+                            abi::ceil_div(shape.rows, kPart)}));
+  Indices columns = sample_indices(
+      shape.columns, std::max(each / std::ssize(rows), abi::ceil_div(shape.columns, kPart)));
   return {std::move(batches), std::move(rows), std::move(columns)};
 }
 
@@ -138,9 +125,9 @@ class Checker {
                                                              : m;
     const int64_t each =
         std::max<int64_t>(problem_.a.shape.columns, kMultiplyAdds / kMaxElements) * terms;
-    const Indices matrices = sample(groups, 8);
-    const Indices places =
-        sample(rows * columns, kMultiplyAdds / (each + 1) / (members + 1) / std::ssize(matrices));
+    const Indices matrices = sample_indices(groups, 8);
+    const Indices places = sample_indices(
+        rows * columns, kMultiplyAdds / (each + 1) / (members + 1) / std::ssize(matrices));
 
     for (const int64_t group : matrices) {
       std::vector reductions(places.size(), Reduction{outcome.sink == Sink::largest,
@@ -200,6 +187,18 @@ class Checker {
 };
 
 }  // namespace
+
+Indices sample_indices(int64_t extent, int64_t count) {
+  if (extent == 0) return {};
+  count = std::clamp<int64_t>(count, 1, extent);
+  std::mt19937_64 random(extent);
+  std::set<int64_t> indices{0, extent - 1};
+  for (int64_t i = 0; i < count; ++i) {
+    indices.insert(
+        std::uniform_int_distribution{i * extent / count, (i + 1) * extent / count - 1}(random));
+  }
+  return {indices.begin(), indices.end()};
+}
 
 Verdict check(Operands& operands, int set) {
   operands.stream.synchronize();

@@ -3,8 +3,12 @@
 #include <string>
 
 #include "harness/operands.hpp"
+#include "harness/reference.hpp"
 
 namespace heddle::harness {
+
+/// Both ends, and one index from each of `count` equal parts.
+Indices sample_indices(std::int64_t extent, std::int64_t count);
 
 struct Verdict {
   std::string fault;           // The first one found; empty if all is right.

@@ -14,6 +14,7 @@
 #include "harness/absent_gpu.hpp"
 #include "harness/operands.hpp"
 #include "plan/gpu.hpp"
+#include "plan/interaction.hpp"
 
 namespace heddle::harness {
 namespace {
@@ -62,6 +63,15 @@ Config Precompiler::add(const Call& call) {
       log("the tuned configuration is not compiled: {}", why);
   }
   return config_of(knobs_of(plan_gpu(request, target_, 1).front()));
+}
+
+void Precompiler::add(const InteractionCase& problem) {
+  for (const Interaction& call : calls_of(problem)) {
+    if (call.empty()) continue;
+    const auto [entry, text] =
+        interaction_source(plan_interaction(call, target_).config, call.type);
+    entries_.emplace(text, entry);
+  }
 }
 
 std::vector<CachedKernel> Precompiler::fill_cache() const {

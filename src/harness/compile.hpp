@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "core/target.hpp"
-#include "harness/case.hpp"
+#include "harness/interaction_case.hpp"
 #include "heddle/gemm.hpp"
 #include "runtime/tuning_store.hpp"
 
@@ -36,6 +36,8 @@ class Precompiler {
   /// Notes the kernels of the planner's choice, which it gives, and those of the call's winners on
   /// each tuned model of this architecture. Throws if the call has no plan.
   Config add(const Call& call);
+  /// Notes those of both directions.
+  void add(const InteractionCase& problem);
   /// Throws if there is no compiler, or if any kernel is not in the cache afterwards.
   [[nodiscard]] std::vector<CachedKernel> fill_cache() const;
 

@@ -50,15 +50,16 @@ std::string_view type_called(std::string spelling) {
   return {};
 }
 
-std::string one_of(const Field& field, std::string_view words) {
-  if (!is_among(field.word(), words))
-    refuse("{} is '{}', which is not one of: {}", field.name, field.text, words);
-  return field.word();
-}
-
 }  // namespace
 
 std::string Field::word() const { return boost::to_lower_copy(std::string{text}); }
+
+std::string Field::one_of(std::string_view words) const {
+  if (!is_among(word(), words)) refuse("{} is '{}', which is not one of: {}", name, text, words);
+  return word();
+}
+
+bool Field::yes() const { return is_among(one_of("yes no true false 1 0"), "yes true 1"); }
 
 std::int64_t Field::whole(std::int64_t most) const {
   const char* end =
@@ -105,9 +106,9 @@ std::string Field::type() const {
 
 std::string Field::epilogue() const {
   return one_of(
-      *this, fmt::format("{} scale_tensor scale_row scale_block", fmt::join(fusion_names(), " ")));
+      fmt::format("{} scale_tensor scale_row scale_block", fmt::join(fusion_names(), " ")));
 }
 
-std::string Field::weights() const { return one_of(*this, "none packed sparse"); }
+std::string Field::weights() const { return one_of("none packed sparse"); }
 
 }  // namespace heddle::harness

@@ -13,6 +13,9 @@ struct Field {
   std::string_view text;
 
   [[nodiscard]] std::string word() const;
+  /// `words` are separated by spaces.
+  [[nodiscard]] std::string one_of(std::string_view words) const;
+  [[nodiscard]] bool yes() const;
   [[nodiscard]] std::int64_t whole(std::int64_t most = INT64_MAX) const;
   /// A size or a batch.
   [[nodiscard]] std::int64_t extent() const;

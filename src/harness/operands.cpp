@@ -17,7 +17,10 @@ std::int64_t Operands::bytes_for(const Case& problem) {
 }
 
 void Operands::check_fits(const Case& problem, Device device, int sets) {
-  const auto bytes = static_cast<double>(bytes_for(problem));
+  check_fits(static_cast<double>(bytes_for(problem)), device, sets);
+}
+
+void Operands::check_fits(double bytes, Device device, int sets) {
   const auto memory = static_cast<double>(detail::processor_of(device).target().memory_bytes);
   if (bytes * sets > memory) {
     detail::fail(ErrorCode::out_of_memory,

@@ -16,6 +16,7 @@ class Operands {
   static std::int64_t bytes_for(const Case& problem);
   /// Throws if that many sets do not fit in the device's memory.
   static void check_fits(const Case& problem, Device device, int sets);
+  static void check_fits(double bytes, Device device, int sets);
 
   Operands(const Case& problem, Stream& stream, int sets = 1);
 

@@ -75,13 +75,17 @@ TimerOptions Track::timing_for(const Case& problem) const {
   return timing;
 }
 
-double Track::floor_microseconds(const Row& row) {
+double Track::bytes_per_microsecond() {
   if (bytes_per_microsecond_ == 0) bytes_per_microsecond_ = measure_bytes_per_microsecond(stream_);
+  return bytes_per_microsecond_;
+}
+
+double Track::floor_microseconds(const Row& row) {
   // Matrix units take so many bytes a cycle, but true f32 and f64 are far slower.
   const bool wide = row.input == Type::f32 || row.input == Type::f64;
   const double peak_flops = detail::processor_of(stream_.device()).target().peak_flops *
                             (wide ? 1.0 / 16 : 16.0 / bits(row.input));
-  return std::max(row.bytes() / bytes_per_microsecond_,
+  return std::max(row.bytes() / bytes_per_microsecond(),
                   peak_flops > 0 ? 1e6 * row.flops() / peak_flops : 0);
 }
 

@@ -75,6 +75,8 @@ class Track {
   [[nodiscard]] GemmOptions options_with(const Config& config) const;
   /// The timer's options, with the sets that a case needs.
   [[nodiscard]] TimerOptions timing_for(const Case& problem) const;
+  /// Of a large copy, which is measured once.
+  double bytes_per_microsecond();
 
  private:
   double floor_microseconds(const Row& row);

@@ -103,9 +103,7 @@ void Row::set_epilogue(const std::string& text) {
 
 std::string Row::title() const { return name.empty() ? fmt::format("{}x{}x{}", m, n, k) : name; }
 
-Type Row::output_type() const {
-  return output.value_or(detail::info(input).output ? input : detail::info(input).sum);
-}
+Type Row::output_type() const { return output.value_or(detail::stored_as(input)); }
 
 std::string Row::input_name() const { return lacking_or(*this, "input", heddle::name(input)); }
 

@@ -5,13 +5,16 @@
 #include <string_view>
 #include <vector>
 
+#include "harness/interaction_case.hpp"
 #include "harness/row.hpp"
 
 namespace heddle::harness {
 
+/// It has GEMMs or dot interactions, and not both.
 struct ShapeFile {
-  std::vector<Row> rows;          // Never empty.
+  std::vector<Row> rows;
   std::set<std::string> notices;  // Of what was ignored.
+  std::vector<InteractionRow> interactions{};
 };
 
 /// Reads a table as spreadsheets save it and people type it, or a log of calls. Errors name

@@ -13,7 +13,9 @@ namespace {
 using detail::refuse;
 using Fields = std::vector<std::string>;
 
-constexpr std::array<std::string_view, 3> kRequired{"m", "n", "k"};
+using Required = std::array<std::string_view, 3>;
+constexpr Required kOfGemm{"m", "n", "k"};
+constexpr Required kOfInteraction{"batch", "features", "dim"};
 
 std::vector<std::string> lines_of(std::string text) {
   boost::erase_all(text, "\xef\xbb\xbf");
@@ -38,34 +40,37 @@ Fields split(const std::string& line, char separator) {
 struct Header {
   char separator;
   Fields columns;
+  Required required;
 };
 
 std::optional<Header> as_header(const std::string& line) {
   for (const char separator : {',', ';', '\t', '|', ' '}) {
     const Fields columns = split(boost::to_lower_copy(line), separator);
-    // In a title such as "shapes as m n k", the letters are not columns.
-    if (separator == ' ' && !columns.empty() && columns[0] != "name" && columns[0].size() > 1)
-      break;
-    if (std::ranges::all_of(kRequired,
-                            [&](auto name) { return std::ranges::count(columns, name) > 0; })) {
-      return Header{separator, columns};
+    for (const Required& required : {kOfGemm, kOfInteraction}) {
+      if (!std::ranges::all_of(required,
+                               [&](auto it) { return std::ranges::count(columns, it) > 0; }))
+        continue;
+      // In a title such as "shapes as m n k", the letters are not columns.
+      const bool is_title = separator == ' ' && columns[0] != "name" && columns[0].size() > 1 &&
+                            std::ranges::count(required, columns[0]) == 0;
+      if (!is_title) return Header{separator, columns, required};
     }
   }
   return {};
 }
 
-void add_row(ShapeFile& file, const Header& header, Fields fields, std::string_view source) {
-  const auto& [separator, columns] = header;
+void read_row(auto& row, ShapeFile& file, const Header& header, Fields fields,
+              std::string_view source) {
+  const auto& [separator, columns, required] = header;
   while (!fields.empty() && fields.back().empty()) fields.pop_back();
   if (fields.size() > columns.size() || (separator == ' ' && fields.size() != columns.size())) {
     refuse("it has {} fields, but the header has {}", fields.size(), columns.size());
   }
   fields.resize(columns.size());
 
-  Row& row = file.rows.emplace_back();
   for (std::size_t i = 0; i < columns.size(); ++i) {
     if (fields[i].empty()) {
-      if (std::ranges::count(kRequired, columns[i]) > 0) refuse("{} is missing", columns[i]);
+      if (std::ranges::count(required, columns[i]) > 0) refuse("{} is missing", columns[i]);
     } else if (!row.set(columns[i], fields[i])) {
       file.notices.insert(fmt::format("{}: ignoring the column '{}'", source, columns[i]));
     } else if (std::ranges::count(columns, columns[i]) > 1) {
@@ -75,6 +80,16 @@ void add_row(ShapeFile& file, const Header& header, Fields fields, std::string_v
   if (boost::iequals(row.name, "total"))
     refuse("it is called '{}', like a sum of rows; remove it, or rename it", row.name);
   row.check_layouts();
+}
+
+void add_row(ShapeFile& file, const Header& header, const Fields& fields, std::string_view source) {
+  if (header.required == kOfGemm) {
+    read_row(file.rows.emplace_back(), file, header, fields, source);
+  } else {
+    read_row(file.interactions.emplace_back(), file, header, fields, source);
+  }
+  if (!file.rows.empty() && !file.interactions.empty())
+    refuse("a file has GEMMs or dot interactions, and this has both");
 }
 
 /// Empty rows, rules, fences and comments.
@@ -112,7 +127,7 @@ std::optional<ShapeFile> parse_table(std::string text, std::string_view source) 
     }
   }
   if (!header) return {};
-  if (file.rows.empty()) refuse("{} has a header but no rows", source);
+  if (file.rows.empty() && file.interactions.empty()) refuse("{} has a header but no rows", source);
   return file;
 }
 

@@ -8,7 +8,7 @@
 
 namespace heddle::harness {
 
-/// Whether a line names the columns m, n and k.
+/// Whether a line names the columns m, n and k, or batch, features and dim.
 bool is_header(const std::string& line);
 
 /// None if the text has no header row. Errors name `source` and the line.

@@ -1,7 +1,6 @@
 #include "plan/portable_route.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 namespace heddle::detail {
 namespace {
@@ -9,14 +8,6 @@ namespace {
 using namespace abi::portable;
 using abi::u32;
 using KernelConfig = abi::portable::Config;
-
-/// The widest power of two, up to 16 bytes, that every line of a matrix starts and ends on.
-u32 whole_piece_bytes(const Matrix& lines) {
-  if (lines.strides.column != 1) return bytes_of(lines.type);
-  const std::int64_t elements =
-      std::gcd(std::gcd(lines.strides.row, lines.strides.batch), lines.shape.columns);
-  return std::gcd(std::gcd(bytes_of(lines.type, elements), lines.alignment), 16);
-}
 
 /// `source` is m x k or n x k.
 Operand operand_for(const Matrix& source, u32 extent, u32 depth, const KernelConfig& config) {

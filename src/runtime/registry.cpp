@@ -6,9 +6,12 @@
 #include "core/log.hpp"
 #include "cpu/cpu.hpp"
 #include "cpu/gemm.hpp"
+#include "cpu/host.hpp"
+#include "cpu/interaction.hpp"
 #include "gpu/cuda/cuda.hpp"
 #include "gpu/gemm.hpp"
 #include "gpu/hip/hip.hpp"
+#include "gpu/interaction.hpp"
 #include "runtime/tuning_store.hpp"
 #include "vendor/vendor.hpp"
 
@@ -21,8 +24,8 @@ constexpr std::size_t kMaxPlans = 1 << 14;
 DeviceEntry* open_cpu() {
   auto processor = cpu::make_processor();
   auto own = cpu::make_provider(processor->target());
-  return new DeviceEntry{"cpu", std::move(processor), std::move(own),
-                         vendor::make_cblas_provider()};
+  return new DeviceEntry{"cpu", std::move(processor), std::move(own), vendor::make_cblas_provider(),
+                         cpu::make_interactor(cpu::host_isas().front())};
 }
 
 /// An executable whose plan says that its configuration came from the store.
@@ -60,11 +63,13 @@ std::unique_ptr<Executable> prepare_best(GemmProvider& provider, const Request& 
 }  // namespace
 
 DeviceEntry::DeviceEntry(std::string name, std::unique_ptr<Processor> processor,
-                         std::unique_ptr<GemmProvider> own, std::unique_ptr<GemmProvider> vendor)
+                         std::unique_ptr<GemmProvider> own, std::unique_ptr<GemmProvider> vendor,
+                         std::unique_ptr<Interactor> interactor)
     : name_(std::move(name)),
       processor_(std::move(processor)),
       own_(std::move(own)),
-      vendor_(std::move(vendor)) {}
+      vendor_(std::move(vendor)),
+      interactor_(std::move(interactor)) {}
 
 std::shared_ptr<const Executable> DeviceEntry::executable(const Request& request) {
   {
@@ -94,8 +99,10 @@ const BackEnd::Gpus& BackEnd::gpus() {
         auto gpu = std::make_unique<gpu::Gpu>(std::move(driver));
         auto own = gpu::make_provider(*gpu);
         auto vendor = make_vendor_(gpu->driver());
+        auto interactor = gpu::make_interactor(*gpu);
         gpus_.entries.push_back(new DeviceEntry{fmt::format("{}:{}", name_, gpus_.entries.size()),
-                                                std::move(gpu), std::move(own), std::move(vendor)});
+                                                std::move(gpu), std::move(own), std::move(vendor),
+                                                std::move(interactor)});
       }
     });
   });

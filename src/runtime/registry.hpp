@@ -11,6 +11,7 @@
 
 #include "core/access.hpp"
 #include "core/error.hpp"
+#include "device/interactor.hpp"
 #include "device/provider.hpp"
 #include "gpu/driver.hpp"
 #include "heddle/stream.hpp"
@@ -22,13 +23,15 @@ namespace heddle::detail {
 class DeviceEntry {
  public:
   DeviceEntry(std::string name, std::unique_ptr<Processor> processor,
-              std::unique_ptr<GemmProvider> own, std::unique_ptr<GemmProvider> vendor);
+              std::unique_ptr<GemmProvider> own, std::unique_ptr<GemmProvider> vendor,
+              std::unique_ptr<Interactor> interactor);
 
   [[nodiscard]] const std::string& name() const { return name_; }
   Processor& processor() { return *processor_; }
   GemmProvider& provider(const Request& request) {
     return request.use_vendor != 0 ? *vendor_ : *own_;
   }
+  Interactor& interactor() { return *interactor_; }
 
   /// For tests, before the device's first call.
   void replace_own_provider(std::unique_ptr<GemmProvider> own) { own_ = std::move(own); }
@@ -45,6 +48,7 @@ class DeviceEntry {
   std::unique_ptr<Processor> processor_;
   std::unique_ptr<GemmProvider> own_;
   std::unique_ptr<GemmProvider> vendor_;
+  std::unique_ptr<Interactor> interactor_;
   std::shared_mutex mutex_;
   std::unordered_map<Request, std::shared_ptr<const Executable>, Hash> plans_;
 };

@@ -44,6 +44,7 @@ template <class Input, class SumType>
 struct Mfma {
   using Sum = SumType;
   static constexpr Instruction kShape = portable::kMfma;
+  static constexpr bool kReadsAcrossK = false;
 
   template <Side S>
   static Place first_read(u32 lane, bool /*k_major*/) {
@@ -54,6 +55,12 @@ struct Mfma {
   static Words read(Locate address_of) {
     static_assert(KMajor);
     return rounded<Input>(bit_cast<Words>(address_of(0).template as<Bits<16>>()));
+  }
+
+  template <Side S>
+  static Place place_of(u32 lane, u32 i) {
+    const Place first = first_read<S>(lane, true);
+    return {first.i, first.k + i};
   }
 
   /// The operands change places, so that a lane's sums lie along a row, as they do on NVIDIA.

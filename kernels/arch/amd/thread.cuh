@@ -69,6 +69,7 @@ inline void wait_for_previous_kernel() {}
 inline void let_next_kernel_start() {}
 
 /// Every copy passes through registers, and the compiler waits for those.
+inline constexpr bool kCopiesAsynchronously = false;
 template <u32 Bytes>
 void start_copy(Shared to, const void* from, bool reads) = delete;
 inline void commit_copies() {}

@@ -69,6 +69,7 @@ template <class Input, class SumType>
 struct MmaSync {
   using Sum = SumType;
   static constexpr Instruction kShape = portable::kMmaSync;
+  static constexpr bool kReadsAcrossK = sizeof(Input) == 2 || kSame<Input, f64>;
 
   template <Side S>
   static Place first_read(u32 lane, bool k_major) {
@@ -87,9 +88,18 @@ struct MmaSync {
       return bit_cast<Words>(
           Pack<f64, 2>{address_of(0).template as<f64>(), address_of(8).template as<f64>()});
     } else {
-      static_assert(KMajor || sizeof(Input) == 2);
+      static_assert(KMajor || kReadsAcrossK);
       return rounded<Input>(load_matrices<!KMajor>(address_of(0)));
     }
+  }
+
+  template <Side S>
+  static Place place_of(u32 lane, u32 i) {
+    constexpr u32 kPerWord = 4 / sizeof(Input);
+    const u32 word = i / kPerWord;
+    const u32 down = S == Side::left ? word % 2 : word / 2;
+    const u32 along = S == Side::left ? word / 2 : word % 2;
+    return {8 * down + lane / 4, (4 * along + lane % 4) * kPerWord + i % kPerWord};
   }
 
   static void multiply(Sum (&sums)[8], const Words& left, const Words& right) {

@@ -82,6 +82,8 @@ inline void let_next_kernel_start() {
 inline u32 shared_base() { return __cvta_generic_to_shared(shared_memory); }
 inline u32 shared_address(Shared at) { return shared_base() + at.variable + at.constant; }
 
+inline constexpr bool kCopiesAsynchronously = true;
+
 /// Starts to copy `Bytes` to shared memory or, unless it `reads`, to fill them with zeros.
 template <u32 Bytes>
 void start_copy(Shared to, const void* from, bool reads) {

@@ -82,18 +82,23 @@ void read_any_block(T* to, int64_t pitch, const Matrix& matrix, const void* data
   by_way_of(float{});
 }
 
-/// Narrows values into a block of one row.
+/// Narrows a panel whose rows are `pitch` apart into a block of a matrix.
 template <class T>
-void write_row(const Matrix& matrix, void* data, const Tile& row, const T* from) {
+void write_block(const Matrix& matrix, void* data, const Tile& block, const T* from,
+                 int64_t pitch = 0) {
   with_output_format<T>(matrix.type, [&]<class Format>(Format) {
-    auto* to = matrix.tensor(data).at<typename Format::Stored>(row.batch, row.row, row.column);
-    const int64_t step = matrix.strides.column;
-    const int64_t count = row.columns;
-    int64_t i = 0;
-    for (; step == 1 && i + kLanes<T> <= count; i += kLanes<T>) {
-      Format::template write<kLanes<T>>(to + i, load<T>(from + i));
+    auto* to =
+        matrix.tensor(data).at<typename Format::Stored>(block.batch, block.row, block.column);
+    const auto [down, step, batch] = matrix.strides;
+    const int64_t count = block.columns;
+    for (int64_t row = 0, rows = block.rows; row < rows; ++row) {
+      auto* const line = to + row * down;
+      const T* const values = from + row * pitch;
+      int64_t i = 0;
+      for (; step == 1 && i + kLanes<T> <= count; i += kLanes<T>)
+        Format::template write<kLanes<T>>(line + i, load<T>(values + i));
+      for (; i < count; ++i) Format::template write<1>(line + i * step, load<T, 1>(values + i));
     }
-    for (; i < count; ++i) Format::template write<1>(to + i * step, load<T, 1>(from + i));
   });
 }
 

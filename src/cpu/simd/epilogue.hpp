@@ -67,7 +67,7 @@ class Evaluator {
                        abi::min(length_, block.columns - column)};
         for (std::size_t node = 0; node < program_.nodes.size(); ++node)
           values_[node] = evaluate(node, sums.at(row, column), run);
-        write_row(job_.problem.d, job_.arguments.d, run, spread(program_.d));
+        write_block(job_.problem.d, job_.arguments.d, run, spread(program_.d));
         for (std::size_t slot = 0; slot < program_.effects.size(); ++slot) deliver(slot, run);
       }
     }
@@ -136,7 +136,7 @@ class Evaluator {
     const auto [sink, node] = program_.effects[slot];
     const Matrix& matrix = job_.problem.outputs[slot];
     void* const data = job_.arguments.outputs[slot];
-    if (sink == Sink::store) write_row(matrix, data, run, spread(node));
+    if (sink == Sink::store) write_block(matrix, data, run, spread(node));
     if (!reduces_d(sink)) return;
 
     const int64_t rows = joins_rows(sink) ? job_.tile.rows : 1;

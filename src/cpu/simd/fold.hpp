@@ -29,7 +29,7 @@ void fold_band(const Fold& fold, const void* from, void* to, int64_t batch, int6
       }
     }
   }
-  write_row(fold.target.transposed(), to, {batch, 0, first_row, 1, rows}, results.data());
+  write_block(fold.target.transposed(), to, {batch, 0, first_row, 1, rows}, results.data());
 }
 
 }  // namespace heddle::detail::cpu::HEDDLE_ISA

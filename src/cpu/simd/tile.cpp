@@ -4,6 +4,7 @@
 
 #include "cpu/simd/direct.hpp"
 #include "cpu/simd/fold.hpp"
+#include "cpu/simd/interaction.hpp"
 #include "cpu/simd/packed.hpp"
 
 namespace heddle::detail::cpu::HEDDLE_ISA {
@@ -48,8 +49,14 @@ void fold(const Fold& it, const void* from, void* to, int64_t batch, int64_t fir
   band(it, from, to, batch, first_row);
 }
 
+void interact(const Interaction& call, const Tile& block) {
+  call.backward ? interact_backward(call, block) : interact_forward(call, block);
+}
+
 }  // namespace
 
-Isa isa() { return {kKernel, kMicroRows, kMicroVectors * kVectorBytes, compute, reduce, fold}; }
+Isa isa() {
+  return {kKernel, kMicroRows, kMicroVectors * kVectorBytes, compute, reduce, fold, interact};
+}
 
 }  // namespace heddle::detail::cpu::HEDDLE_ISA
