@@ -205,6 +205,28 @@ TEST_P(Waits, KernelsRunOnTheSmsThatItLeaves) {
   EXPECT_EQ(check(producer).fault, "");
 }
 
+TEST_P(Waits, ThatNeverPauseStarveNoColdCall) {
+  Stream second{device()};
+  Operands busy{problem(), stream()};
+  Operands cold{plain(40, 24, 16, "ccr", Type::f16), second};
+  FlagArray arrived{device(), 5, 1};
+  std::array ends{Event{device()}, Event{device()}};
+  const auto lap = [&](int number) {
+    for (int i = 0; i < 8; ++i) busy.multiply(waiting(arrived));
+    ends.at(number % 2).record(stream());
+    ends.at(1 - number % 2).synchronize();
+  };
+  lap(0);
+  std::future<void> loading = std::async(std::launch::async, [&] { cold.multiply(); });
+  const auto limit = std::chrono::steady_clock::now() + 40s;
+  for (int number = 1; loading.wait_for(0s) != std::future_status::ready; ++number) {
+    ASSERT_LT(std::chrono::steady_clock::now(), limit);
+    lap(number);
+  }
+  loading.get();
+  EXPECT_EQ(check(cold).fault + check(busy).fault, "");
+}
+
 TEST_P(Waits, AColdCallHoldsUpNoWarmOne) {
   Stream second{device()};
   Stream third{device()};

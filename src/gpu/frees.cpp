@@ -34,7 +34,8 @@ void* Frees::making_room(const std::function<void*()>& allocate) {
 }
 
 void Frees::between_waits(const std::function<void()>& load) {
-  constexpr Seconds kLongest{60};  // Other threads may launch waits with no pause between them.
+  constexpr Seconds kLongest{0.25};  // Other threads may launch waits with no pause between them.
+  outlast_waits();
   std::unique_lock lock{watch_mutex_, std::defer_lock};
   Patience{kLongest}.await([&] {
     lock.lock();
@@ -43,6 +44,17 @@ void Frees::between_waits(const std::function<void()>& load) {
     return lock.owns_lock();
   });
   load();
+}
+
+void Frees::outlast_waits() {
+  std::unique_lock lock{watch_mutex_};
+  std::vector<Watched*> all;
+  all.reserve(streams_.size());
+  for (auto& [id, watched] : streams_) ++all.emplace_back(&watched)->users;
+  lock.unlock();
+  for (const Watched* watched : all) quietly([&] { driver_.synchronize(watched->end); });
+  lock.lock();
+  for (Watched* watched : all) --watched->users;
 }
 
 bool Frees::may_wait() {
@@ -76,7 +88,7 @@ void Frees::watch(StreamHandle stream, const std::function<void()>& launches) {
   const auto end_watch = [&](Watched* watched) {
     quietly([&] { driver_.record(watched->end, stream); });
     const std::scoped_lock lock{watch_mutex_};
-    --watched->launching;
+    --watched->users;
   };
   const std::unique_ptr<Watched, decltype(end_watch)> watched{&begin_watch(stream), end_watch};
   launches();
@@ -95,7 +107,7 @@ Frees::Watched& Frees::begin_watch(StreamHandle stream) {
     streams_.emplace(id, Watched{driver_.create_event()});
   }
   Watched& watched = streams_.at(id);
-  ++watched.launching;
+  ++watched.users;
   return watched;
 }
 
@@ -103,7 +115,7 @@ void Frees::prune() {
   std::erase_if(graphs_, [](const auto& entry) { return entry.second.expired(); });
   std::erase_if(streams_, [&](const auto& entry) {
     const Watched& watched = entry.second;
-    const bool over = watched.launching == 0 && driver_.done(watched.end);
+    const bool over = watched.users == 0 && driver_.done(watched.end);
     if (over) driver_.destroy(watched.end);
     return over;
   });

@@ -27,7 +27,8 @@ class Frees {
   void* making_room(const std::function<void*()>& allocate);
 
   /// Runs `load` once no launch may be waiting. It would block until then anyway, but inside the
-  /// driver, where it holds up every other thread's launches.
+  /// driver, where it holds up every other thread's launches. If new waits leave no pause, it goes
+  /// ahead.
   void between_waits(const std::function<void()>& load);
 
   /// For `launches` on the stream that may wait for flags.
@@ -39,10 +40,12 @@ class Frees {
  private:
   struct Watched {
     EventHandle end = nullptr;
-    int launching = 0;
+    int users = 0;  // Threads that are launching there, or waiting for its end.
   };
 
   bool may_wait();
+  /// Returns once the waits that have been launched so far are over.
+  void outlast_waits();
   /// False if there was nothing to free.
   bool free_one();
   Watched& begin_watch(StreamHandle stream);
