@@ -84,6 +84,15 @@ TEST(Planner, EveryBlockTakesChunksInOrderFromThePivot) {
   }
 }
 
+TEST(Planner, AClusterDividesTheChunksThatItsTileDoes) {
+  for (const int chunk : {64, 192, 320}) {
+    const detail::Request request =
+        request_for(plain(8192, 8192, 8192),
+                    {.config = Config{"tile=64x256x64"}, .signals = {Flags{}, Flags{}, chunk}});
+    EXPECT_EQ(tile_of(plan_gpu(request, gpu_of("sm_90a"), 1).front()).cluster_m, 1) << chunk;
+  }
+}
+
 TEST(Planner, ChunksThatRuleOutTheBestClusterStillGetAGoodKernel) {
   const auto cycles = [](const Signals& signals) {
     const detail::Request request = request_for(plain(8192, 8192, 8192), {.signals = signals});

@@ -101,11 +101,11 @@ TEST_P(Chunks, GoOutWholeWhileTheRestIsMultiplied) {
     std::array<Bytes, 4> announced;
     for (int chunk = 0; chunk < 4; ++chunk) {
       await_flag(finished.at(), chunk);
-      announced.at(chunk) = fetch(device(), row_bytes(d, 128 * chunk, 1));
+      announced.at(chunk) = fetch(device(), row_bytes(d, 128L * chunk, 128));
     }
     EXPECT_EQ(check(operands).fault, "");
     for (int chunk = 0; chunk < 4; ++chunk)
-      EXPECT_TRUE(announced.at(chunk) == fetch(device(), row_bytes(d, 128 * chunk, 1))) << chunk;
+      EXPECT_TRUE(announced.at(chunk) == fetch(device(), row_bytes(d, 128L * chunk, 128))) << chunk;
   }
 }
 

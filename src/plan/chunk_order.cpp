@@ -48,10 +48,11 @@ void pin_bands_along_chunks(Request& request) {
   request.pins.bands_of = axis;
 }
 
-bool straddles_round_chunks(const abi::TileShape& tile, const Request& request) {
+bool straddles_needlessly(const abi::TileShape& tile, const Request& request) {
   const SignalRequest& signals = request.signals;
   const std::int64_t length = signals.length(request.problem);
-  return length % kRoundChunk == 0 && length % side_of(tile, signals) != 0 &&
+  const bool avoidable = length % kRoundChunk == 0 || length % signals.along(tile.m, tile.n) == 0;
+  return avoidable && length % side_of(tile, signals) != 0 &&
          length < signals.along(request.problem.m(), request.problem.n());
 }
 

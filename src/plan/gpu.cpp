@@ -45,7 +45,7 @@ Offer<GpuChoice> offer_of(Kernel kernel, const Request& request, const Target& t
   Offer<GpuChoice> offer = kernel == Kernel::hopper ? widened(plan_hopper(request, target))
                                                     : widened(plan_portable(request, target));
   const auto straddles = [&](const GpuChoice& it) {
-    return straddles_round_chunks(tile_of(it), request);
+    return straddles_needlessly(tile_of(it), request);
   };
   if (!std::ranges::all_of(offer.choices, straddles)) std::erase_if(offer.choices, straddles);
   return offer;
