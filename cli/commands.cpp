@@ -261,18 +261,23 @@ ExitStatus tune(const Paths& paths, std::size_t candidates, const Settings& sett
 ExitStatus precompile(const Paths& paths, const detail::Target& target, const Settings& settings) {
   harness::Precompiler precompiler{target};
   const harness::ShapeFile shapes = shapes_in(paths, settings);
-  for (const InteractionRow& row : shapes.interactions) precompiler.add(row.to_case());
-  const Results results = admit_each(shapes.rows, [&](RaceResult& it) {
-    it.config = precompiler.add({it.row.to_case(), settings.race.call});
-  });
-  Kernels kernels;
-  if (results.empty() || any_runs(results)) {
-    fmt::print(stderr, "Compiling for {}\n", target.architecture);
-    kernels = precompiler.fill_cache();
+  const auto compile = [&](const auto& results) {
+    Kernels kernels;
+    if (any_runs(results)) {
+      fmt::print(stderr, "Compiling for {}\n", target.architecture);
+      kernels = precompiler.fill_cache();
+    }
+    fmt::print("{}", settings.json ? kernels_json(target, results, kernels)
+                                   : kernels_table(target, results, kernels));
+    return status_of(results);
+  };
+  if (!shapes.interactions.empty()) {
+    return compile(admit_each<InteractionResult>(
+        shapes.interactions, [&](InteractionResult& it) { precompiler.add(it.row.to_case()); }));
   }
-  fmt::print("{}", settings.json ? kernels_json(target, results, kernels)
-                                 : kernels_table(target, results, kernels));
-  return results.empty() ? kSuccess : status_of(results);
+  return compile(admit_each(shapes.rows, [&](RaceResult& it) {
+    it.config = precompiler.add({it.row.to_case(), settings.race.call});
+  }));
 }
 
 }  // namespace heddle::cli

@@ -131,6 +131,29 @@ Json report(Json json, std::span<const harness::RaceResult> results, bool ran) {
   return json;
 }
 
+Json report(Json json, std::span<const harness::InteractionResult> results, bool ran) {
+  Json all = Json::array();
+  std::vector<double> speedups;
+  for (const harness::InteractionResult& result : results) {
+    all.push_back(interaction_json(result, ran));
+    if (const Json& speedup = all.back()["speedup"]; !speedup.is_null())
+      speedups.push_back(speedup);
+  }
+  json.update({{"geomean_speedup", or_null(geometric_mean(speedups))}, {"results", all}});
+  return json;
+}
+
+Json kernels_of(const detail::Target& target, const Kernels& kernels) {
+  Json json{{"device", nullptr},
+            {"architecture", target.architecture},
+            {"processors", target.processors},
+            {"cache", detail::cache_folder().string()},
+            {"kernels", Json::array()}};
+  for (const auto& [name, bytes, compiled] : kernels)
+    json["kernels"].push_back({{"name", name}, {"bytes", bytes}, {"compiled", compiled}});
+  return json;
+}
+
 }  // namespace
 
 std::string devices_json(std::span<const DeviceInfo> devices, const Missing& missing) {
@@ -152,29 +175,18 @@ std::string results_json(Device device, std::span<const harness::RaceResult> res
 
 std::string kernels_json(const detail::Target& target, std::span<const harness::RaceResult> results,
                          const Kernels& kernels) {
-  Json json{{"device", nullptr},
-            {"architecture", target.architecture},
-            {"processors", target.processors},
-            {"cache", detail::cache_folder().string()},
-            {"kernels", Json::array()}};
-  for (const auto& [name, bytes, compiled] : kernels)
-    json["kernels"].push_back({{"name", name}, {"bytes", bytes}, {"compiled", compiled}});
-  return dump(report(std::move(json), results, false));
+  return dump(report(kernels_of(target, kernels), results, false));
+}
+
+std::string kernels_json(const detail::Target& target,
+                         std::span<const harness::InteractionResult> results,
+                         const Kernels& kernels) {
+  return dump(report(kernels_of(target, kernels), results, false));
 }
 
 std::string interactions_json(Device device, std::span<const harness::InteractionResult> results,
                               bool ran) {
-  Json all = Json::array();
-  std::vector<double> speedups;
-  for (const harness::InteractionResult& result : results) {
-    all.push_back(interaction_json(result, ran));
-    if (const Json& speedup = all.back()["speedup"]; !speedup.is_null())
-      speedups.push_back(speedup);
-  }
-  return dump({{"device", device.name()},
-               {"model", device.model()},
-               {"geomean_speedup", or_null(geometric_mean(speedups))},
-               {"results", all}});
+  return dump(report({{"device", device.name()}, {"model", device.model()}}, results, ran));
 }
 
 std::string arrival_json(Device device, const harness::ArrivalResult& it) {

@@ -35,6 +35,9 @@ std::string problems_table(std::span<const harness::RaceResult> results);
 std::string results_table(Device device, std::span<const harness::RaceResult> results);
 std::string kernels_table(const detail::Target& target,
                           std::span<const harness::RaceResult> results, const Kernels& kernels);
+std::string kernels_table(const detail::Target& target,
+                          std::span<const harness::InteractionResult> results,
+                          const Kernels& kernels);
 /// `ran` is false where the problems are only listed.
 std::string interactions_table(std::span<const harness::InteractionResult> results, bool ran);
 std::string arrival_table(Device device, const harness::ArrivalResult& it);
@@ -44,6 +47,9 @@ std::string chains_table(const harness::ChainOptions& options,
 std::string devices_json(std::span<const DeviceInfo> devices, const Missing& missing);
 std::string results_json(Device device, std::span<const harness::RaceResult> results, bool ran);
 std::string kernels_json(const detail::Target& target, std::span<const harness::RaceResult> results,
+                         const Kernels& kernels);
+std::string kernels_json(const detail::Target& target,
+                         std::span<const harness::InteractionResult> results,
                          const Kernels& kernels);
 std::string interactions_json(Device device, std::span<const harness::InteractionResult> results,
                               bool ran);

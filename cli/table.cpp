@@ -20,6 +20,9 @@ using harness::Row;
 using Cells = std::vector<std::string>;
 using Results = std::span<const RaceResult>;
 
+constexpr const char* kUnderItsFloor =
+    " ran under its floor: it read from a cache, or faster than a copy does\n";
+
 /// The first `text_columns` go to the left, and the rest to the right. A cell past the header's
 /// last is a remark, which has no column.
 std::string aligned(const std::vector<Cells>& rows, std::size_t text_columns) {
@@ -115,10 +118,8 @@ std::string notes(Device device, Results results) {
     if (!result.fault.empty()) text += fmt::format("{} is WRONG: {}\n", title, result.fault);
     for (const std::string& candidate : result.rejected)
       text += fmt::format("{} has a WRONG candidate, {}\n", title, candidate);
-    if (result.microseconds.value_or(HUGE_VAL) < result.floor_microseconds) {
-      text += fmt::format(
-          "{} ran under its floor: it read from a cache, or faster than a copy does\n", title);
-    }
+    if (result.microseconds.value_or(HUGE_VAL) < result.floor_microseconds)
+      text += title + kUnderItsFloor;
     if (const auto& plain = result.plain) {
       text += fmt::format("{} takes {:.3f} times as long with {} as with no epilogue\n", title,
                           plain->cost, result.row.epilogue);
@@ -151,6 +152,34 @@ Cells direction_cells(const harness::InteractionRow& row, bool backward,
                   fmt::format("{:.3f}", peer->speedup)});
   }
   return cells;
+}
+
+std::string notes(std::span<const harness::InteractionResult> results) {
+  std::string text;
+  std::set<std::string> general;
+  for (const auto& [row, directions, peer, fault, skipped] : results) {
+    const std::string title = printable(row.title());
+    if (!fault.empty()) text += fmt::format("{} is WRONG: {}\n", title, fault);
+    if (!skipped.empty()) text += fmt::format("{} cannot run: {}\n", title, printable(skipped));
+    if (std::ranges::any_of(directions,
+                            [](const auto& it) { return it.microseconds < it.floor_microseconds; }))
+      text += title + kUnderItsFloor;
+    if (!peer.empty())
+      general.insert(directions.at(0).peer ? "Peer: " + peer + ", in f32" : "No peer: " + peer);
+  }
+  for (const std::string& line : general) text += line + "\n";
+  return text;
+}
+
+/// `skipped` says which rows have none.
+std::string kernels_and(const std::string& skipped, const detail::Target& target,
+                        const Kernels& kernels) {
+  if (kernels.empty()) return skipped;
+  std::vector<Cells> table{{"kernel", "bytes", "state"}};
+  for (const auto& [name, bytes, compiled] : kernels)
+    table.push_back({name, fmt::to_string(bytes), compiled ? "compiled" : "cached"});
+  return fmt::format("{}\n{}Kernels for {} with {} SMs are in {}\n", aligned(table, 1), skipped,
+                     target.architecture, target.processors, printable(detail::cache_folder()));
 }
 
 std::string duration(double microseconds) {
@@ -223,13 +252,13 @@ std::string results_table(Device device, Results results) {
 }
 
 std::string kernels_table(const detail::Target& target, Results results, const Kernels& kernels) {
-  if (kernels.empty()) return skipped_table(results);
-  std::vector<Cells> table{{"kernel", "bytes", "state"}};
-  for (const auto& [name, bytes, compiled] : kernels)
-    table.push_back({name, fmt::to_string(bytes), compiled ? "compiled" : "cached"});
-  return fmt::format("{}\n{}Kernels for {} with {} SMs are in {}\n", aligned(table, 1),
-                     skipped_table(results), target.architecture, target.processors,
-                     printable(detail::cache_folder()));
+  return kernels_and(skipped_table(results), target, kernels);
+}
+
+std::string kernels_table(const detail::Target& target,
+                          std::span<const harness::InteractionResult> results,
+                          const Kernels& kernels) {
+  return kernels_and(notes(results), target, kernels);
 }
 
 std::string interactions_table(std::span<const harness::InteractionResult> results, bool ran) {
@@ -241,27 +270,20 @@ std::string interactions_table(std::span<const harness::InteractionResult> resul
     table[0].insert(table[0].end(), {"direction", "time us", "GB/s", "floor us", "of a copy"});
   if (peers) table[0].insert(table[0].end(), {"peer us", "control", "speed-up"});
   if (ran) table[0].emplace_back("check");
-  std::string remarks;
-  std::set<std::string> general;
   for (const auto& [row, directions, peer, fault, skipped] : results) {
-    const std::string title = printable(row.title());
-    Cells problem{title, std::string{name(row.type)}};
+    Cells problem{printable(row.title()), std::string{name(row.type)}};
     for (const std::int64_t size :
          {row.batch, row.features, row.dim, interaction_width(row.features, row.dim, row.options)})
       problem.push_back(fmt::to_string(size));
-    for (std::size_t i = 0; i < std::max<std::size_t>(directions.size(), 1); ++i) {
+    if (directions.empty()) table.emplace_back(problem).resize(table[0].size(), "-");
+    for (std::size_t i = 0; i < directions.size(); ++i) {
       Cells& cells = table.emplace_back(problem);
-      if (!directions.empty())
-        std::ranges::copy(direction_cells(row, i == 1, directions[i]), std::back_inserter(cells));
-      cells.resize(table[0].size(), "-");
-      if (!directions.empty()) cells.back() = fault.empty() ? "ok" : "WRONG";
+      std::ranges::copy(direction_cells(row, i == 1, directions[i]), std::back_inserter(cells));
+      cells.resize(table[0].size() - 1, "-");
+      cells.emplace_back(fault.empty() ? "ok" : "WRONG");
     }
-    if (!fault.empty()) remarks += fmt::format("{} is WRONG: {}\n", title, fault);
-    if (!skipped.empty()) remarks += fmt::format("{} cannot run: {}\n", title, printable(skipped));
-    if (!peer.empty()) general.insert(peers ? "Peer: " + peer + ", in f32" : "No peer: " + peer);
   }
-  for (const std::string& line : general) remarks += line + "\n";
-  return aligned(table, 2) + (remarks.empty() ? "" : "\n" + remarks);
+  return aligned(table, 2) + "\n" + notes(results);
 }
 
 std::string arrival_table(Device device, const harness::ArrivalResult& it) {

@@ -5,6 +5,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "gpu/cuda/cuda.hpp"
 #include "harness/shape_file.hpp"
 #include "tests/support.hpp"
 
@@ -46,6 +47,21 @@ TEST(DlrmFiles, AreBenchedRowByRow) {
               testing::ContainsRegex("wide +f16 +4096 +128 +128 +8256"));
 }
 
+TEST(DlrmFiles, ArePrecompiledRowByRow) {
+  skip_without(detail::cuda::nvrtc);
+  if (IsSkipped()) return;
+  const TemporaryFolder folder;
+  std::ofstream{folder.path / "f.csv"}
+      << "name,batch,features,dim\nsmall,2,5,8\nhuge,2000000000,4096,2000000000\n";
+  const Outcome outcome =
+      run_heddle(fmt::format("precompile {}/f.csv --arch sm_90a --json", folder.path.string()));
+  ASSERT_EQ(outcome.status, 0) << outcome.errors;
+  const nlohmann::json json = nlohmann::json::parse(outcome.out);
+  EXPECT_EQ(json["kernels"].size(), 2);
+  EXPECT_THAT(json["results"].at(1)["skipped"].get<std::string>(),
+              HasSubstr("more than any memory"));
+}
+
 TEST(DlrmFiles, AreReadAsPeopleSaveThem) {
   for (const char* file :
        {"batch,features,dim,type,diagonal\n8,27,16,bf16,1",
@@ -57,6 +73,10 @@ TEST(DlrmFiles, AreReadAsPeopleSaveThem) {
     EXPECT_EQ(rows[0].type, Type::bf16);
     EXPECT_TRUE(rows[0].options.diagonal);
   }
+  EXPECT_EQ(harness::parse_shapes("Batch,Features,Dim,Pad To\n1,2,3,8", "file")
+                .interactions.at(0)
+                .options.pad_to,
+            8);
   EXPECT_THAT([] { harness::parse_shapes("batch,features,dim\n8,5000,16", "file"); },
               refuses("file, line 2: there are 5000 features"));
   EXPECT_THAT([] { harness::parse_shapes("m,n,k\n1,1,1\nbatch,features,dim\n8,5,16", "file"); },

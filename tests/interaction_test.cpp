@@ -203,7 +203,7 @@ TEST(Planner, EveryInteractionFitsAndOnlyALargeOneIsReadTwice) {
     for (const detail::Interaction& call : calls_of(problem)) {
       const auto [config, grid] = plan_interaction(call, target);
       ASSERT_LE(config.shared_bytes(), room) << text(problem);
-      ASSERT_LE(config.threads(), config.kMostThreads) << text(problem);
+      ASSERT_LE(config.threads(), abi::interaction::Config::kMostThreads) << text(problem);
       ASSERT_TRUE(config.depth >= config.k() || config.warps == config.patches()) << text(problem);
       ASSERT_TRUE(config.tiles() == 1 ||
                   (features + 32) * (dim + 64) * config.element_bytes > room / 2)

@@ -19,7 +19,8 @@ class Gradient {
   /// The panel starts at the feature `first`.
   void multiply(Panel<C> x, u32 first) {
     constexpr u32 kStep = C.step();
-#pragma unroll 2
+    constexpr u32 kAtOnce = C.staged ? 2 : 1;  // An address in global memory takes two registers.
+#pragma unroll kAtOnce
     for (u32 k = 0; k < C.depth; k += kStep) {
       const Words left =
           pick<Side::left>([&](Place at) { return of_s(corner_.row + at.i, first + k + at.k); });
@@ -86,14 +87,14 @@ class Gradient {
     return rounded<Input>(bit_cast<Words>(elements));
   }
 
-  [[nodiscard]] Element<C> of_s(u32 row, u32 column) const {
+  [[nodiscard]] Element<C> of_s(u32 i, u32 j) const {
     constexpr Packing kPacking = C.packing;
-    row = min(row, kPacking.features - 1);  // Later rows are not stored.
+    i = min(i, kPacking.features - 1);  // Later rows are not stored.
     // Both sides are worked out, since a lane's elements then share most of that work.
-    const u32 below = kPacking.column_of(row, column);
-    const u32 above = kPacking.column_of(column, row);
-    const bool is_pair = column < kPacking.features && (kPacking.diagonal || row != column);
-    const u32 at = row > column ? below : above;
+    const u32 below = kPacking.column_of(i, j);
+    const u32 above = kPacking.column_of(j, i);
+    const bool is_pair = j < kPacking.features && (kPacking.diagonal || i != j);
+    const u32 at = i > j ? below : above;
     const Element<C> element = upstream_[is_pair ? at : 0];  // A branch would cost more.
     return is_pair ? element : 0;
   }

@@ -33,8 +33,9 @@ extern "C" __global__ void __launch_bounds__({threads}, {bound})
       fmt::format("heddle_interaction_{}_{}_{}x{}", direction, name(type), features, dim);
   const auto [header, instruction] = names_of(config.instruction);
   // On AMD the second bound counts waves.
-  const abi::u32 bound =
-      config.instruction == abi::portable::kMfma ? 1 : config.kMostThreads / config.threads();
+  const abi::u32 bound = config.instruction == abi::portable::kMfma
+                             ? 1
+                             : abi::interaction::Config::kMostThreads / config.threads();
   return {
       entry,
       fmt::format(

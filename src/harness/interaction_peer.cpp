@@ -28,7 +28,7 @@ float* part_of(const View& view, std::int64_t sample, bool is_row) {
 
 }  // namespace
 
-InteractionPeer::InteractionPeer(InteractionRow row, Stream& stream, int sets)
+InteractionPeer::InteractionPeer(const InteractionRow& row, Stream& stream, int sets)
     : provider(cblas().name()),
       operands(in_f32(row), stream, sets),
       batch_(row.batch),
@@ -64,20 +64,21 @@ void InteractionPeer::forward(int set) {
 }
 
 void InteractionPeer::backward(int set) {
-  for_each_sample(
-      [this, x = operands.x.view(set).matrices, upstream = operands.upstream.view(set),
-       grad = operands.grad.view(set).matrices,
-       dense_grad = operands.dense_grad.value().view(set)](std::int64_t sample, float* square) {
-        const float* from = part_of(upstream, sample, true);
-        std::copy_n(from, dim_, part_of(dense_grad, sample, true));
-        from += dim_;
-        for (int i = 0; i < features_; ++i) square[i * features_ + i] = 0;
-        for (const auto [i, j] : pairs_)
-          square[i * features_ + j] = square[j * features_ + i] = *from++ * (i == j ? 2.0F : 1.0F);
-        cblas().sgemm(kCblasColumnMajor, kPlain, kPlain, dim_, features_, features_, 1,
-                      part_of(x, sample, false), dim_, square, features_, 0,
-                      part_of(grad, sample, false), dim_);
-      });
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): a row's case always has it.
+  const View dense_grad = operands.dense_grad->view(set);
+  for_each_sample([this, x = operands.x.view(set).matrices, upstream = operands.upstream.view(set),
+                   grad = operands.grad.view(set).matrices,
+                   dense_grad](std::int64_t sample, float* square) {
+    const float* from = part_of(upstream, sample, true);
+    std::copy_n(from, dim_, part_of(dense_grad, sample, true));
+    from += dim_;
+    for (int i = 0; i < features_; ++i) square[i * features_ + i] = 0;
+    for (const auto [i, j] : pairs_)
+      square[i * features_ + j] = square[j * features_ + i] = *from++ * (i == j ? 2.0F : 1.0F);
+    cblas().sgemm(kCblasColumnMajor, kPlain, kPlain, dim_, features_, features_, 1,
+                  part_of(x, sample, false), dim_, square, features_, 0,
+                  part_of(grad, sample, false), dim_);
+  });
 }
 
 }  // namespace heddle::harness

@@ -13,7 +13,7 @@ namespace heddle::harness {
 class InteractionPeer {
  public:
   /// Fails as unavailable if there is no OpenBLAS.
-  InteractionPeer(InteractionRow row, Stream& stream, int sets);
+  InteractionPeer(const InteractionRow& row, Stream& stream, int sets);
 
   void forward(int set);
   void backward(int set);

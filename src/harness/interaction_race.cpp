@@ -51,7 +51,12 @@ void admit(Track& track, const InteractionRow& row) {
 
 InteractionResult race(Track& track, const InteractionRow& row) {
   InteractionResult result{row};
-  if (row.batch == 0 || row.dim == 0) return result;
+  if (row.batch == 0 || row.dim == 0) {  // Nothing is worth timing, but the pairs may be zeros.
+    InteractionOperands operands{row.to_case(), track.stream()};
+    operands.forward();
+    result.fault = check_forward(operands);
+    return result;
+  }
   const double rate = track.bytes_per_microsecond();
   const TimerOptions timing = timing_for(track, row);
   InteractionOperands operands{row.to_case(), track.stream(), timing.sets};
@@ -65,7 +70,8 @@ InteractionResult race(Track& track, const InteractionRow& row) {
   Timer timer{track.stream(), timing};
   enter_both(timer, operands);
   for (int i = 0; i < 2 && peer; ++i) enter_both(timer, *peer);
-  const std::vector<Timing> timings = timer.run();
+  const std::vector<Timing> timings =
+      peer ? run_fairly(timer, timing, {{2, 4}, {3, 5}}) : timer.run();
   for (const std::size_t i : {0, 1}) {
     auto& direction = result.directions.emplace_back(
         InteractionResult::Direction{timings[i].microseconds(), row.bytes(i == 1) / rate});

@@ -17,33 +17,22 @@ std::size_t enter(Timer& timer, Operands& operands, const GemmOptions& options) 
   return timer.add([&](int set) { operands.multiply(options, set); });
 }
 
-/// Heddle is the timer's contender 0. While the control shows that noise decided the race, it is
-/// run again, and the run with the best control counts: those are the timings that it gives.
+/// Heddle is the timer's contender 0.
 std::vector<Timing> race_against(Peer& peer, Timer& timer, const TimerOptions& options,
                                  RaceResult& result) {
   const std::size_t fastest = peer.enter(timer, peer.fastest);
   const std::size_t again = peer.enter(timer, peer.fastest);
   const std::size_t first = peer.first == peer.fastest ? fastest : peer.enter(timer, peer.first);
-  const int attempts = options.mode == TimerMode::sustained ? 1 : kMaxAttempts;
-
-  std::vector<Timing> fairest;
-  double least_off = HUGE_VAL;
-  for (int attempt = 0; attempt < attempts && least_off > kControlTolerance; ++attempt) {
-    const std::vector<Timing> timings = timer.run();
-    const double control = timings[again].speedup_over(timings[fastest]);
-    if (!fairest.empty() && std::abs(control - 1) >= least_off) continue;
-    least_off = std::abs(control - 1);
-    fairest = timings;
-    result.peer = {peer.provider,
-                   peer.fastest.form,
-                   peer.why_not_fused,
-                   peer.fastest.config,
-                   timings[fastest].microseconds(),
-                   timings[first].microseconds(),
-                   timings[0].speedup_over(timings[fastest]),
-                   control};
-  }
-  return fairest;
+  std::vector<Timing> timings = run_fairly(timer, options, {{fastest, again}});
+  result.peer = {peer.provider,
+                 peer.fastest.form,
+                 peer.why_not_fused,
+                 peer.fastest.config,
+                 timings[fastest].microseconds(),
+                 timings[first].microseconds(),
+                 timings[0].speedup_over(timings[fastest]),
+                 timings[again].speedup_over(timings[fastest])};
+  return timings;
 }
 
 /// Of a large copy, whose bytes count twice: read and written.
@@ -61,6 +50,23 @@ double measure_bytes_per_microsecond(Stream& stream) {
 }
 
 }  // namespace
+
+std::vector<Timing> run_fairly(Timer& timer, const TimerOptions& options,
+                               const std::vector<Twins>& controls) {
+  const int attempts = options.mode == TimerMode::sustained ? 1 : kMaxAttempts;
+  std::vector<Timing> fairest;
+  double least_off = HUGE_VAL;
+  for (int attempt = 0; attempt < attempts && least_off > kControlTolerance; ++attempt) {
+    const std::vector<Timing> timings = timer.run();
+    double off = 0;
+    for (const auto& [once, again] : controls)
+      off = std::max(off, std::abs(timings[again].speedup_over(timings[once]) - 1));
+    if (!fairest.empty() && off >= least_off) continue;
+    least_off = off;
+    fairest = timings;
+  }
+  return fairest;
+}
 
 GemmOptions Track::options_with(const Config& config) const {
   GemmOptions options = options_.call;

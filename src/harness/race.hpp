@@ -56,6 +56,14 @@ struct RaceResult {
   std::string skipped;                // Why the row cannot run; empty if it can.
 };
 
+/// Two contenders that do the same work.
+using Twins = std::pair<std::size_t, std::size_t>;
+
+/// While twins differ, which shows that noise decided the race, it is run again. The run where they
+/// differ least counts.
+std::vector<Timing> run_fairly(Timer& timer, const TimerOptions& options,
+                               const std::vector<Twins>& controls);
+
 /// Races Heddle against the vendor's library on one device, and verifies what it timed.
 class Track {
  public:

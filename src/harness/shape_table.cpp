@@ -45,7 +45,9 @@ struct Header {
 
 std::optional<Header> as_header(const std::string& line) {
   for (const char separator : {',', ';', '\t', '|', ' '}) {
-    const Fields columns = split(boost::to_lower_copy(line), separator);
+    Fields columns = split(boost::to_lower_copy(line), separator);
+    for (std::string& column : columns)
+      std::ranges::replace_if(column, boost::is_any_of(" -"), '_');
     for (const Required& required : {kOfGemm, kOfInteraction}) {
       if (!std::ranges::all_of(required,
                                [&](auto it) { return std::ranges::count(columns, it) > 0; }))

@@ -57,8 +57,9 @@ inline void multiply_bands(const Interaction& call, int64_t sample, Band lines, 
   const bool same = lines.first == others.first;
   SamplePanel panels[2];
   alignas(kCacheLine) Square square{};
-  for (int64_t k = 0; k < call.packing.dim; k += kInteractionRun) {
-    const int64_t depth = abi::min(kInteractionRun, call.packing.dim - k);
+  const int64_t dim = call.packing.dim;
+  for (int64_t k = 0; k < dim; k += kInteractionRun) {
+    const int64_t depth = abi::min(kInteractionRun, dim - k);
     const auto read = [&](SamplePanel& panel, Band band) {
       panel.read(call.x, {sample, band.first, k, band.size, depth});
       for (int64_t row = band.size; row % kBlockRows != 0; ++row)
@@ -167,17 +168,17 @@ inline void store_gradient(const Interaction& call, const Tile& block, float* su
 inline void interact_backward(const Interaction& call, const Tile& block) {
   constexpr int64_t kWide = kBlockColumns * kLanes<float>;
   const auto [sample, first_row, column, rows, columns] = block;
-  const bool one_band = call.packing.features <= kInteractionBand;
+  const int64_t features = call.packing.features;
   std::array next{NextSample{call, call.x, block}, NextSample{call, call.grad, block}};
   SamplePanel x;
   SamplePanel all_sums;
   alignas(kCacheLine) Square square;
-  for (int64_t k = 0; k < call.packing.features; k += kInteractionBand) {
+  for (int64_t k = 0; k < features; k += kInteractionBand) {
     const Band band = Band::at(call, k);
     read_square(square, call, sample, {first_row, rows}, band);
     x.read(call.x, {sample, k, column, band.size, columns});
     for (int64_t row = 0; row < rows; row += kBlockRows) {
-      float* const sums = all_sums.rows[one_band ? 0 : row];
+      float* const sums = all_sums.rows[features <= kInteractionBand ? 0 : row];
       for (int64_t done = 0; done < columns;) {
         const bool wide = done + kWide <= columns;
         for (int i = 0; i < 4; ++i) next[i % 2].prefetch_a_feature();
@@ -185,7 +186,7 @@ inline void interact_backward(const Interaction& call, const Tile& block) {
         add(square[row], &x.rows[0][done], band.size, sums + done, k == 0);
         done += wide ? kWide : kLanes<float>;
       }
-      if (k + band.size < call.packing.features) continue;
+      if (k + band.size < features) continue;
       store_gradient(
           call,
           {sample, first_row + row, column, abi::min<int64_t>(kBlockRows, rows - row), columns},
