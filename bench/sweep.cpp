@@ -95,9 +95,13 @@ int main(int argc, char** argv) try {
   std::vector<Config> pins(words.size() == 3 ? 1 : 0);
   for (std::size_t i = 3; i < words.size(); ++i) pins.emplace_back(words[i]);
 
+  const std::vector<Row> rows = read_shapes(words[0]).rows;
+  if (rows.empty()) throw std::invalid_argument{words[0] + " has no GEMMs"};
+
   Stream stream{Device::best()};
   std::vector<Entry> entries;
-  for (const Row& row : read_shapes(words[0]).rows)
+  entries.reserve(rows.size());
+  for (const Row& row : rows)
     entries.push_back(entry_for(row, pins, std::stoul(words[1]), stream.device()));
   compile_in_parallel(entries, stream.device());
 
