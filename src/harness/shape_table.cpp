@@ -46,8 +46,6 @@ struct Header {
 std::optional<Header> as_header(const std::string& line) {
   for (const char separator : {',', ';', '\t', '|', ' '}) {
     Fields columns = split(boost::to_lower_copy(line), separator);
-    for (std::string& column : columns)
-      std::ranges::replace_if(column, boost::is_any_of(" -"), '_');
     for (const Required& required : {kOfGemm, kOfInteraction}) {
       if (!std::ranges::all_of(required,
                                [&](auto it) { return std::ranges::count(columns, it) > 0; }))
@@ -55,7 +53,10 @@ std::optional<Header> as_header(const std::string& line) {
       // In a title such as "shapes as m n k", the letters are not columns.
       const bool is_title = separator == ' ' && columns[0] != "name" && columns[0].size() > 1 &&
                             std::ranges::count(required, columns[0]) == 0;
-      if (!is_title) return Header{separator, columns, required};
+      if (is_title) continue;
+      for (std::string& column : columns)
+        std::ranges::replace_if(column, boost::is_any_of(" -"), '_');
+      return Header{separator, columns, required};
     }
   }
   return {};
