@@ -219,11 +219,9 @@ TEST_F(OnCpu, EveryInstructionSetInteracts) {
     for (int i = 0; i < 12; ++i) {
       InteractionOperands it{random_interaction(random), stream()};
       const InteractionCase& problem = it.problem;
-      InteractionGradients gradients{it.grad.view(0), {}, problem.add_dense_grad};
-      if (it.dense_grad) gradients.dense_grad = it.dense_grad->view(0);
       for (const detail::InteractionCall& call :
            {detail::InteractionCall{it.x.view(0), it.out.view(0), problem.options},
-            {it.x.view(0), it.upstream.view(0), gradients, problem.options}})
+            {it.x.view(0), it.upstream.view(0), it.gradients(0), problem.options}})
         detail::cpu::make_interactor(isa)->run(call.call(), detail::queue_of(stream()));
       EXPECT_EQ(check_forward(it) + check_backward(it), "") << text(problem);
     }

@@ -2,7 +2,7 @@
 
 #include "gpu/cuda/cuda.hpp"
 #include "gpu/gemm.hpp"
-#include "plan/interaction.hpp"
+#include "harness/compile.hpp"
 #include "tests/fusions.hpp"
 #include "tests/interactions.hpp"
 #include "tests/variants.hpp"
@@ -97,8 +97,7 @@ TEST_F(NvidiaBuild, InteractionsAreClean) {
   for (const InteractionCase& problem : interaction_variants()) {
     for (const detail::Interaction& call : calls_of(problem)) {
       for (const char* architecture : {"sm_90a", "sm_80"}) {
-        const auto source = detail::interaction_source(
-            plan_interaction(call, gpu_of(architecture)).config, call.type);
+        const auto source = harness::interaction_source_for(call, gpu_of(architecture));
         SCOPED_TRACE(source.entry);
         expect_clean(report_on(source, architecture));
       }

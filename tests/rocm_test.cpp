@@ -6,7 +6,7 @@
 #include "gpu/gemm.hpp"
 #include "gpu/hip/api.hpp"
 #include "gpu/hip/hip.hpp"
-#include "plan/interaction.hpp"
+#include "harness/compile.hpp"
 #include "tests/fusions.hpp"
 #include "tests/interactions.hpp"
 #include "tests/variants.hpp"
@@ -97,8 +97,7 @@ TEST_F(Rocm, InteractionsHaveMfmaAndNoSpills) {
   for (const InteractionCase& problem : interaction_variants()) {
     for (const detail::Interaction& call : calls_of(problem)) {
       const char* architecture = std::array{"gfx90a", "gfx942", "gfx950"}.at(turn++ % 3);
-      const auto source = detail::interaction_source(
-          plan_interaction(call, gpu_of(architecture)).config, call.type);
+      const auto source = harness::interaction_source_for(call, gpu_of(architecture));
       SCOPED_TRACE(source.entry + "; " + architecture);
       const std::string listing = listing_of(source, architecture);
       EXPECT_NE(listing.find("v_mfma_"), std::string::npos);

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "harness/reference.hpp"
+#include "harness/written.hpp"
 
 namespace heddle::harness {
 namespace {
@@ -62,13 +63,9 @@ class Checker {
   void check(const Outcome& outcome, std::string name) {
     const Buffer& buffer =
         outcome.target ? buffer_of(*outcome.target, operands_, set_) : operands_.d;
-    Written written{std::move(name), buffer.layout(), {buffer, set_}};
-    if (const auto offset = written.snapshot.stray_write()) {
-      verdict_.fault = fmt::format("memory outside {} was written, {} elements from its first",
-                                   written.name, *offset);
-      return;
-    }
-    const auto [rows, columns, batch] = written.layout.shape;
+    Written written{std::move(name), buffer, set_};
+    if (fails(written.check_outside())) return;
+    const auto [rows, columns, batch] = written.shape();
     if (std::min({rows, columns, batch}) == 0) return;
     outcome.sink == Sink::store ? check_matrix(outcome, written)
                                 : check_reduction(outcome, written);
@@ -82,21 +79,15 @@ class Checker {
   }
 
  private:
-  struct Written {
-    std::string name;
-    Layout layout;
-    Buffer::Snapshot snapshot;
-  };
+  bool fails(const std::string& fault) {
+    if (!fault.empty()) verdict_.fault = fault;
+    return !fault.empty();
+  }
 
   bool holds(Written& written, int64_t batch, int64_t row, int64_t column, Interval expected) {
-    const double found = written.snapshot.at(batch, row, column);
-    if (!expected.admits(found, written.layout.type)) {
-      verdict_.fault = fmt::format("{}({}, {}) of matrix {} is {}, and should be {}", written.name,
-                                   row, column, batch, found, expected.middle());
-      return false;
-    }
+    if (fails(written.check(batch, row, column, expected))) return false;
     if (std::isfinite(expected.high - expected.low)) {
-      squares_ += std::pow(found - expected.middle(), 2);
+      squares_ += std::pow(written.at(batch, row, column) - expected.middle(), 2);
       ++verdict_.bounded;
     } else {
       ++verdict_.unbounded;
@@ -117,7 +108,7 @@ class Checker {
   }
 
   void check_reduction(const Outcome& outcome, Written& written) {
-    const auto [rows, columns, groups] = written.layout.shape;
+    const auto [rows, columns, groups] = written.shape();
     const auto [m, n, batch] = problem_.d.shape;
     const int64_t members = groups == batch ? 1 : batch;
     const int64_t terms = detail::sums_operand(outcome.sink) ? 1

@@ -44,6 +44,10 @@ void prepare_in_parallel(std::span<const Call> calls, Device device) {
   });
 }
 
+KernelSource interaction_source_for(const Interaction& call, const Target& target) {
+  return interaction_source(plan_interaction(call, target).config, call.type);
+}
+
 Precompiler::Precompiler(Target target)
     : target_(std::move(target)), stores_(TuningStore::all_for(target_.architecture)) {}
 
@@ -68,8 +72,7 @@ Config Precompiler::add(const Call& call) {
 void Precompiler::add(const InteractionCase& problem) {
   for (const Interaction& call : calls_of(problem)) {
     if (call.empty()) continue;
-    const auto [entry, text] =
-        interaction_source(plan_interaction(call, target_).config, call.type);
+    const auto [entry, text] = interaction_source_for(call, target_);
     entries_.emplace(text, entry);
   }
 }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "codegen/source.hpp"
 #include "core/target.hpp"
 #include "harness/interaction_case.hpp"
 #include "heddle/gemm.hpp"
@@ -21,6 +22,10 @@ struct Call {
 
 /// Compiles and loads the calls' kernels. A call that fails here fails again when it is made.
 void prepare_in_parallel(std::span<const Call> calls, Device device);
+
+/// The kernel of a call that is not empty.
+detail::KernelSource interaction_source_for(const detail::Interaction& call,
+                                            const detail::Target& target);
 
 struct CachedKernel {
   std::string name;

@@ -115,14 +115,18 @@ void InteractionOperands::poison_outputs() {
   if (dense_grad) dense_grad->poison(stream);
 }
 
+InteractionGradients InteractionOperands::gradients(int set) {
+  InteractionGradients views{.grad = grad.view(set), .add_dense_grad = problem.add_dense_grad};
+  if (dense_grad) views.dense_grad = dense_grad->view(set);
+  return views;
+}
+
 void InteractionOperands::forward(int set) {
   interact(x.view(set), out.view(set), stream, problem.options);
 }
 
 void InteractionOperands::backward(int set) {
-  InteractionGradients gradients{.grad = grad.view(set), .add_dense_grad = problem.add_dense_grad};
-  if (dense_grad) gradients.dense_grad = dense_grad->view(set);
-  interact_backward(x.view(set), upstream.view(set), gradients, stream, problem.options);
+  interact_backward(x.view(set), upstream.view(set), gradients(set), stream, problem.options);
 }
 
 }  // namespace heddle::harness

@@ -72,6 +72,7 @@ struct InteractionOperands {
   InteractionOperands(const InteractionCase& problem, Stream& stream, int sets = 1);
 
   void poison_outputs();
+  InteractionGradients gradients(int set);
   void forward(int set = 0);
   void backward(int set = 0);
 

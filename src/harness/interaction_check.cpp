@@ -1,7 +1,5 @@
 #include "harness/interaction_check.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <deque>
@@ -9,7 +7,7 @@
 #include <numeric>
 
 #include "harness/check.hpp"
-#include "harness/interval.hpp"
+#include "harness/written.hpp"
 
 namespace heddle::harness {
 namespace {
@@ -29,7 +27,7 @@ class InteractionChecker {
   }
 
   std::string forward() {
-    Output out = open(operands_.out, "out");
+    Written out = open(operands_.out, "out");
     for (const int64_t sample : samples(problem_.packed.shape.columns)) {
       std::map<int64_t, Line> x;
       for (const int64_t feature : sample_indices(features_, kMostResults >> 10))
@@ -51,9 +49,9 @@ class InteractionChecker {
   }
 
   std::string backward() {
-    std::deque<Output> grad;
+    std::deque<Written> grad;
     for (const Buffer& buffer : operands_.grad.buffers) grad.push_back(open(buffer, "grad"));
-    std::optional<Output> dense_grad;
+    std::optional<Written> dense_grad;
     if (operands_.dense_grad) dense_grad.emplace(open(*operands_.dense_grad, "dense_grad"));
     for (const int64_t sample : samples(features_ * std::max(dim_, features_))) {
       const std::map<int64_t, Line> s = rows_of_s(sample);
@@ -74,25 +72,14 @@ class InteractionChecker {
   }
 
  private:
-  struct Output {
-    const char* name;
-    Type type;
-    Buffer::Snapshot snapshot;
-  };
-
-  Output open(const Buffer& buffer, const char* name) {
-    Output output{name, buffer.layout().type, {buffer, set_}};
-    if (const auto offset = output.snapshot.stray_write())
-      fault_ =
-          fmt::format("memory outside {} was written, {} elements from its first", name, *offset);
-    return output;
+  Written open(const Buffer& buffer, const char* name) {
+    Written written{name, buffer, set_};
+    if (fault_.empty()) fault_ = written.check_outside();
+    return written;
   }
 
-  void expect(Output& output, int64_t batch, int64_t row, int64_t column, Interval expected) {
-    const double found = output.snapshot.at(batch, row, column);
-    if (!fault_.empty() || expected.admits(found, output.type)) return;
-    fault_ = fmt::format("{}({}, {}) of matrix {} is {}, and should be {}", output.name, row,
-                         column, batch, found, expected.middle());
+  void expect(Written& written, int64_t batch, int64_t row, int64_t column, Interval expected) {
+    if (fault_.empty()) fault_ = written.check(batch, row, column, expected);
   }
 
   [[nodiscard]] Indices samples(int64_t results_each) const {

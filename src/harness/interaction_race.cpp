@@ -14,10 +14,7 @@ namespace {
 
 /// Enough for the forward, which touches less.
 TimerOptions timing_for(Track& track, const InteractionRow& row) {
-  TimerOptions timing = track.options().timer;
-  const auto bytes = static_cast<std::size_t>(std::min(row.bytes(false), 1e18));
-  timing.sets = track.options().rotate ? sets_to_rotate(track.stream().device(), bytes) : 1;
-  return timing;
+  return track.timing_for(static_cast<std::size_t>(std::min(row.bytes(false), 1e18)));
 }
 
 void enter_both(Timer& timer, auto& contender) {

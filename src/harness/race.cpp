@@ -75,9 +75,12 @@ GemmOptions Track::options_with(const Config& config) const {
 }
 
 TimerOptions Track::timing_for(const Case& problem) const {
+  return timing_for(Operands::bytes_for(problem));
+}
+
+TimerOptions Track::timing_for(std::size_t bytes_per_set) const {
   TimerOptions timing = options_.timer;
-  timing.sets =
-      options_.rotate ? sets_to_rotate(stream_.device(), Operands::bytes_for(problem)) : 1;
+  timing.sets = options_.rotate ? sets_to_rotate(stream_.device(), bytes_per_set) : 1;
   return timing;
 }
 

@@ -83,6 +83,7 @@ class Track {
   [[nodiscard]] GemmOptions options_with(const Config& config) const;
   /// The timer's options, with the sets that a case needs.
   [[nodiscard]] TimerOptions timing_for(const Case& problem) const;
+  [[nodiscard]] TimerOptions timing_for(std::size_t bytes_per_set) const;
   /// Of a large copy, which is measured once.
   double bytes_per_microsecond();
 
