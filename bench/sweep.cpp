@@ -74,7 +74,7 @@ bool race(const Entry& entry, int rounds, Stream& stream) {
 
   for (std::size_t i = 0; i < configs.size(); ++i) {
     fmt::print("{},{},{},{},{},{},{},{},{},\"{}\",{:.3f},{:.3f}\n", row.m, row.n, row.k, row.batch,
-               name(row.input), name(row.output_type()), row.layout, row.epilogue, i,
+               name(row.input), name(row.output_type()), row.layout, row.epilogue_name(), i,
                configs[i].text(), mean(timings[i]), mean(timings[vendor]));
   }
   std::fflush(stdout);

@@ -126,7 +126,8 @@ void add_problem_flags(CLI::App& command, harness::Row& row) {
   add("-n", "INT", "Columns of B and D")->required();
   add("-k", "INT", "Columns of A and rows of B")->required();
   add("--batch", "INT", "Number of matrices (default: 1)");
-  add("--input", "TYPE", "Type of A and B: f16, bf16, tf32, f32, f64 or i8 (default: bf16)");
+  add("--input", "TYPE",
+      "Type of A and B: f16, bf16, tf32, f32, f64, i8, e4m3 or e5m2 (default: bf16)");
   add("--output", "TYPE", "Type of D (default: as the input; f32 for tf32, i32 for i8)");
   add("--layout", "TEXT", "r (row-major) or c (column-major) for A, B and D (default: rcr)");
   add("--epilogue", "TEXT", "none");

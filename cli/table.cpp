@@ -126,7 +126,7 @@ std::string notes(Device device, Results results) {
     }
     if (result.tuned) tuned.push_back(title);
     if (!result.why_no_peer.empty()) general.insert("No peer: " + result.why_no_peer);
-    const bool widened = device == Device::cpu() && bits(result.row.input) == 16;
+    const bool widened = device == Device::cpu() && bits(result.row.input) <= 16;
     if (const auto& peer = result.peer) {
       general.insert("Peer: " + peer->provider + (widened ? ", in f32 for 16-bit rows" : ""));
       if (!peer->why_not_fused.empty()) general.insert("No fused peer: " + peer->why_not_fused);

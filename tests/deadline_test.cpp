@@ -71,6 +71,15 @@ TEST_P(Waits, AMissingChunkIsNamedAndIsNanAndTheNextCallIsRight) {
   EXPECT_THAT(finished.read(), Each(3));
 }
 
+TEST_P(Waits, AMissingChunkIsNanInAFormatWhereOnesAreANumber) {
+  const ShortDeadline deadline;
+  Operands operands{plain(440, 16, 16, "rcr", Type::f16, Type::e4m3_fnuz), stream()};
+  FlagArray never{device(), 5};
+  operands.multiply(waiting(never));
+  EXPECT_THAT([&] { stream().synchronize(); }, misses(0));
+  EXPECT_TRUE(std::isnan(harness::Buffer::Snapshot{operands.d, 0}.at(0, 439, 15)));
+}
+
 TEST_P(Waits, TheErrorGoesOnceToTheNextCallOnThatStream) {
   const ShortDeadline deadline;
   Operands operands{problem(), stream()};

@@ -22,10 +22,18 @@ inline Case fused(Case problem, std::vector<Layout> in, std::vector<Layout> out,
 
 /// With an epilogue of the suites. For a gate, n is the width of B.
 inline Case named(const std::string& epilogue, int64_t m, int64_t n, int64_t k,
-                  const std::string& layout = "rcr", Type input = Type::bf16) {
-  return harness::Row{
-      .m = m, .n = n, .k = k, .input = input, .layout = layout, .epilogue = epilogue}
-      .to_case();
+                  const std::string& layout = "rcr", Type input = Type::bf16,
+                  std::optional<Type> output = {}) {
+  harness::Row row{.m = m, .n = n, .k = k, .input = input, .output = output, .layout = layout};
+  row.set_epilogue(epilogue);
+  return row.to_case();
+}
+
+/// `b` is as for A: its lines come first.
+inline Case scaled(Case problem, ScaleBlock a, ScaleBlock b) {
+  problem.scale_a = harness::ScaleLayout::of(problem.a.shape, a);
+  problem.scale_b = harness::ScaleLayout::of(problem.b.shape, b.transposed());
+  return problem;
 }
 
 /// Every way to reduce, of a value that is not zero outside D. `batch` is that of the targets.
@@ -54,6 +62,26 @@ inline std::vector<Case> fused_variants() {
           named("masked_silu", 4096, 4096, 4096),
           named("dgelu_dbias", 256, 256, 256, "rcc", Type::f64),
           with_every_reduction(plain(512, 512, 512, "rcr", Type::i8), 1)};
+}
+
+/// Each kind of scale and of output, at the sizes of a model.
+inline std::vector<Case> fp8_variants(Type input) {
+  const auto of = [&](const char* epilogue, int64_t m, int64_t n, int64_t k,
+                      Type output = Type::bf16) {
+    return named(epilogue, m, n, k, "rcr", input, output);
+  };
+  Case fast = of("scale_tensor", 8192, 4096, 4096, input);
+  fast.fast_accumulation = true;
+  Case weights_only = of("scale_row", 16, 4096, 4096);
+  weights_only.a.type = Type::bf16;
+  return {of("scale_tensor", 8192, 6144, 4096),
+          of("scale_row_bias", 16, 4096, 14336),
+          of("scale_block", 4096, 7168, 2048),
+          of("scale_block", 128, 7168, 16384),
+          of("scale_block_swiglu", 4096, 4096, 7168),
+          fast,
+          weights_only,
+          with_every_reduction(scaled(of("none", 4096, 4096, 4096), {1, 128}, {1, 128}), 1)};
 }
 
 }  // namespace heddle::test

@@ -7,18 +7,19 @@ namespace heddle::test {
 /// Seeded random problems over sizes, types, strides, alignments, options and configurations.
 class Generator {
  public:
-  explicit Generator(unsigned seed) : random_(seed) {}
+  /// If `quantized`, A or B has 8 bits, and they may have scales.
+  explicit Generator(unsigned seed, bool quantized = false)
+      : random_(seed), quantized_(quantized) {}
 
   Case problem() {
-    const Type input = one_in(2) ? pick(random_, kInputs) : pick(random_, {Type::f16, Type::bf16});
-    const Type output = pick(random_, outputs_of(input));
+    const auto [input, weights, output] = quantized_ ? quantized_types() : plain_types();
     const bool integers = output == Type::i32;
     const int64_t m = extent();
     const int64_t n = extent();
     const int64_t k = extent();
     const int64_t batch = pick(random_, {1, 1, 2, 3});
 
-    Case problem{layout(input, {m, k, batch}, true), layout(input, {k, n, batch}, true),
+    Case problem{layout(input, {m, k, batch}, true), layout(weights, {k, n, batch}, true),
                  layout(output, {m, n, batch}, false)};
     problem.values = one_in(2) ? Values::normal : Values::small_integers;
     problem.alpha = pick(random_, {1.0, 1.0, -2.0, integers ? 7 : 0.25, 0.0});
@@ -28,6 +29,7 @@ class Generator {
       const Type c = integers || bits(input) > 16 ? output : pick(random_, outputs_of(Type::f16));
       if (!problem.c_is_d) problem.c = layout(c, {m, n, batch}, true);
     }
+    if (quantized_) add_scales(problem);
     return problem;
   }
 
@@ -44,6 +46,33 @@ class Generator {
 
  protected:
   bool one_in(unsigned count) { return random_() % count == 0; }
+
+  /// Of A, B and D.
+  std::array<Type, 3> plain_types() {
+    const Type input = one_in(2) ? pick(random_, kInputs) : pick(random_, {Type::f16, Type::bf16});
+    return {input, input, pick(random_, outputs_of(input))};
+  }
+
+  std::array<Type, 3> quantized_types() {
+    const auto fp8 = [&] {
+      return one_in(6) ? pick(random_, kFp8) : pick(random_, {Type::e4m3, Type::e5m2});
+    };
+    std::array types{fp8(), fp8(), one_in(4) ? fp8() : pick(random_, outputs_of(Type::f16))};
+    if (one_in(4)) types.at(random_() % 2) = pick(random_, {Type::f16, Type::bf16, Type::i8});
+    return types;
+  }
+
+  void add_scales(Case& problem) {
+    const auto scales = [&](Shape matrix, ScaleBlock block) {
+      const Shape shape = harness::ScaleLayout::of(matrix, block).values.shape;
+      return harness::ScaleLayout{layout(Type::f32, shape, true), block};
+    };
+    problem.scale_a = problem.scale_b = std::nullopt;
+    if (!one_in(5)) problem.scale_a = scales(problem.a.shape, pick(random_, kScaleBlocks));
+    if (!one_in(5))
+      problem.scale_b = scales(problem.b.shape, pick(random_, kScaleBlocks).transposed());
+    problem.fast_accumulation = one_in(4);
+  }
 
   /// Often on or beside the edge of a tile or a vector.
   int64_t extent() {
@@ -67,6 +96,7 @@ class Generator {
   }
 
   std::mt19937 random_;
+  bool quantized_;
 };
 
 /// For each seed, on the CPU and on a GPU.

@@ -82,6 +82,22 @@ TEST_P(EpilogueBuild, IsClean) {
 
 INSTANTIATE_TEST_SUITE_P(, EpilogueBuild, testing::Range(std::size_t{0}, fused_variants().size()));
 
+using Fp8Build = NvidiaBuild;
+
+TEST_P(Fp8Build, IsClean) {
+  const Case problem = fp8_variants(Type::e4m3).at(GetParam());
+  for (const char* architecture : {"sm_90a", GetParam() % 2 == 0 ? "sm_80" : "sm_89"}) {
+    for (const auto& source :
+         detail::gpu::sources_for(request_for(problem), gpu_of(architecture))) {
+      SCOPED_TRACE(source.entry + "; " + text(problem));
+      expect_clean(report_on(source, architecture));
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, Fp8Build,
+                         testing::Range(std::size_t{0}, fp8_variants(Type::e4m3).size()));
+
 TEST_F(NvidiaBuild, KernelsWithSignalsAreClean) {
   for (const auto& [problem, options] : signalled_variants()) {
     for (const char* architecture : {"sm_90a", "sm_80"}) {
@@ -109,6 +125,8 @@ TEST_F(NvidiaBuild, HelpersAreClean) {
   for (const auto& source :
        {detail::idle_source(), detail::settle_source(), detail::flag_helper_source()})
     expect_clean(report_on(source));
+  expect_clean(report_on(detail::quantize_source(Type::bf16, Type::e4m3, false, true)));
+  expect_clean(report_on(detail::quantize_source(Type::f32, Type::e5m2_fnuz, true, false)));
   for (const Type type : {Type::i8, Type::f16, Type::tf32}) {
     const detail::Routes routes =
         route(request_for(plain(9, 9, 999, "rrr", type)).problem, SIZE_MAX).value();

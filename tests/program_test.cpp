@@ -153,7 +153,7 @@ TEST_P(Program, BadInputExitsWithTwo) {
            {"gemm -m 8 -n 8 -k 8 --lda 7", "lda: the leading dimension is 7"},
            {"gemm -m 8 -n 8 -k 8 --ldd 9223372036854775807", "more than any memory"},
            {"gemm -m 8 -n 8 -k 8 --config tile=3x3x3", "config: "},
-           {"gemm -m 8 -n 8 -k 8 --input fp8", "lacks the input e4m3"},
+           {"gemm -m 8 -n 8 -k 8 --input f32 --epilogue scale_block", "scale_a varies along k"},
            {"gemm -m 8 -n 8 -k 8 --split-k 0", "--split-k is 0"},
            {"gemm -m 8 -n 8 -k 8 --split-k 2 --config split=3", "--config has split=3"},
            {"gemm -m 8 -n 8 -k 8 --max-sms -1", "--max-sms is '-1'"},
@@ -183,13 +183,12 @@ TEST(Commands, ResultsThatCannotBeWrittenAreAFailure) {
 
 TEST(Commands, RowsThatCannotRunAreListed) {
   for (const auto& [flag, status] : {std::pair{"--dry-run", 0}, {"--device cpu", 2}}) {
-    const Outcome outcome = run_heddle(fmt::format("bench /dev/stdin '{0}/bench/shapes/fp8.csv' "
-                                                   "{1}",
-                                                   HEDDLE_ROOT, flag),
-                                       R"(printf 'm,n,k,input,output\n8,8,8,f32,bf16' |)");
+    const Outcome outcome = run_heddle(
+        fmt::format("bench /dev/stdin {}", flag),
+        R"(printf 'm,n,k,input,output,weights\n8,8,8,f32,bf16,\n8,8,8,bf16,bf16,sparse' |)");
     EXPECT_EQ(outcome.status, status);
-    EXPECT_THAT(outcome.out, testing::AllOf(HasSubstr("D is bf16"), HasSubstr("the input e4m3"),
-                                            HasSubstr("the epilogue scale_row")));
+    EXPECT_THAT(outcome.out,
+                testing::AllOf(HasSubstr("D is bf16"), HasSubstr("the weights sparse")));
   }
 }
 

@@ -14,18 +14,21 @@ using detail::Sink;
 struct Recipe {
   unsigned seed;
   bool integers;
-  int gate;  // The matrices that hold its weights; 0 for no gate.
+  int gate;                             // The matrices that hold its weights; 0 for no gate.
+  std::optional<ScaleBlock> scaled_up;  // If the gate has a second matrix, with scales.
   std::vector<Per> inputs;
   std::vector<Sink> outputs;
 
   Epilogue operator()(const Tensors& tensors) const {
     std::mt19937 random{seed};
     std::vector<Expr> leaves{integers ? -3 : 0.75};
-    if (gate != 0) leaves.push_back(gate == 1 ? acc_up() : acc_up(tensors.in[0]));
+    std::optional<Scales> scales;
+    if (scaled_up) scales = Scales{tensors.in[1], *scaled_up};
+    if (gate != 0) leaves.push_back(gate == 1 ? acc_up() : acc_up(tensors.in[0], scales));
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       const auto load = std::array{per_element, per_row, per_column, per_matrix}.at(
           static_cast<std::size_t>(inputs[i]));
-      leaves.push_back(load(tensors.in.at(i + gate / 2)));
+      leaves.push_back(load(tensors.in.at(tensors.in.size() - inputs.size() + i)));
     }
     std::vector<Expr> made{acc()};
     for (const Expr& leaf : leaves) {
@@ -72,6 +75,11 @@ class EpilogueGenerator : public Generator {
     if (gate == 1)
       it.b = layout(it.b.type, {it.b.shape.rows, 2 * it.b.shape.columns, it.b.shape.batch}, true);
     if (gate == 2) it.fusion.in.push_back(it.b);
+    if (gate == 1 && quantized_) add_scales(it);
+    if (gate == 2 && it.scale_b) {
+      it.fusion.in.push_back(it.scale_b->values);
+      recipe.scaled_up = it.scale_b->block;
+    }
 
     for (auto count = random_() % 5; count > 0; --count) {
       const Per per = recipe.inputs.emplace_back(
@@ -110,10 +118,11 @@ class EpilogueGenerator : public Generator {
   }
 };
 
-HEDDLE_WITH_SEEDS(RandomEpilogue, 4U);
+HEDDLE_WITH_SEEDS(RandomEpilogue, 7U);
 
 TEST_P(RandomEpilogue, IsRight) {
-  EpilogueGenerator generator{std::get<1>(GetParam())};
+  const unsigned seed = std::get<1>(GetParam());
+  EpilogueGenerator generator{seed, seed >= 4};
   int64_t bounded = 0;
   int64_t unbounded = 0;
   for (int i = 0; i < (emulated() ? 3 : on_gpu() ? 12 : 25); ++i) {

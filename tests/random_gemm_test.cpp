@@ -3,10 +3,11 @@
 namespace heddle::test {
 namespace {
 
-HEDDLE_WITH_SEEDS(RandomGemm, 10U);
+HEDDLE_WITH_SEEDS(RandomGemm, 15U);
 
 TEST_P(RandomGemm, IsRight) {
-  Generator generator{std::get<1>(GetParam())};
+  const unsigned seed = std::get<1>(GetParam());
+  Generator generator{seed, seed >= 10};
   for (int i = 0; i < (emulated() ? 4 : on_gpu() ? 25 : 100); ++i) {
     Operands operands{generator.problem(), stream()};
     const GemmOptions options = generator.options(operands);

@@ -92,6 +92,23 @@ TEST_P(RocmEpilogueBuild, HasNoSpills) {
 INSTANTIATE_TEST_SUITE_P(, RocmEpilogueBuild,
                          testing::Range(std::size_t{0}, fused_variants().size()));
 
+TEST_F(Rocm, EachFormatOfFp8GoesOnlyToTheInstructionsThatReadIt) {
+  std::size_t turn = 0;
+  for (const Type type : {Type::e4m3, Type::e4m3_fnuz}) {
+    for (const Case& problem : fp8_variants(type)) {
+      const std::string architecture = std::array{"gfx90a", "gfx942", "gfx950"}.at(turn++ % 3);
+      SCOPED_TRACE(architecture + "; " + text(problem));
+      const std::string listing = listing_of(source_of({problem}, architecture), architecture);
+      EXPECT_EQ(number_in(listing, ".private_segment_fixed_size"), 0);
+      EXPECT_EQ(
+          listing.find("_fp8_fp8") != std::string::npos,
+          problem.a.type == type && architecture == (type == Type::e4m3 ? "gfx950" : "gfx942"));
+    }
+  }
+  const auto quantize = detail::quantize_source(Type::f32, Type::e4m3_fnuz, true, false);
+  EXPECT_EQ(number_in(listing_of(quantize, "gfx942"), ".private_segment_fixed_size"), 0);
+}
+
 TEST_F(Rocm, InteractionsHaveMfmaAndNoSpills) {
   std::size_t turn = 0;
   for (const InteractionCase& problem : interaction_variants()) {

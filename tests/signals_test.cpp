@@ -30,6 +30,7 @@ class Chunks : public OnEachDevice {
     std::vector<Withheld> inputs;
     inputs.emplace_back(columns ? operands.b.view(0).transposed() : operands.a.view(0), stream());
     if (!operands.in.empty()) inputs.emplace_back(operands.in[0].view(0), stream());
+    if (operands.scale_a) inputs.emplace_back(operands.scale_a->view(0), stream());
     const int64_t count = abi::ceil_div(d.shape().rows, signals.chunk);
     FlagArray arrived{device(), static_cast<std::size_t>(count + 1)};
     FlagArray finished{device(), static_cast<std::size_t>(count + 1)};
@@ -67,6 +68,12 @@ TEST_P(Chunks, GoThroughInLockStepFromThePivot) {
                    "split=2,parts=parallel", blocks());
   expect_lock_step(plain(n, 440, 131, "rcc"), {.chunk = 128, .pivot = 3, .along = Along::columns},
                    "", blocks());
+}
+
+TEST_P(Chunks, GoThroughWithTheirScales) {
+  const Case problem = plain(440, 72, 272, "rcr", Type::e4m3, Type::bf16);
+  for (const ScaleBlock block : {ScaleBlock::row(), ScaleBlock{1, 128}})
+    expect_lock_step(scaled(problem, block, {128, 128}), {.chunk = 128, .pivot = 2}, "", blocks());
 }
 
 TEST_P(Chunks, GoThroughEachFormOfTheKernel) {

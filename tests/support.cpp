@@ -63,7 +63,7 @@ void wait_for_other_threads() {
 
 std::vector<Type> outputs_of(Type input) {
   if (input == Type::i8) return {Type::i32, Type::f16, Type::bf16, Type::f32};
-  if (bits(input) == 16) return {Type::f16, Type::bf16, Type::f32};
+  if (bits(input) <= 16) return {Type::f16, Type::bf16, Type::f32};
   return {input == Type::f64 ? Type::f64 : Type::f32};
 }
 

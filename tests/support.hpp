@@ -26,6 +26,12 @@ inline constexpr std::array kLayouts{"rrr", "rrc", "rcr", "rcc", "crr", "crc", "
 
 inline constexpr std::array kInputs{Type::f16, Type::bf16, Type::tf32,
                                     Type::f32, Type::f64,  Type::i8};
+inline constexpr std::array kFp8{Type::e4m3, Type::e5m2, Type::e4m3_fnuz, Type::e5m2_fnuz};
+/// Those of A. B's are their transposes.
+inline constexpr std::array<ScaleBlock, 4> kScaleBlocks{
+    {ScaleBlock::tensor(), ScaleBlock::row(), {1, 128}, {128, 128}}};
+
+/// But for FP8.
 std::vector<Type> outputs_of(Type input);
 
 /// Packed matrices of small integers, so that the result must be exact.

@@ -1,4 +1,4 @@
-// The Transformer Engine entry on each device, in 16 bits. te_test.c has its whole table.
+// The Transformer Engine entry on each device, in 16 bits and FP8. te_test.c has its whole table.
 
 #include <future>
 
@@ -63,6 +63,42 @@ TEST_P(TransformerEngine, ForwardAndBothGradients) {
   accumulating.c_is_d = true;
   accumulating.beta = 1;
   expect_entry_right(accumulating, stream(), true, 0);
+}
+
+TEST_P(TransformerEngine, Fp8HasScalesAndAnAmax) {
+  Case problem =
+      fused(scaled(plain(80, 48, 272, "rcc", Type::e4m3, Type::e4m3), {}, {}),
+            {vector(80), vector(1, Type::f32)}, {vector(1, Type::f32)}, [](const Tensors& it) {
+              const Expr z = acc() + per_row(it.in[0]);
+              return Epilogue{z * per_matrix(it.in[1]), largest_magnitude(it.out[0], z)};
+            });
+  problem.b.type = Type::e5m2;
+  problem.values = Values::normal;
+  Operands it{problem, stream()};
+  stream().synchronize();
+  const auto first_of = [](std::optional<harness::Buffer>& scales) {
+    return scales ? static_cast<float*>(scales->view(0).data()) : nullptr;
+  };
+  heddle_te_tensor a{.data = it.a.view(0).data(), .dtype = HEDDLE_E4M3};
+  heddle_te_tensor b{.data = it.b.view(0).data(), .dtype = HEDDLE_E5M2};
+  heddle_te_tensor d{.data = it.d.view(0).data(), .dtype = HEDDLE_E4M3};
+  heddle_te_tensor bias{it.in[0].view(0).data(), HEDDLE_BF16};
+  const auto run = [&](bool accumulate = false) -> std::string {
+    const heddle_status status = heddle_te_gemm(
+        &a, &b, &d, &bias, nullptr, 80, 48, 272, 272, 272, 80, HEDDLE_OP_T, HEDDLE_OP_N, false,
+        nullptr, 0, accumulate, true, 0, 0, 0, false, nullptr, stream_of(stream()));
+    return status == HEDDLE_OK ? "" : heddle_last_error();
+  };
+  EXPECT_THAT(run(), testing::HasSubstr("a is e4m3, so it needs a scale_inv"));
+  a.scale_inv = first_of(it.scale_a);
+  b.scale_inv = first_of(it.scale_b);
+  d.scale = static_cast<float*>(it.in[1].view(0).data());
+  d.amax = static_cast<float*>(it.out[0].view(0).data());
+  EXPECT_THAT(run(true), testing::HasSubstr("accumulate is true"));
+  EXPECT_EQ(run(), "");
+  EXPECT_EQ(check(it).fault, "");
+  bias.dtype = HEDDLE_E4M3;
+  EXPECT_THAT(run(), testing::HasSubstr("bias is e4m3"));
 }
 
 /// D = transpose(A) * B, cut along m or n.

@@ -166,8 +166,6 @@ static void expect_refusal(Call call, heddle_status status, const char* words) {
 
 static void test_refusals(void) {
   int32_t counter = 0;
-  REFUSED(dtype, HEDDLE_E4M3, HEDDLE_UNSUPPORTED, "a is HEDDLE_E4M3");
-  REFUSED(dtype, HEDDLE_E5M2_FNUZ, HEDDLE_UNSUPPORTED, "a is HEDDLE_E5M2_FNUZ");
   REFUSED(dtype, HEDDLE_F16, HEDDLE_UNSUPPORTED, "A is f16 and B is f32");
   REFUSED(dtype, 99, HEDDLE_INVALID_ARGUMENT, "a has dtype 99");
   REFUSED(counter, &counter, HEDDLE_INVALID_ARGUMENT, "m_split is 2 and n_split is 3");

@@ -72,7 +72,8 @@ TEST_P(Validation, IntegersAndTf32) {
   const auto unsupported = [](const char* words) { return fails(ErrorCode::unsupported, words); };
   const View x = as(0, Type::i8);
   const View sums = as(2048, Type::i32);
-  EXPECT_THAT(call(x, x, as(2048, Type::i8)), unsupported("i8 inputs give f16, bf16, f32 or i32"));
+  EXPECT_THAT(call(x, x, as(2048, Type::i8)),
+              unsupported("i8 inputs give f16, bf16, f32, i32, e4m3"));
   EXPECT_THAT(call(as(0, Type::tf32), as(0, Type::tf32), as(2048, Type::tf32)),
               unsupported("D is tf32, but tf32 inputs give f32"));
   EXPECT_THAT(call(as(0, Type::i32), as(0, Type::i32), sums), unsupported("A and B are i32"));
@@ -81,6 +82,65 @@ TEST_P(Validation, IntegersAndTf32) {
   for (const double alpha : {0.5, 2147483648.0, std::numeric_limits<double>::quiet_NaN()})
     EXPECT_THAT(call(x, x, sums, {.alpha = alpha}), refuses("but D is i32, so it must be an i32"));
   EXPECT_THAT(call(x, x, sums, {.beta = 0.5, .c = sums}), refuses("beta is 0.5"));
+}
+
+TEST_P(Validation, Scales) {
+  const auto floats = [&](Shape shape, int64_t element = 3072) {
+    return view(element, shape, {shape.columns, 1}, Type::f32);
+  };
+  const auto with = [&](const GemmOptions& options) { return call(a(), b(), d(), options); };
+  const auto unsupported = [](const char* words) { return fails(ErrorCode::unsupported, words); };
+  const Scales one{floats({1, 1})};
+  EXPECT_THAT(with({.scale_a = Scales{floats({16, 1})}}),
+              refuses("scale_a is 16 x 1, but must be 1 x 1"));
+  EXPECT_THAT(with({.scale_b = Scales{floats({1, 15}), ScaleBlock::column()}}),
+              refuses("scale_b is 1 x 15, but must be 1 x 16"));
+  EXPECT_THAT(with({.scale_a = Scales{floats({1, 16}), {1, 128}}}),
+              refuses("scale_a is 1 x 16, but must be 16 x 1"));
+  EXPECT_THAT(with({.scale_a = Scales{floats({1, 16}), ScaleBlock::column()}}),
+              refuses("scale_a's block is all x 1"));
+  EXPECT_THAT(with({.scale_b = Scales{floats({1, 1}), {0, -1}}}),
+              refuses("scale_b's block is 0 x -1"));
+  EXPECT_THAT(with({.scale_a = Scales{view(3072, {1, 1})}}),
+              unsupported("scale_a is f16, but must be f32"));
+  EXPECT_THAT(with({.scale_a = Scales{floats({1, 1}).batched(2, 1)}}),
+              refuses("scale_a has batch 2"));
+  EXPECT_THAT(with({.scale_b = Scales{floats({1, 1}, 2048)}}), refuses("overlaps scale_b"));
+  EXPECT_THAT(with({.scale_b = Scales{{nullptr, Type::f32, {1, 1}, {1, 1}}}}),
+              refuses("scale_b is null"));
+  EXPECT_THAT(with({.provider = Provider::vendor, .scale_a = one}),
+              unsupported("scale_a needs Heddle's own kernels"));
+  EXPECT_THAT(with({.epilogue = {acc() * acc_up(b())}, .scale_b = one}),
+              refuses("acc_up's matrix has no scales, but B has"));
+
+  const View bytes = view(0, {16, 16}, {16, 1}, Type::i8);
+  EXPECT_THAT(
+      call(bytes, bytes, floats({16, 16}, 2048), {.scale_a = Scales{floats({1, 1}), {128, 128}}}),
+      unsupported("scale_a varies along k"));
+  EXPECT_THAT(call(bytes, bytes, view(2048, {16, 16}, {16, 1}, Type::i32), {.scale_a = one}),
+              unsupported("scale_a is given, but D is i32"));
+  EXPECT_THAT(call(floats({16, 16}, 0), bytes, d()), unsupported("A is f32 and B is i8"));
+}
+
+TEST_P(Validation, Quantize) {
+  const auto quantizing = [&](const View& x, const View& to, const View& scales,
+                              ScaleBlock block = {}) {
+    return [=, this] { quantize(x, to, scales, block, stream()); };
+  };
+  const auto bytes = [&](int64_t element, Shape shape = {16, 16}, Strides strides = {16, 1}) {
+    return view(element, shape, strides, Type::e4m3);
+  };
+  const View scale = view(3072, {1, 1}, {1, 1}, Type::f32);
+  EXPECT_THAT(quantizing(bytes(0), bytes(2048), scale), fails(ErrorCode::unsupported, "x is e4m3"));
+  EXPECT_THAT(quantizing(a(), d(), scale), fails(ErrorCode::unsupported, "quantized is f16"));
+  EXPECT_THAT(quantizing(a(), bytes(2048, {16, 8}), scale), refuses("quantized is 16 x 8"));
+  EXPECT_THAT(quantizing(a(), bytes(2048), scale, {32, 1}), refuses("block is 32 x 1"));
+  EXPECT_THAT(quantizing(a(), bytes(2048), scale, ScaleBlock::row()),
+              refuses("scales is 1 x 1, but must be 16 x 1"));
+  EXPECT_THAT(quantizing(a(), bytes(2048), scale.batched(2, 1)), refuses("scales has batch 2"));
+  EXPECT_THAT(quantizing(a(), bytes(0), scale), refuses("overlaps x"));
+  EXPECT_THAT(quantizing(a(), bytes(3072), scale), refuses("overlaps quantized"));
+  EXPECT_THAT(quantizing(a(), bytes(2048, {16, 16}, {0, 1}), scale), refuses("quantized"));
 }
 
 TEST_P(Validation, NullPointers) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "heddle/export.hpp"
+#include "heddle/scales.hpp"
 #include "heddle/view.hpp"
 
 namespace heddle {
@@ -48,8 +49,8 @@ HEDDLE_API Expr acc();
 /// left half, and D is half as wide as B.
 HEDDLE_API Expr acc_up();
 /// The same for weights in two matrices, which have one type, shape and layout. `acc()` has all of
-/// B.
-HEDDLE_API Expr acc_up(const ConstView& weights);
+/// B. They have scales if B has, for the same blocks.
+HEDDLE_API Expr acc_up(const ConstView& weights, const std::optional<Scales>& scales = {});
 
 // Tensors on D's device, of any type and strides, with D's batch or a batch of 1. A vector may be
 // a row or a column.
@@ -139,6 +140,11 @@ inline Epilogue dgelu_dbias(const ConstView& before_gelu, const View& bias_gradi
 }
 
 inline Epilogue dbias_a(const View& bias_gradient) { return {sums_of_a(bias_gradient)}; }
+
+/// For a D of FP8. `amax` gets the largest magnitude before scaling.
+inline Epilogue scale_amax(const ConstView& scale, const View& amax) {
+  return {acc() * per_matrix(scale), largest_magnitude(amax, acc())};
+}
 
 /// For a B of [gate | up] or, if `up` is given, of the gate's weights alone.
 inline Epilogue swiglu(const std::optional<ConstView>& up = {}) {

@@ -11,6 +11,7 @@
 #include "heddle/config.hpp"
 #include "heddle/epilogue.hpp"
 #include "heddle/export.hpp"
+#include "heddle/scales.hpp"
 #include "heddle/signals.hpp"
 #include "heddle/stream.hpp"
 #include "heddle/view.hpp"
@@ -54,6 +55,11 @@ struct GemmOptions {
   /// the device to other streams.
   int max_sms = 0;
   Signals signals{};
+  /// One for the tensor, for each row of A or column of B, or for 1 or 128 of those by 128 of k.
+  std::optional<Scales> scale_a{};
+  std::optional<Scales> scale_b{};
+  /// Lets sums of FP8 stay in the matrix units, where they may have only 14 bits.
+  bool fast_accumulation = false;
 };
 
 /// Enqueues `D = alpha * A * B + beta * C`, or an epilogue of that, for A of m x k and B of k x n.

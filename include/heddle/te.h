@@ -31,7 +31,7 @@ enum { HEDDLE_CPU, HEDDLE_CUDA, HEDDLE_HIP };
 typedef int heddle_op;
 enum { HEDDLE_OP_N = 111, HEDDLE_OP_T = 112 };
 
-/* HEDDLE_TF32 is f32 data that may be multiplied as tf32. This version refuses the FP8 types. */
+/* HEDDLE_TF32 is f32 data that may be multiplied as tf32. */
 typedef int heddle_dtype;
 enum {
   HEDDLE_F32,
@@ -44,7 +44,9 @@ enum {
   HEDDLE_E5M2_FNUZ
 };
 
-/* A null tensor, or null data, is absent. The last three members are only for FP8. */
+/* A null tensor, or null data, is absent. The last three members are only for FP8, and are on the
+ * device. A and B need `scale_inv`. D is multiplied by `scale`, and `amax` gets its largest
+ * magnitude before that; either may be null. */
 typedef struct {
   void* data;
   heddle_dtype dtype;

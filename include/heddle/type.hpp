@@ -7,8 +7,8 @@
 namespace heddle {
 
 /// The type of a matrix's elements. tf32 is f32 data that is rounded to 11 bits as it is
-/// multiplied.
-enum class Type { f16, bf16, f32, f64, tf32, i8, i32 };
+/// multiplied. The last four are FP8: the Open Compute Project's two formats, and gfx942's.
+enum class Type { f16, bf16, f32, f64, tf32, i8, i32, e4m3, e5m2, e4m3_fnuz, e5m2_fnuz };
 
 HEDDLE_API std::string_view name(Type type);
 HEDDLE_API int bits(Type type);

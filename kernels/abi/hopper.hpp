@@ -2,6 +2,7 @@
 
 #include "kernels/abi/base.hpp"
 #include "kernels/abi/epilogue.hpp"
+#include "kernels/abi/scales.hpp"
 #include "kernels/abi/schedule.hpp"
 #include "kernels/abi/signals.hpp"
 #include "kernels/abi/staged.hpp"
@@ -71,6 +72,8 @@ struct Config {
   u32 halves = 1;         // Of B. With a gate there are two, each with its tile and its sums.
   u32 widest_chunk = 64;  // In columns. The epilogue holds a chunk's values in registers.
   Signalling signalling{};
+  bool promotes = false;  // Each stage's products start from zero, and are then added in true f32.
+  Scalings scaling{};     // Those that vary along k are applied then.
 
   static constexpr u32 kConsumerWarps = kConsumers * 4;
   static constexpr u32 kBarrierBytes = 1024;
@@ -90,6 +93,11 @@ struct Config {
   [[nodiscard]] constexpr u32 consumer_rows() const { return left().extent / consumers_per_tile(); }
   [[nodiscard]] constexpr u32 sums_per_thread() const {
     return halves * consumer_rows() * right().extent / kWarpGroupThreads;
+  }
+
+  /// Whether one scale of the right operand serves for a whole stage.
+  [[nodiscard]] constexpr bool right_has_one_scale() const {
+    return scaling.swapped_if(swap).b == Scaling::blocks && kSpan % right().extent == 0;
   }
 
   /// Where k is split, any warp may be the one to finish its rows, and so announces them itself.
@@ -191,7 +199,7 @@ struct Input {
 };
 
 /// In a kernel's parameters, these are followed by a gate's second Input, the maps of the staged
-/// tensors other than D, the Signals, and the epilogue's own.
+/// tensors other than D, the ScaleTables, the Signals, and the epilogue's own.
 struct Arguments {
   Input a;  // m x k
   Input b;  // n x k: transposed, so that one loader serves both

@@ -2,6 +2,7 @@
 
 #include "kernels/abi/base.hpp"
 #include "kernels/abi/epilogue.hpp"
+#include "kernels/abi/scales.hpp"
 #include "kernels/abi/schedule.hpp"
 #include "kernels/abi/signals.hpp"
 
@@ -39,15 +40,17 @@ enum class Transfer : u8 { async, registers };
 struct Operand {
   u32 extent;
   u32 depth;
-  u32 element_bytes;
+  u32 element_bytes;   // In the stage.
   bool k_major;        // In global memory.
   bool stage_k_major;  // In shared memory.
   bool contiguous;     // Whether the elements of a line in global memory follow one another.
   u32 piece_bytes;     // What a thread loads at once.
   bool ragged;  // Whether pieces, then of 16 bytes, may start anywhere and pass a line's end.
+  u32 stored_bytes = element_bytes;  // Of an element in global memory. If fewer, it is widened.
 
   [[nodiscard]] constexpr u32 bytes() const { return extent * depth * element_bytes; }
-  [[nodiscard]] constexpr u32 pieces() const { return bytes() / piece_bytes; }
+  [[nodiscard]] constexpr u32 pieces() const { return extent * depth * stored_bytes / piece_bytes; }
+  [[nodiscard]] constexpr bool widens() const { return stored_bytes != element_bytes; }
   [[nodiscard]] constexpr bool transposes() const { return k_major != stage_k_major; }
 
   /// Where a piece starts. Neighbouring pieces follow a line of global memory. If that crosses the
@@ -56,7 +59,7 @@ struct Operand {
     const u32 lines = k_major ? extent : depth;
     const u32 run = min(pieces() / lines, transposes() ? 32 / piece_bytes : pieces());
     const u32 line = piece / run % lines;
-    const u32 along = (piece / run / lines * run + piece % run) * (piece_bytes / element_bytes);
+    const u32 along = (piece / run / lines * run + piece % run) * (piece_bytes / stored_bytes);
     return k_major ? Place{line, along} : Place{along, line};
   }
 
@@ -88,6 +91,7 @@ struct Config {
   Sharing sharing;
   u32 halves = 1;  // Of B. With a gate there are two, each with its tile and its sums.
   Signalling signalling{};
+  Scalings scaling{};
 
   [[nodiscard]] constexpr TileShape tile() const {
     return {a.extent, b.extent, 1, 1, a.depth, sharing};
@@ -125,7 +129,7 @@ struct Config {
   constexpr bool operator==(const Config&) const = default;
 };
 
-/// In a kernel's parameters, the Signals and the epilogue's own follow these.
+/// In a kernel's parameters, the ScaleTables, the Signals and the epilogue's own follow these.
 struct Arguments {
   Tensor a;           // m x k
   Tensor b;           // n x k: transposed, so that one loader serves both

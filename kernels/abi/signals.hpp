@@ -111,8 +111,9 @@ struct Output {
   u32 columns;
   u32 batch;
   u32 element_bytes;
+  u8 nan;  // Each byte of a NaN, or of an integer's -1.
 
-  /// Sets every bit, which is NaN or -1, of every so many elements of a chunk.
+  /// Gives every so many elements of a chunk that value.
   constexpr void spoil(const Chunking& chunks, u32 chunk, u32 first, u32 step) const {
     const u32 rows = tensor.row_stride == 0 ? 1 : chunks.size(chunk);
     const u64 size = u64{rows} * columns;
@@ -121,7 +122,7 @@ struct Output {
       const auto row = static_cast<i64>(chunks.begin(chunk) + i % size / columns);
       const auto column = static_cast<i64>(i % columns);
       u8* to = tensor.at<u8>(matrix * element_bytes, row * element_bytes, column * element_bytes);
-      for (u32 byte = 0; byte < element_bytes; ++byte) to[byte] = 0xff;
+      for (u32 byte = 0; byte < element_bytes; ++byte) to[byte] = nan;
     }
   }
 };

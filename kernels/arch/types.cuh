@@ -3,6 +3,7 @@
 // The element types, by the names of the host's table, and the block's shared memory.
 
 #include "kernels/abi/base.hpp"
+#include "kernels/abi/fp8.hpp"
 
 namespace heddle::kernel {
 
@@ -17,6 +18,15 @@ struct bf16 {
 struct tf32 {
   u32 bits;
 };
+template <Fp8 Format>
+struct f8 {
+  static constexpr Fp8 kFormat = Format;
+  u8 bits;
+};
+using e4m3 = f8<kE4m3>;
+using e5m2 = f8<kE5m2>;
+using e4m3_fnuz = f8<kE4m3Fnuz>;
+using e5m2_fnuz = f8<kE5m2Fnuz>;
 using f32 = float;
 using f64 = double;
 using i8 = signed char;

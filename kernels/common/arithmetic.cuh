@@ -18,6 +18,20 @@ struct Lane : Hardware<T> {
 
 inline float widen(bf16 value) { return bit_cast<float>(u32{value.bits} << 16); }
 
+// These two are for the formats that the GPU has no instruction for.
+
+template <Fp8 Format>
+float widen(f8<Format> value) {
+  constexpr Fp8 kFormat = Format;
+  return kFormat.widen<float>(u32{value.bits});
+}
+
+template <Fp8 Format>
+u16 narrow_bytes(f8<Format> /*type*/, float low, float high) {
+  constexpr Fp8 kFormat = Format;
+  return kFormat.narrow<u32>(low) | kFormat.narrow<u32>(high) << 8;
+}
+
 template <class T>
 T widen(T value) {
   return value;
@@ -38,6 +52,14 @@ template <class Output, class Value, u32 Count>
 auto narrow(const Pack<Value, Count>& wide) {
   if constexpr (sizeof(Output) == sizeof(Value)) {
     return bit_cast<Bits<Count * sizeof(Output)>>(wide);
+  } else if constexpr (sizeof(Output) == 1 && Count == 1) {
+    return static_cast<u8>(narrow_bytes(Output{}, wide.values[0], 0));
+  } else if constexpr (sizeof(Output) == 1) {
+    Pack<u16, Count / 2> pairs;
+#pragma unroll
+    for (u32 i = 0; i < Count; i += 2)
+      pairs.values[i / 2] = narrow_bytes(Output{}, wide.values[i], wide.values[i + 1]);
+    return bit_cast<Bits<Count>>(pairs);
   } else if constexpr (Count == 1) {
     return static_cast<u16>(narrow_pair<Output>(wide.values[0], 0));
   } else {

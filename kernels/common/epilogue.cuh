@@ -14,7 +14,7 @@
 //
 //   using Value;                   what it computes in: f32, f64, or u32 for integers, which wrap
 //   using Output;                  D's type
-//   bool reads(u32 input);         false for C, if beta is 0
+//   bool reads(u32 input);         false for C if beta is 0, and for scales if alpha is
 //   fetch(vectors, chunks);        asks for the vectors that the kernel holds
 //   finish<Count>(fragment, first);
 //

@@ -9,7 +9,7 @@
 namespace heddle::kernel {
 
 /// From each matrix in a group.
-template <class Source, class Way, class Value, u32 Run>
+template <class Source, class Way, class Value, u32 Run, bool Scaled>
 Pack<Value, Run> fold_slices(const FoldArguments& arguments, u32 group, u32 row, u32 slice) {
   using Terms = Pack<Source, Run>;
   const u32 slices = arguments.parts * arguments.slices;
@@ -22,9 +22,14 @@ Pack<Value, Run> fold_slices(const FoldArguments& arguments, u32 group, u32 row,
     for (u32 done = 0; done < count; ++done, from += step) {
       const auto terms = bit_cast<Terms>(*reinterpret_cast<const Bits<sizeof(Terms)>*>(from));
 #pragma unroll
-      for (u32 i = 0; i < Run; ++i)
-        results.values[i] =
-            Way::join(results.values[i], static_cast<Value>(widen(terms.values[i])));
+      for (u32 i = 0; i < Run; ++i) {
+        auto term = static_cast<Value>(widen(terms.values[i]));
+        if constexpr (Scaled) {  // A run along k lies in one span.
+          const u32 line = arguments.from.column_stride == 1 ? row : row + i;
+          term *= *arguments.scales.at(group + member, line, (slice + done * slices) / kSpan);
+        }
+        results.values[i] = Way::join(results.values[i], term);
+      }
     }
   }
   return results;
@@ -49,7 +54,7 @@ inline void begin_fold(const FoldArguments& arguments) {
 }
 
 /// One block outlasts the GEMM, so that later work waits for both.
-template <class Source, class Target, class Way, class Value, u32 Run>
+template <class Source, class Target, class Way, class Value, u32 Run, bool Scaled>
 void fold(const FoldArguments& arguments) {
   begin_fold(arguments);
   const u32 slices = arguments.slices;
@@ -70,8 +75,8 @@ void fold(const FoldArguments& arguments) {
     if (!arguments.beside_gemm) wait_for_previous_kernel();
     Pack<Value, Run> own{};
     if (top + place < arguments.rows)
-      own = fold_slices<Source, Way, Value, Run>(arguments, group, top + place,
-                                                 part * slices + slice);
+      own = fold_slices<Source, Way, Value, Run, Scaled>(arguments, group, top + place,
+                                                         part * slices + slice);
 #pragma unroll
     for (u32 i = 1; i < Run; ++i) {
       if (along) own.values[0] = Way::join(own.values[0], own.values[i]);

@@ -55,14 +55,15 @@ class Slots {
     return swizzled(line * kLineBytes + element * kBytes, kLineBytes);
   }
 
-  /// A word holds one value of 4 bytes, or else two.
+  /// The words are full of values.
   static void write(u32 slot, const u32* words) {
-    static_assert(kBytes >= 2);
 #pragma unroll
     for (u32 i = 0; i < kValues; i += kBytes == 2 ? 8 : 2) {
       if constexpr (kBytes == 2) {
         store_matrices<R.transposed>(matrix_line(slot, i), {words[i / 2], words[i / 2 + 1],
                                                             words[i / 2 + 2], words[i / 2 + 3]});
+      } else if constexpr (kBytes == 1) {
+        write_bytes(slot, i, static_cast<u16>(words[i / 4] >> i % 4 * 8));
       } else if constexpr (R.transposed) {
         store_shared(value(slot, i), words[i]);
         store_shared(value(slot, i + 1), words[i + 1]);
@@ -72,6 +73,7 @@ class Slots {
     }
   }
 
+  /// A word holds one value of 4 bytes, or else two.
   static void read(u32 slot, u32* words) {
 #pragma unroll
     for (u32 i = 0; i < kValues; i += kBytes == 2 ? 8 : 2) {
@@ -116,6 +118,15 @@ class Slots {
     const u32 column = 8 * (lane / 16);
     return join(slot, R.transposed ? at(row, column + lane % 8) : at(row + lane % 8, column),
                 at(0, 2 * i));
+  }
+
+  static void write_bytes(u32 slot, u32 i, u16 pair) {
+    if constexpr (R.transposed) {
+      value(slot, i).template as<u8>() = static_cast<u8>(pair);
+      value(slot, i + 1).template as<u8>() = static_cast<u8>(pair >> 8);
+    } else {
+      value(slot, i).template as<u16>() = pair;
+    }
   }
 
   template <class T>

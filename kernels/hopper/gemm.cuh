@@ -18,6 +18,7 @@
 #include "kernels/hopper/loader.cuh"
 #include "kernels/hopper/meeting.cuh"
 #include "kernels/hopper/pipeline.cuh"
+#include "kernels/hopper/promoter.cuh"
 #include "kernels/hopper/relay.cuh"
 #include "kernels/hopper/step.cuh"
 #include "kernels/hopper/writer.cuh"
@@ -81,7 +82,7 @@ void main_loop(Sums<C, Mma>& sums, Ring<C>& ring, Baton<C>& baton, Writer<C, Epi
 #pragma unroll 1
   for (u32 step = 0; step < steps; ++step, ring.advance()) {
     ring.wait();
-    multiply_stage(sums, ring.a(), ring.b(), first_row);
+    multiply_stage(sums, {ring.a(), ring.b(), first_row});
     wait_for_mma<1>();
     if (step > 0) previous.release();
     previous = ring;
@@ -96,25 +97,44 @@ void main_loop(Sums<C, Mma>& sums, Ring<C>& ring, Baton<C>& baton, Writer<C, Epi
   announcer.catch_up();
 }
 
+/// The same for sums that are promoted. Each stage is done with before the next is issued.
+template <Config C, class Mma, class Epilogue>
+void promoting_loop(Sums<C, Mma>& sums, Promoter<C, Mma> promoter, Ring<C>& ring, Baton<C>& baton,
+                    Writer<C, Epilogue>& writer, Announcer<C>& announcer, u32 steps,
+                    u32 first_row) {
+  baton.take();
+#pragma unroll 1
+  for (u32 step = 0; step < steps; ++step, ring.advance()) {
+    ring.wait();
+    promoter.add_stage(sums, {ring.a(), ring.b(), first_row}, step, [&] { ring.release(); });
+    writer.store_deferred(step);
+    announcer.pass(step);
+  }
+  baton.pass();
+  writer.store_deferred_from(steps);
+  announcer.catch_up();
+}
+
 /// The ring keeps a consumer behind the lookout's wait, but only from a tile's first step on.
 template <Config C, class Epilogue>
 void await_as_consumer(const Signals& signals, const Work& work) {
-  if (Epilogue::kInputs > 0 || (C.signalling.announces && work.k.size == 0)) {
+  if (Epilogue::kInputs > 0 || C.scaling.by_span() ||
+      (C.signalling.announces && work.k.size == 0)) {
     await_chunks_for_tma<C>(signals, work);
     sync_warp();
   }
 }
 
 template <Config C, class Mma, class Epilogue>
-void consume(const Arguments& arguments, const TensorMap* maps, const Signals* signals,
-             const Epilogue& epilogue, u32 consumer_warp) {
+void consume(const Arguments& arguments, const TensorMap* maps, const ScaleTables* scales,
+             const Signals* signals, const Epilogue& epilogue, u32 consumer_warp) {
   constexpr u32 kConsumerRows = C.consumer_rows();
   const u32 consumer = consumer_warp / 4;
   const u32 first_row = C.ping_pong ? 0 : consumer * kConsumerRows;
   Ring<C> ring;
   Baton<C> baton{consumer};
-  Writer<C, Epilogue> writer{arguments, maps, epilogue, consumer_warp,
-                             first_row + consumer_warp % 4 * kWarpRows};
+  const u32 warp_row = first_row + consumer_warp % 4 * kWarpRows;
+  Writer<C, Epilogue> writer{arguments, maps, epilogue, consumer_warp, warp_row};
   Announcer<C> announcer{signals, consumer};
   constexpr u32 kWarps = C.warps_per_tile();
   constexpr u32 kSpare =
@@ -134,7 +154,12 @@ void consume(const Arguments& arguments, const TensorMap* maps, const Signals* s
     if constexpr (C.signalling.waits) await_as_consumer<C, Epilogue>(*signals, work);
     writer.expect(work);
     Sums<C, Mma> sums{};
-    main_loop(sums, ring, baton, writer, announcer, step_count<C>(work), first_row);
+    if constexpr (C.promotes) {
+      promoting_loop(sums, {scales, work, warp_row}, ring, baton, writer, announcer,
+                     step_count<C>(work), first_row);
+    } else {
+      main_loop(sums, ring, baton, writer, announcer, step_count<C>(work), first_row);
+    }
     if (C.sharing.in_cluster && !Meeting<C>::attend(sums, work.way, consumer_warp)) break;
     if (combiner.combine(sums, work)) {
       writer.write(sums, work);
@@ -195,7 +220,7 @@ void set_up(const Arguments& arguments, const TensorMap* maps, const Signals* si
 /// `up` is the second half of B, if there are two. `maps` are of the staged tensors that follow D.
 template <Config C, class Mma, class Epilogue>
 void gemm(const Arguments& arguments, const Input& up, const TensorMap* maps,
-          const Signals* signals, const Epilogue& epilogue) {
+          const ScaleTables* scales, const Signals* signals, const Epilogue& epilogue) {
   static_assert(C.shared_bytes() <= C.shared_limit());
   static_assert(!C.ping_pong || !C.sharing.serial, "one consumer must take all of a tile's parts");
   static_assert(C.stages >= 2, "a stage is released only once the next one is issued");
@@ -216,7 +241,7 @@ void gemm(const Arguments& arguments, const Input& up, const TensorMap* maps,
     }
   } else {
     grow_registers<C.consumer_registers()>();
-    consume<C, Mma>(arguments, maps, signals, epilogue, warp - 4);
+    consume<C, Mma>(arguments, maps, scales, signals, epilogue, warp - 4);
   }
 }
 

@@ -25,27 +25,55 @@ struct Sums
   }
 };
 
-/// Issues `sums += left * right` over one stage, from the left operand's row `first_row` on.
-template <Config C, class Mma>
-void multiply_stage(Sums<C, Mma>& sums, u32 a, u32 b, u32 first_row) {
-  constexpr Operand kLeft = C.left();
-  constexpr Operand kRight = C.right();
-  constexpr u32 kBlocks = Sums<C, Mma>::kBlocks;
-  constexpr u32 kHalfBytes = C.b.bytes();
-  const u32 left_rows = (C.swap ? b : a) + first_row / kMmaRows * kLeft.offset(kMmaRows, 0);
-  const auto left = MatrixDescriptor::of(left_rows, kLeft.line_bytes(), kLeft.slab_bytes());
-  const auto right = MatrixDescriptor::of(C.swap ? a : b, kRight.line_bytes(), kRight.slab_bytes());
+/// A stage, as one consumer's wgmmas see it: from the left operand's row `first_row` on.
+template <Config C>
+class StageOperands {
+ public:
+  static constexpr u32 kDepth = C.a.depth();
+  static constexpr u32 kMmaDepth = kMmaDepthBytes / C.a.element_bytes;
 
+  StageOperands(u32 a, u32 b, u32 first_row)
+      : left_(descriptor<C.left()>((C.swap ? b : a) +
+                                   first_row / kMmaRows * offset<C.left()>(kMmaRows, 0))),
+        right_(descriptor<C.right()>(C.swap ? a : b)) {}
+
+  /// For one of the blocks of the sums.
+  [[nodiscard]] u64 left(u32 block, u32 k) const {
+    return left_.at(offset<C.left()>(block % kBlocks * kMmaRows, k) + (C.swap ? half(block) : 0));
+  }
+  [[nodiscard]] u64 right(u32 block, u32 k) const {
+    return right_.at(offset<C.right()>(0, k) + (C.swap ? 0 : half(block)));
+  }
+
+ private:
+  static constexpr u32 kBlocks = C.consumer_rows() / kMmaRows;
+  static constexpr u32 kHalfBytes = C.b.bytes();
+
+  template <Operand O>
+  static MatrixDescriptor descriptor(u32 address) {
+    constexpr Operand kOperand = O;
+    return MatrixDescriptor::of(address, kOperand.line_bytes(), kOperand.slab_bytes());
+  }
+  template <Operand O>
+  static constexpr u32 offset(u32 i, u32 k) {
+    constexpr Operand kOperand = O;
+    return kOperand.offset(i, k);
+  }
+  static constexpr u32 half(u32 block) { return block / kBlocks * kHalfBytes; }
+
+  MatrixDescriptor left_;
+  MatrixDescriptor right_;
+};
+
+/// Issues `sums += left * right` over one stage.
+template <Config C, class Mma>
+void multiply_stage(Sums<C, Mma>& sums, const StageOperands<C>& stage) {
   fence_mma();
 #pragma unroll
-  for (u32 k = 0; k < kLeft.depth(); k += kMmaDepthBytes / kLeft.element_bytes) {
+  for (u32 k = 0; k < stage.kDepth; k += stage.kMmaDepth) {
 #pragma unroll
-    for (u32 block = 0; block < C.halves * kBlocks; ++block) {
-      const u32 half = block / kBlocks * kHalfBytes;
-      Mma::issue(sums.blocks[block],
-                 left.at(kLeft.offset(block % kBlocks * kMmaRows, k) + (C.swap ? half : 0)),
-                 right.at(kRight.offset(0, k) + (C.swap ? 0 : half)));
-    }
+    for (u32 block = 0; block < C.halves * Sums<C, Mma>::kBlocks; ++block)
+      Mma::issue(sums.blocks[block], stage.left(block, k), stage.right(block, k));
   }
   commit_mma();
 }

@@ -10,6 +10,7 @@
 #include "kernels/common/reduce.cuh"
 #include "kernels/common/signals.cuh"
 #include "kernels/portable/loader.cuh"
+#include "kernels/portable/scaler.cuh"
 #include "kernels/portable/step.cuh"
 #include "kernels/portable/writer.cuh"
 
@@ -106,12 +107,30 @@ struct OneTile {
   void next() { taken = true; }
 };
 
+/// Gives the products of each span of a tile's k to `add`.
+template <Config C, class Loop, class Tile>
+void multiply_spans(const Work& work, const Tile& tile, auto& loader, Ring<C>& stage, auto add) {
+  constexpr u32 kSpanSteps = kSpan / C.a.depth;
+  const u32 first = work.k.begin / C.a.depth;
+  const u32 end = first + step_count<C>(work);
+#pragma unroll 1
+  for (u32 step = first; step < end;) {
+    const u32 span = step / kSpanSteps;
+    const u32 steps = min((span + 1) * kSpanSteps, end) - step;
+    typename Tile::Sums products{};
+    Loop::multiply(products, tile, loader, stage, steps);
+    if (work.k.size > 0) add(products, span);
+    step += steps;
+  }
+}
+
 /// Fills the ring, multiplies each of the tiles and gives its sums to `finish`, and drains the
 /// ring.
-template <Config C, class Loop, class Tile, class Tiles>
-void multiply_tiles(const Arguments& arguments, Tiles tiles, const Tile& tile, u32 warp,
-                    auto finish) {
-  Loader<C, Tiles> loader{arguments, tiles};
+template <Config C, class In, class Loop, class Mma, class Tiles>
+void multiply_tiles(const Arguments& arguments, const ScaleTables* scales, Tiles tiles,
+                    const WarpTile<C, Mma>& tile, u32 warp, auto finish) {
+  using Sums = typename WarpTile<C, Mma>::Sums;
+  Loader<C, In, Tiles> loader{arguments, tiles};
 #pragma unroll 1
   for (u32 i = 0; i < C.stages - 1; ++i) loader.load();
   wait_for_stage<C>();
@@ -119,16 +138,23 @@ void multiply_tiles(const Arguments& arguments, Tiles tiles, const Tile& tile, u
   Loop::begin(loader, warp);
   for (Ring<C> stage; !tiles.done(); tiles.next()) {
     const Work work = tiles.work();
-    typename Tile::Sums sums{};
-    Loop::multiply(sums, tile, loader, stage, step_count<C>(work));
+    Sums sums{};
+    if constexpr (C.scaling.by_span()) {
+      multiply_spans<C, Loop>(work, tile, loader, stage, [&](const Sums& products, u32 span) {
+        add_scaled<C, Mma>(sums, products, *scales, work, tile.corner(), span);
+      });
+    } else {
+      Loop::multiply(sums, tile, loader, stage, step_count<C>(work));
+    }
     finish(sums, work);
   }
   Loop::end(warp);
-  Loader<C, Tiles>::drain();
+  Loader<C, In, Tiles>::drain();
 }
 
-template <Config C, class Mma, template <Config, class> class Scheme, class Epilogue>
-void gemm(const Arguments& arguments, const Signals* signals, const Epilogue& epilogue) {
+template <Config C, class In, class Mma, template <Config, class> class Scheme, class Epilogue>
+void gemm(const Arguments& arguments, const ScaleTables* scales, const Signals* signals,
+          const Epilogue& epilogue) {
   static_assert(C.instruction == Mma::kShape && C.instruction.lanes == kWarpLanes && C.stages >= 2);
   using Tile = WarpTile<C, Mma>;
   using Loop = Scheme<C, Tile>;
@@ -149,7 +175,7 @@ void gemm(const Arguments& arguments, const Signals* signals, const Epilogue& ep
   wait_for_previous_kernel();
   if (arguments.schedule.lets_next_start) let_next_kernel_start();
   if constexpr (!C.signalling.waits) {
-    multiply_tiles<C, Loop>(arguments, tiles, tile, warp, finish);
+    multiply_tiles<C, In, Loop>(arguments, scales, tiles, tile, warp, finish);
   } else {
     // The warps that load also multiply, so loading ahead would hold a tile up for the next's
     // chunk.
@@ -157,7 +183,7 @@ void gemm(const Arguments& arguments, const Signals* signals, const Epilogue& ep
       sync_block();  // Every warp has left the ring, before it is filled again.
       await_chunks<C.signalling>(*signals, tiles.work());
       sync_warp();
-      multiply_tiles<C, Loop>(arguments, OneTile{tiles.work()}, tile, warp, finish);
+      multiply_tiles<C, In, Loop>(arguments, scales, OneTile{tiles.work()}, tile, warp, finish);
     }
   }
 }

@@ -3,6 +3,7 @@
 // The main loop's first seam: how the stages of a tile get into shared memory.
 
 #include "kernels/abi/portable.hpp"
+#include "kernels/common/arithmetic.cuh"
 #include "kernels/common/scheduler.cuh"
 #include "kernels/common/straddle.cuh"
 
@@ -17,9 +18,18 @@ inline Shared join(u32 stage, u32 first, u32 second) {
   return {stage + (first ^ (second & kSwizzled)), second & ~kSwizzled};
 }
 
+/// The types of A and B in global memory. What the instruction cannot take becomes a `Wide`, which
+/// holds every value of 8 bits exactly.
+template <class StoredA, class StoredB, class WideType>
+struct Inputs {
+  using A = StoredA;
+  using B = StoredB;
+  using Wide = WideType;
+};
+
 /// Copies one thread's pieces of an operand, a stage after another. What lies outside the matrix
 /// becomes zeros. Pieces that pass through registers are fetched a whole stage ahead.
-template <Operand O, Transfer How, u32 Threads>
+template <Operand O, Transfer How, u32 Threads, class Stored, class Wide>
 class Copier {
  public:
   Copier(const Tensor& tensor, const void* end)
@@ -61,10 +71,10 @@ class Copier {
   }
 
  private:
-  static constexpr i64 kBytes = O.element_bytes;
-  static constexpr u32 kElements = O.piece_bytes / O.element_bytes;
+  static constexpr i64 kBytes = O.stored_bytes;
+  static constexpr u32 kElements = O.piece_bytes / O.stored_bytes;
   static constexpr u32 kPieces = O.pieces() / Threads;
-  using Element = Bits<O.element_bytes>;
+  using Element = Bits<O.stored_bytes>;
   using Piece = Bits<O.piece_bytes>;
 
   static constexpr Place place(u32 piece) {
@@ -74,6 +84,10 @@ class Copier {
   static constexpr u32 offset(Place at) {
     constexpr Operand kOperand = O;
     return kOperand.offset(at);
+  }
+  /// So many elements further along a line of global memory.
+  static constexpr Place along(Place at, u32 count) {
+    return O.k_major ? Place{at.i, at.k + count} : Place{at.i + count, at.k};
   }
   /// From a thread's first piece to another of its own.
   static constexpr Place step(u32 piece) { return place(piece * Threads); }
@@ -106,15 +120,26 @@ class Copier {
 
   void store(u32 piece, u32 stage) const {
     const Place at = step(piece);
-    if constexpr (O.transposes()) {
+    if constexpr (O.widens()) {
+      store_wide(bit_cast<Pack<Stored, kElements>>(bytes_of(held_[piece])), at, stage);
+    } else if constexpr (O.transposes()) {
       const auto elements = bit_cast<Pack<Element, kElements>>(bytes_of(held_[piece]));
 #pragma unroll
-      for (u32 j = 0; j < kElements; ++j) {
-        const Place next = O.k_major ? Place{at.i, at.k + j} : Place{at.i + j, at.k};
-        join(stage, to_, offset(next)).template as<Element>() = elements.values[j];
-      }
+      for (u32 j = 0; j < kElements; ++j)
+        join(stage, to_, offset(along(at, j))).template as<Element>() = elements.values[j];
     } else {
       join(stage, to_, offset(at)).template as<Piece>() = bytes_of(held_[piece]);
+    }
+  }
+
+  void store_wide(const Pack<Stored, kElements>& elements, Place at, u32 stage) const {
+    constexpr u32 kRun = O.transposes() ? 1 : min(kElements, 8U);
+#pragma unroll
+    for (u32 j = 0; j < kElements; j += kRun) {
+      Pack<f32, kRun> run;
+#pragma unroll
+      for (u32 i = 0; i < kRun; ++i) run.values[i] = convert<f32>(elements.values[j + i]);
+      join(stage, to_, offset(along(at, j))).template as<Bits<2 * kRun>>() = narrow<Wide>(run);
     }
   }
 
@@ -158,7 +183,7 @@ u32 step_count(const Work& work) {
 
 /// Runs ahead of the multiplying, from tile to tile, so that the ring never runs dry. After the
 /// last tile it loads zeros.
-template <Config C, class Tiles>
+template <Config C, class In, class Tiles>
 class Loader {
  public:
   Loader(const Arguments& arguments, const Tiles& tiles)
@@ -207,9 +232,9 @@ class Loader {
 
   Tiles tiles_;
   Ring<C> ring_;
-  Copier<C.a, C.transfer, C.threads()> a_;
-  Copier<C.b, C.transfer, C.threads()> b_;
-  Copier<C.b, C.transfer, C.threads()> up_;
+  Copier<C.a, C.transfer, C.threads(), typename In::A, typename In::Wide> a_;
+  Copier<C.b, C.transfer, C.threads(), typename In::B, typename In::Wide> b_;
+  Copier<C.b, C.transfer, C.threads(), typename In::B, typename In::Wide> up_;
   u32 steps_left_;
 };
 

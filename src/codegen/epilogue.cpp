@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "codegen/source.hpp"
 #include "plan/hopper_epilogue.hpp"
@@ -46,7 +47,7 @@ namespace heddle::kernel {{
 
 extern "C" __global__ void __launch_bounds__(kFoldThreads, 2)
     heddle_fold(const FoldArguments arguments) {{
-  fold<{0}, {1}, {2}<{3}>, {3}, {4}>(arguments);
+  fold<{0}, {1}, {2}<{3}>, {3}, {4}, {5}>(arguments);
 }}
 
 }}  // namespace heddle::kernel
@@ -145,10 +146,17 @@ std::string delivery(const Problem& problem, const StagedTensors& staged, std::s
                      way_of(sink), joins_rows(sink), joins_columns(sink), result, slot);
 }
 
+/// An input is not read where the scalar that guards it is 0.
 std::string reads_code(const Problem& problem) {
-  if (!problem.epilogue.has_c) return "static bool reads(u32 /*input*/) { return true; }";
-  return fmt::format("bool reads(u32 input) const {{ return input != {} || scalars[{}].{} != 0; }}",
-                     Program::kC, Program::kBeta, name(problem.epilogue_type()));
+  const Program& program = problem.epilogue;
+  std::vector<std::string> terms;
+  for (const auto& [op, operands, slot] : program.nodes) {
+    if (op != Op::guarded_load) continue;
+    terms.push_back(fmt::format("(input != {} || scalars[{}].{} != 0)", slot,
+                                program.nodes[operands[0]].slot, name(problem.epilogue_type())));
+  }
+  if (terms.empty()) return "static bool reads(u32 /*input*/) { return true; }";
+  return fmt::format("bool reads(u32 input) const {{ return {}; }}", fmt::join(terms, " && "));
 }
 
 std::string declaration(std::string_view tensors, std::size_t count) {
@@ -200,7 +208,7 @@ std::string epilogue_code(const Problem& problem, const StagedTensors& staged) {
 KernelSource fold_source(const Fold& fold) {
   return {"heddle_fold",
           fmt::format(kFold, name(fold.source.type), name(fold.target.type), way_of(fold.sink),
-                      value_name(info(fold.target.type).sum), fold.run())};
+                      value_name(info(fold.target.type).sum), fold.run(), fold.is_scaled())};
 }
 
 }  // namespace heddle::detail

@@ -21,6 +21,15 @@ SignalsCode::SignalsCode(abi::Signalling signalling)
       member(signalling.any() ? "  Signals signals;\n" : ""),
       pointer(signalling.any() ? "&all.signals" : "nullptr") {}
 
+ScalesCode::ScalesCode(abi::Scalings scaling)
+    : member(scaling.by_span() ? "  ScaleTables scales;\n" : ""),
+      pointer(scaling.by_span() ? "&all.scales" : "nullptr") {
+  constexpr std::array kNames{"none", "whole_k", "lines", "blocks"};
+  value =
+      fmt::format("{{Scaling::{}, Scaling::{}}}", kNames.at(static_cast<std::size_t>(scaling.a)),
+                  kNames.at(static_cast<std::size_t>(scaling.b)));
+}
+
 KernelSource repack_source(const abi::RepackConfig& config) {
   constexpr std::string_view kRepack = R"(#include "kernels/common/repack.cuh"
 
@@ -34,6 +43,21 @@ extern "C" __global__ void __launch_bounds__(kRepackThreads)
 }}  // namespace heddle::kernel
 )";
   return {"heddle_repack", fmt::format(kRepack, config.element_bytes, config.rows, config.across)};
+}
+
+KernelSource quantize_source(Type from, Type to, bool joins_rows, bool joins_columns) {
+  constexpr std::string_view kQuantize = R"(#include "kernels/common/quantize.cuh"
+
+namespace heddle::kernel::quantize {{
+
+extern "C" __global__ void __launch_bounds__(kThreads, 2) heddle_quantize(const Arguments arguments) {{
+  quantize<{}, {}, {}, {}>(arguments);
+}}
+
+}}  // namespace heddle::kernel::quantize
+)";
+  return {"heddle_quantize",
+          fmt::format(kQuantize, name(from), name(to), joins_rows, joins_columns)};
 }
 
 KernelSource settle_source() {

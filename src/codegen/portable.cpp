@@ -3,6 +3,7 @@
 #include "codegen/epilogue.hpp"
 #include "codegen/source.hpp"
 #include "core/types.hpp"
+#include "plan/portable_route.hpp"
 
 namespace heddle::detail {
 namespace {
@@ -15,42 +16,55 @@ constexpr std::string_view kKernel = R"(#include "kernels/arch/{header}.cuh"
 
 namespace heddle::kernel::portable {{
 
+using In = Inputs<{a_type}, {b_type}, {wide}>;
 using Mma = {instruction}<{input}, {sum}>;
 constexpr Config kConfig{{
     Mma::kShape, {a}, {b}, Transfer::{transfer},
     {warps_m}, {warps_n}, {stages}, {store_run}, {ping_pong}, {swap}, {sharing}, {halves},
-    {signalling}}};
+    {signalling}, {scaling}}};
 
 {epilogue}
 struct Parameters {{
   Arguments arguments;
-{signals_member}  Epilogue epilogue;
+{scales_member}{signals_member}  Epilogue epilogue;
 }};
 
 extern "C" __global__ void __launch_bounds__({threads}, 1) {entry}(const Parameters all) {{
-  gemm<kConfig, Mma, {scheme}>(all.arguments, {signals}, all.epilogue);
+  gemm<kConfig, In, Mma, {scheme}>(all.arguments, {scales}, {signals}, all.epilogue);
 }}
 
 }}  // namespace heddle::kernel::portable
 )";
 
 std::string code(const Operand& operand) {
-  return fmt::format("{{{}, {}, {}, {}, {}, {}, {}, {}}}", operand.extent, operand.depth,
+  return fmt::format("{{{}, {}, {}, {}, {}, {}, {}, {}, {}}}", operand.extent, operand.depth,
                      operand.element_bytes, operand.k_major, operand.stage_k_major,
-                     operand.contiguous, operand.piece_bytes, operand.ragged);
+                     operand.contiguous, operand.piece_bytes, operand.ragged, operand.stored_bytes);
+}
+
+/// What the instruction takes.
+std::string input_of(const abi::portable::Config& config, const Problem& problem) {
+  if (config.a.widens() || config.b.widens()) return std::string{name(wide_type(problem))};
+  if (!problem.is_fp8()) return std::string{name(problem.a.type)};
+  return fmt::format("Fp8Pair<{}, {}>", name((config.swap ? problem.b : problem.a).type),
+                     name((config.swap ? problem.a : problem.b).type));
 }
 
 }  // namespace
 
 KernelSource gemm_source(const abi::portable::Config& config, const Problem& problem) {
   const std::string entry =
-      fmt::format("heddle_portable_{}_{}x{}x{}_{}", name(problem.a.type), config.a.extent,
+      fmt::format("heddle_portable_{}_{}x{}x{}_{}", inputs_name(problem), config.a.extent,
                   config.b.extent, config.a.depth, config.ping_pong ? "pingpong" : "cooperative");
   const SignalsCode signals{config.signalling};
+  const ScalesCode scales{config.scaling};
   const auto [header, instruction] = names_of(config.instruction);
   return {entry,
           fmt::format(fmt::runtime(kKernel), "header"_a = header, "instruction"_a = instruction,
-                      "input"_a = name(problem.a.type), "sum"_a = name(info(problem.a.type).sum),
+                      "input"_a = input_of(config, problem), "sum"_a = name(problem.sum_type()),
+                      "a_type"_a = name(problem.a.type), "b_type"_a = name(problem.b.type),
+                      "wide"_a = name(wide_type(problem)), "scaling"_a = scales.value,
+                      "scales_member"_a = scales.member, "scales"_a = scales.pointer,
                       "a"_a = code(config.a), "b"_a = code(config.b), "warps_m"_a = config.warps_m,
                       "warps_n"_a = config.warps_n, "stages"_a = config.stages,
                       "store_run"_a = config.store_run, "ping_pong"_a = config.ping_pong,

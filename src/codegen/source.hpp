@@ -37,8 +37,17 @@ struct SignalsCode {
   std::string_view pointer;  // and the pointer to it.
 };
 
+struct ScalesCode {
+  explicit ScalesCode(abi::Scalings scaling);
+
+  std::string value;
+  std::string_view member;  // As for signals.
+  std::string_view pointer;
+};
+
 KernelSource gemm_source(const abi::hopper::Config& config, const Problem& problem);
 KernelSource gemm_source(const abi::portable::Config& config, const Problem& problem);
+KernelSource quantize_source(Type from, Type to, bool joins_rows, bool joins_columns);
 KernelSource interaction_source(const abi::interaction::Config& config, Type type);
 KernelSource repack_source(const abi::RepackConfig& config);
 KernelSource fold_source(const Fold& fold);

@@ -8,6 +8,9 @@ namespace heddle::detail {
 
 enum class Maker { nvidia, amd };
 
+/// Which of the formats MFMA takes.
+enum class MfmaFp8 { none, fnuz, ocp };
+
 /// A kind of GPU that Heddle has kernels for.
 struct Architecture {
   std::string_view name;
@@ -15,6 +18,7 @@ struct Architecture {
   int shared_bytes;            // The most that a block can have.
   int processors_per_die = 0;  // 0 where all share one L2.
   int least_hip = 0;           // The first major version whose compiler knows it.
+  MfmaFp8 fp8 = MfmaFp8::none;
 
   [[nodiscard]] bool is_hopper() const { return name == "sm_90a"; }
   [[nodiscard]] int dies(int processors) const;

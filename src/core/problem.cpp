@@ -36,8 +36,12 @@ std::size_t hash_of(const Few<T, Most>& items) {
 }  // namespace
 
 Problem transposed(const Problem& problem) {
-  Problem flipped{problem.b.transposed(), problem.a.transposed(), problem.d.transposed(),
-                  problem.inputs,         problem.outputs,        transposed(problem.epilogue)};
+  Problem flipped = problem;
+  flipped.a = problem.b.transposed();
+  flipped.b = problem.a.transposed();
+  flipped.d = problem.d.transposed();
+  flipped.epilogue = transposed(problem.epilogue);
+  flipped.scaling = problem.scaling.swapped_if(true);
   for (Matrix& matrix : flipped.inputs) matrix = matrix.transposed();
   for (Matrix& matrix : flipped.outputs) matrix = matrix.transposed();
   return flipped;
@@ -51,9 +55,14 @@ std::size_t hash(const Request& request) {
   return hash_of(&parts);
 }
 
+std::string inputs_name(const Problem& problem) {
+  const std::string a{name(problem.a.type)};
+  return problem.a.type == problem.b.type ? a : fmt::format("{}_by_{}", a, name(problem.b.type));
+}
+
 std::string text(const Problem& problem) {
   return fmt::format("{}x{}x{} batch {} {} -> {} {}{}{}", problem.m(), problem.n(), problem.k(),
-                     problem.batch(), name(problem.a.type), name(problem.d.type), layout(problem.a),
+                     problem.batch(), inputs_name(problem), name(problem.d.type), layout(problem.a),
                      layout(problem.b), layout(problem.d));
 }
 
@@ -69,6 +78,11 @@ std::string tuning_key(const Request& request) {
       problem.n(), problem.k(), problem.batch(), form(problem.a), form(problem.b), form(problem.d),
       epilogue.has_c ? form(problem.inputs[Program::kC]) : "none", request.batch_invariant,
       request.max_sms);
+  if (problem.scaling.by_span()) {
+    key += fmt::format(" scaling={}{}", static_cast<int>(problem.scaling.a),
+                       static_cast<int>(problem.scaling.b));
+  }
+  if (problem.fast_accumulation) key += " fast_accumulation";
   if (epilogue.is_linear()) return key;
   key += " epilogue=" + text(epilogue);
   for (const Matrix& input : problem.inputs)

@@ -10,6 +10,7 @@
 #include "core/program.hpp"
 #include "core/signals.hpp"
 #include "core/types.hpp"
+#include "kernels/abi/scales.hpp"
 
 namespace heddle::detail {
 
@@ -21,11 +22,15 @@ struct Problem {
   Few<Matrix, kMaxInputs> inputs{};    // The epilogue's, each broadcast to D's shape.
   Few<Matrix, kMaxTensors> outputs{};  // For each effect: like D, or m x 1, 1 x n or 1 x 1.
   Program epilogue{};
+  abi::Scalings scaling{};
+  bool fast_accumulation = false;  // Only where it could make a difference.
 
   [[nodiscard]] std::int64_t m() const { return d.shape.rows; }
   [[nodiscard]] std::int64_t n() const { return d.shape.columns; }
   [[nodiscard]] std::int64_t k() const { return a.shape.columns; }
   [[nodiscard]] std::int64_t batch() const { return d.shape.batch; }
+  [[nodiscard]] Type sum_type() const { return sum_of(a.type, b.type); }
+  [[nodiscard]] bool is_fp8() const { return info(a.type).is_fp8() && info(b.type).is_fp8(); }
   /// What the epilogue computes in: f32, f64 or i32.
   [[nodiscard]] Type epilogue_type() const { return info(d.type).sum; }
   bool operator==(const Problem&) const = default;
@@ -43,6 +48,7 @@ struct Arguments {
   std::array<const void*, kMaxInputs> inputs{};
   std::array<void*, kMaxTensors> outputs{};
   std::array<double, kMaxScalars> scalars{};
+  abi::ScaleTables scales{};
   bool multiplies = true;  // If not, the products are zeros, and must not read A or B.
   abi::Flags wait{};
   abi::Flags announce{};
@@ -66,6 +72,9 @@ struct Request {
 };
 
 std::size_t hash(const Request& request);
+
+/// "bf16", or "bf16_by_e4m3".
+std::string inputs_name(const Problem& problem);
 
 /// For logs: "4096x4096x1024 bf16 -> f32 rcr".
 std::string text(const Problem& problem);

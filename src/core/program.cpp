@@ -22,10 +22,11 @@ Sink transposed(Sink sink) {
 
 }  // namespace
 
-Program::Program(bool has_c) : has_c(has_c) {
+Program::Program(bool has_c, std::uint8_t scales) : has_c(has_c) {
   const auto sum = push({.op = Op::sum});
-  push({.op = Op::scalar, .slot = kAlpha});
-  d = push({Op::multiply, {kAlphaNode, sum}});
+  auto factor = push({.op = Op::scalar, .slot = kAlpha});
+  for (std::uint8_t i = 0; i < scales; ++i) factor = push_scaled(factor, (has_c ? 1 : 0) + i);
+  d = push({Op::multiply, {factor, sum}});
   if (!has_c) return;
   const auto beta = push({.op = Op::scalar, .slot = kBeta});
   const auto c = push({Op::guarded_load, {beta}, kC});
@@ -37,12 +38,17 @@ std::uint8_t Program::push(Node node) {
   return nodes.size() - 1;
 }
 
+std::uint8_t Program::push_scaled(std::uint8_t node, std::uint8_t slot) {
+  return push({Op::multiply, {node, push({Op::guarded_load, {kAlphaNode}, slot})}});
+}
+
 bool Program::reduces() const { return std::ranges::any_of(effects, reduces_d, &Effect::sink); }
 
 int Program::instructions() const {
-  int count = 0;
-  for (std::size_t i = linear_nodes(); i < nodes.size(); ++i)
-    count += info(nodes[i].op).instructions;
+  const auto of = [](Op op) { return info(op).instructions; };
+  int count =
+      -of(Op::multiply) - (has_c ? of(Op::guarded_load) + of(Op::multiply) + of(Op::add) : 0);
+  for (const Node& node : nodes) count += of(node.op);
   for (const Effect effect : effects) count += sums_operand(effect.sink) ? 0 : kEffectInstructions;
   return count;
 }

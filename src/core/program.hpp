@@ -13,10 +13,10 @@ namespace heddle::detail {
 // What a user's epilogue may have.
 inline constexpr std::size_t kMaxTerms = 64;
 inline constexpr std::size_t kMaxTensors = 8;  // Each way.
-// Alpha, beta and C come on top of that.
-inline constexpr std::size_t kMaxNodes = kMaxTerms + 7;
+// Alpha, beta, C, and the scales of A and of B's two halves come on top of that.
+inline constexpr std::size_t kMaxNodes = kMaxTerms + 13;
 inline constexpr std::size_t kMaxScalars = kMaxTerms + 2;
-inline constexpr std::size_t kMaxInputs = kMaxTensors + 1;
+inline constexpr std::size_t kMaxInputs = kMaxTensors + 4;
 
 template <class T, std::size_t Most>
 using Few = boost::container::static_vector<T, Most>;
@@ -75,7 +75,7 @@ struct Effect {
 
 /// An epilogue, as a flat array in which each node uses earlier ones. It holds no pointer or value,
 /// so changing those never needs another kernel. It starts with alpha * sum, plus beta * C if there
-/// is a C.
+/// is a C. Scales that do not vary along k are inputs, which alpha is multiplied by.
 struct Program {
   static constexpr std::uint8_t kAlpha = 0, kBeta = 1;  // Scalar slots.
   static constexpr std::uint8_t kC = 0;                 // Its input's slot.
@@ -88,11 +88,14 @@ struct Program {
   std::uint8_t scalars = 2;
   bool has_c = false;
 
-  explicit Program(bool has_c = false);
+  /// The inputs of so many scales follow C's.
+  explicit Program(bool has_c = false, std::uint8_t scales = 0);
 
   std::uint8_t push(Node node);
+  /// A node times an input, which is not read if alpha is 0.
+  std::uint8_t push_scaled(std::uint8_t node, std::uint8_t slot);
   [[nodiscard]] std::size_t linear_nodes() const { return has_c ? 7 : 3; }
-  /// Whether it is no more than it starts with.
+  /// Whether it has only alpha, beta and C.
   [[nodiscard]] bool is_linear() const { return effects.empty() && nodes.size() == linear_nodes(); }
   /// Whether the GEMM kernel has no more to do than alpha * sum.
   [[nodiscard]] bool only_scales() const { return !has_c && instructions() == 0 && halves == 1; }

@@ -60,6 +60,8 @@ Reductions::Reductions(const Problem& problem, abi::Granule granule) : written(p
     if (sink == Sink::store || target.empty()) continue;
     if (reduces_d(sink)) written[slot] = partials_for(sink, problem, granule);
     folds.push_back({sink, slot, source_for(sink, problem, written[slot]), target});
+    folds.back().scales =
+        problem.scaling.swapped_if(sink == Sink::sums_of_b).a != abi::Scaling::none;
     if (!reduces_d(sink)) continue;
     folds.back().source_offset = offsets.at(slot) = scratch_bytes;
     scratch_bytes += room_for(written[slot]);

@@ -20,6 +20,7 @@ struct Fold {
   Matrix target;     // With that batch or 1, and a column for each part of the source's rows.
   std::optional<std::size_t> source_offset;  // In scratch, unless it is A or B,
   std::optional<std::size_t> target_offset;  // and unless it is the output.
+  bool scales = false;                       // Whether A or B has any.
 
   /// How many of the source's matrices go into each of the target's.
   [[nodiscard]] std::int64_t members() const {
@@ -28,6 +29,10 @@ struct Fold {
   /// How many neighbours in memory a GPU's thread can load at once.
   [[nodiscard]] abi::u32 run() const;
   [[nodiscard]] const void* from(const Arguments& arguments, const std::byte* scratch) const;
+  [[nodiscard]] bool is_scaled() const { return scales && !source_offset; }
+  [[nodiscard]] const abi::ScaleTable& table(const Arguments& arguments) const {
+    return sink == Sink::sums_of_a ? arguments.scales.a : arguments.scales.b[0];
+  }
   [[nodiscard]] void* to(const Arguments& arguments, std::byte* scratch) const;
 };
 

@@ -42,7 +42,7 @@ Few<abi::Output, abi::SettleArguments::kOutputs> outputs_by_line(const Problem& 
     if (lines.shape.rows == 1) lines.strides.row = 0;
     return abi::Output{lines.tensor(data), static_cast<abi::u32>(lines.shape.columns),
                        static_cast<abi::u32>(lines.shape.batch),
-                       static_cast<abi::u32>(bytes_of(lines.type))};
+                       static_cast<abi::u32>(bytes_of(lines.type)), info(lines.type).nan_byte()};
   };
   Few<abi::Output, abi::SettleArguments::kOutputs> outputs{output(problem.d, arguments.d)};
   for (std::size_t i = 0; i < problem.outputs.size(); ++i)

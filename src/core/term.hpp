@@ -23,7 +23,8 @@ struct Term {
   std::size_t depth = 1;
   double value = 0;                 // Of a scalar.
   bool up = false;                  // Whether a sum is a gate's second.
-  std::optional<ConstView> view{};  // What is loaded, or the second sum's own weights.
+  std::optional<ConstView> view{};  // What is loaded, or the second sum's own weights,
+  std::optional<Scales> scales{};   // and their scales.
   Per per = Per::element;
 
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): every load has one.

@@ -1,5 +1,6 @@
 #include "core/types.hpp"
 
+#include <algorithm>
 #include <vector>
 
 #include "core/error.hpp"
@@ -17,9 +18,13 @@ const TypeInfo& info(Type type) {
   return kTypes[index];
 }
 
-bool gives(Type input, Type output) {
-  const bool narrow_to_float = bits(input) <= 16 && info(output).sum == Type::f32;
-  return info(output).output && (narrow_to_float || output == info(input).sum);
+bool go_together(Type a, Type b) {
+  return a == b || (std::min(bits(a), bits(b)) == 8 && std::max(bits(a), bits(b)) <= 16);
+}
+
+bool gives(Type a, Type b, Type output) {
+  const bool narrow_to_float = bits(a) <= 16 && info(output).sum == Type::f32;
+  return info(output).output && (narrow_to_float || output == sum_of(a, b));
 }
 
 abi::Scalar scalar_in(Type type, double value) {

@@ -6,6 +6,7 @@
 
 #include "heddle/type.hpp"
 #include "kernels/abi/epilogue.hpp"
+#include "kernels/abi/fp8.hpp"
 
 namespace heddle::detail {
 
@@ -17,8 +18,12 @@ struct TypeInfo {
   Type sum;       // What products of this type are added in.
   bool input;     // Whether A and B can have it,
   bool output;    // and whether C and D can.
+  abi::Fp8 fp8{};
 
   [[nodiscard]] constexpr bool integer() const { return precision == 0; }
+  [[nodiscard]] constexpr bool is_fp8() const { return fp8 != abi::Fp8{}; }
+  /// An element of only these is NaN, or -1.
+  [[nodiscard]] constexpr abi::u8 nan_byte() const { return fp8.fnuz() ? 0x80 : 0xff; }
 };
 
 inline constexpr std::array kTypes{
@@ -29,6 +34,10 @@ inline constexpr std::array kTypes{
     TypeInfo{Type::tf32, "tf32", 32, 24, Type::f32, true, false},
     TypeInfo{Type::i8, "i8", 8, 0, Type::i32, true, false},
     TypeInfo{Type::i32, "i32", 32, 0, Type::i32, false, true},
+    TypeInfo{Type::e4m3, "e4m3", 8, 4, Type::f32, true, true, abi::kE4m3},
+    TypeInfo{Type::e5m2, "e5m2", 8, 3, Type::f32, true, true, abi::kE5m2},
+    TypeInfo{Type::e4m3_fnuz, "e4m3_fnuz", 8, 4, Type::f32, true, true, abi::kE4m3Fnuz},
+    TypeInfo{Type::e5m2_fnuz, "e5m2_fnuz", 8, 3, Type::f32, true, true, abi::kE5m2Fnuz},
 };
 
 /// Refuses a value that is none of the enumerators.
@@ -42,8 +51,15 @@ inline std::int64_t bytes_of(Type type, std::int64_t count = 1) {
 /// What a result of this input type is by default.
 inline Type stored_as(Type input) { return info(input).output ? input : info(input).sum; }
 
-/// Whether D can have the type `output` if A and B have `input`.
-bool gives(Type input, Type output);
+/// Whether one can be A's type, and the other B's. If they differ, one has 8 bits, and neither more
+/// than 16.
+bool go_together(Type a, Type b);
+
+/// What the products of two such types are added in.
+inline Type sum_of(Type a, Type b) { return a == b ? info(a).sum : Type::f32; }
+
+/// Whether D can have the type `output` if A and B have those.
+bool gives(Type a, Type b, Type output);
 
 /// `value` as an f32, an f64 or an i32, which it must fit.
 abi::Scalar scalar_in(Type type, double value);

@@ -31,7 +31,7 @@ struct Choice {
   std::int64_t band = 0;  // If not 0, a tile has only so many lines, so that tiles divide chunks.
 
   [[nodiscard]] bool packs() const { return panels.method == Method::packed; }
-  [[nodiscard]] std::int64_t sum_bytes() const { return bytes_of(info(problem.a.type).sum); }
+  [[nodiscard]] std::int64_t sum_bytes() const { return bytes_of(problem.sum_type()); }
   [[nodiscard]] std::int64_t micro_rows() const { return packs() ? isa.micro_rows : 1; }
   [[nodiscard]] std::int64_t micro_columns() const { return isa.micro_bytes / sum_bytes(); }
   [[nodiscard]] abi::Granule tile() const {

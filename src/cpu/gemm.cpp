@@ -38,8 +38,7 @@ void finish(const Fold& fold, const Choice& choice, const Arguments& arguments,
             std::byte* scratch) {
   const int64_t bands = abi::ceil_div(fold.target.shape.rows, kFoldRows);
   parallel_for(bands * fold.target.shape.batch, choice.threads, [&](int64_t task, int) {
-    choice.isa.fold(fold, fold.from(arguments, scratch), fold.to(arguments, scratch), task / bands,
-                    task % bands * kFoldRows);
+    choice.isa.fold(fold, arguments, scratch, task / bands, task % bands * kFoldRows);
   });
 }
 
@@ -50,7 +49,10 @@ struct Prepared {
   std::size_t partials_offset = choice.partials_offset();
 
   void execute(Arguments arguments, std::byte* scratch) const {
-    if (choice.swap) std::swap(arguments.a, arguments.b);
+    if (choice.swap) {
+      std::swap(arguments.a, arguments.b);
+      std::swap(arguments.scales.a, arguments.scales.b[0]);
+    }
     std::byte* const partial_results = scratch + choice.reductions_offset();
     Job job{choice.problem, reductions.redirected(arguments, partial_results),
             choice.panels,  choice.tile(),

@@ -47,7 +47,8 @@ bool direct_is_faster(const Choice& choice) {
            (long_k || problem.d.strides.column == 1);
   }
   // Columns are widened again for every few rows.
-  const bool slow_to_widen = problem.b.type == Type::f16 || problem.b.type == Type::tf32;
+  const bool slow_to_widen =
+      problem.b.type == Type::f16 || problem.b.type == Type::tf32 || info(problem.b.type).is_fp8();
   return problem.m() <= (slow_to_widen ? 6 : 16) && long_k;
 }
 
@@ -230,6 +231,8 @@ void check_pins(const Request& request) {
   require(pins.parts == Parts::open || pins.parts == Parts::parallel,
           fmt::format("the CPU has only parts=parallel, not {}", text(Knobs{.parts = pins.parts})));
   require(pins.stages <= kPacked, "the CPU has stages=1, which reads in place, and 2, which packs");
+  require(pins.stages != kDirect || !request.problem.scaling.by_span(),
+          "stages=1 takes no block scales");
   require(
       pins.stages != kDirect || request.batch_invariant == 0,
       "stages=1 sums in an order that depends on m and the layout, so it is not batch_invariant");
@@ -264,7 +267,7 @@ std::vector<Choice> outlines(const Request& request, const Isa& isa, int threads
 
   std::vector<Choice> found;
   // Packed sums have one order, whatever the tile and the swap, so they are batch-invariant.
-  if (pins.stages != kPacked && request.batch_invariant == 0) {
+  if (pins.stages != kPacked && request.batch_invariant == 0 && !problem.scaling.by_span()) {
     Choice direct = outline(problem.n() < problem.m());
     const Strides& strides = direct.problem.b.strides;
     direct.panels.method = strides.row == 1 ? Method::columns : Method::rows;

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "core/interaction.hpp"
+#include "core/quantization.hpp"
 #include "core/reductions.hpp"
 
 namespace heddle::detail::cpu {
@@ -69,6 +70,13 @@ struct Job {
     return half == 1 && !swapped ? arguments.up : arguments.b;
   }
 
+  [[nodiscard]] const abi::ScaleTable& a_scales(int half) const {
+    return half == 1 && swapped ? arguments.scales.b[1] : arguments.scales.a;
+  }
+  [[nodiscard]] const abi::ScaleTable& b_scales(int half) const {
+    return arguments.scales.b[swapped ? 0 : half];
+  }
+
   /// Where a part of k starts, and the one before it ends. A part may be empty.
   [[nodiscard]] std::int64_t start_of(int part) const {
     const std::int64_t k = arguments.multiplies ? problem.k() : 0;
@@ -102,10 +110,12 @@ struct Isa {
   /// Adds up the partial sums of a block of one row, in order, and stores it in D.
   void (*reduce)(const Job& job, const Tile& row);
   /// Writes up to kFoldRows elements of one of a fold's target matrices, from `first_row` on.
-  void (*fold)(const Fold& fold, const void* from, void* to, std::int64_t batch,
+  void (*fold)(const Fold& fold, const Arguments& arguments, std::byte* scratch, std::int64_t batch,
                std::int64_t first_row);
   /// For a block of a sample: its gradient or, in the forward, the pairs of its features.
   void (*interact)(const Interaction& call, const Tile& block);
+  void (*quantize)(const Quantization& call, const abi::quantize::Arguments& pass, abi::Fp8 format,
+                   const Tile& tile);
 };
 
 // clang-format off

@@ -56,6 +56,7 @@ class Folding final : public Executable {
       abi::FoldArguments kernel = kernels_[i];
       kernel.from = fold.source.tensor(fold.from(arguments, scratch));
       kernel.to = fold.target.tensor(fold.to(arguments, scratch));
+      kernel.scales = fold.table(arguments);
       driver_.launch(launches_[i], &kernel, handle_of(queue));
     }
   }

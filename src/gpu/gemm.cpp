@@ -107,6 +107,7 @@ class GpuGemm : public Executable {
     Parameters parameters;
     parameters.add(kernel);
     add_more(parameters);
+    if (problem_.scaling.by_span()) parameters.add(arguments.scales);
     if (arguments.signals != nullptr) parameters.add(*arguments.signals);
     parameters.add_epilogue(problem_, arguments);
     driver_.launch(launch_, parameters.data(), handle_of(queue));

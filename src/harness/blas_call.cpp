@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "core/error.hpp"
+#include "harness/fusions.hpp"
 
 namespace heddle::harness {
 namespace {
@@ -25,9 +26,11 @@ BlasMatrix normal(BlasMatrix matrix, Shape shape, std::string_view name) {
 
 /// BLAS's B is Heddle's A.
 std::string epilogue_name(const std::vector<std::string>& parts) {
-  const std::string name = fmt::to_string(fmt::join(parts, "_"));
-  if (name == "dgelu_bgrad" || name == "bias_gelu_aux_gradient") return "dgelu_dbias";
-  return name == "bgradb" ? "dbias_a" : name;
+  const std::string whole = fmt::to_string(fmt::join(parts, "_"));
+  const auto [scales, name] = scales_and_fusion(whole);
+  const std::string first = scales.empty() ? "" : std::string{scales} + "_";
+  if (name == "dgelu_bgrad" || name == "bias_gelu_aux_gradient") return first + "dgelu_dbias";
+  return name == "bgradb" ? first + "dbias_a" : whole;
 }
 
 }  // namespace

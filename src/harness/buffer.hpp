@@ -12,7 +12,7 @@
 namespace heddle::harness {
 
 /// Several sets of one operand on a device, each between guard bands, and each with other numbers.
-/// Poison is all ones, which is NaN in every float type, and -1 in the others.
+/// Poison is all ones: NaN, but for the least value of FNUZ, and -1 of the integers.
 class Buffer {
  public:
   /// Of one set. Errors start with `what`.

@@ -1,6 +1,7 @@
 #include "harness/case.hpp"
 
 #include "core/error.hpp"
+#include "ops/scales.hpp"
 
 namespace heddle::harness {
 namespace {
@@ -10,6 +11,11 @@ std::string text(const Layout& layout) {
   return fmt::format("{} {}x{}x{} strides {},{},{} offset {}", name(type), shape.rows,
                      shape.columns, shape.batch, strides.row, strides.column, strides.batch,
                      offset);
+}
+
+std::string text(const std::optional<ScaleLayout>& scales) {
+  if (!scales) return "";
+  return fmt::format(", scaled per {} by {}", detail::text(scales->block), text(scales->values));
 }
 
 }  // namespace
@@ -26,8 +32,17 @@ Layout Layout::stacked(Type type, Shape shape, char order, std::optional<std::in
   return {type, shape, by_rows ? Strides{pitch, 1, matrix} : Strides{1, pitch, matrix}};
 }
 
+ScaleLayout ScaleLayout::of(Shape matrix, ScaleBlock block, char order) {
+  return {Layout::stacked(Type::f32, detail::blocks_in(matrix, block), order), block};
+}
+
 GemmOptions with_tensors(GemmOptions options, const Case& problem,
                          const std::function<View(const Layout&)>& view) {
+  options.alpha = problem.alpha;
+  options.beta = problem.beta;
+  options.fast_accumulation = problem.fast_accumulation;
+  if (const auto& it = problem.scale_a) options.scale_a = Scales{view(it->values), it->block};
+  if (const auto& it = problem.scale_b) options.scale_b = Scales{view(it->values), it->block};
   if (problem.c_is_d) options.c = view(problem.d);
   if (problem.c) options.c = view(*problem.c);
   if (!problem.fusion.build) return options;
@@ -42,12 +57,13 @@ std::string text(const Case& problem) {
   std::string fusion = problem.fusion.build ? "; " + problem.fusion.text : "";
   for (const Layout& layout : problem.fusion.in) fusion += "; in: " + text(layout);
   for (const Layout& layout : problem.fusion.out) fusion += "; out: " + text(layout);
-  return fmt::format("A: {}; B: {}; D: {}; C: {}; alpha {}, beta {}{}", text(problem.a),
-                     text(problem.b), text(problem.d),
-                     problem.c_is_d ? "D"
-                     : problem.c    ? text(*problem.c)
-                                    : "none",
-                     problem.alpha, problem.beta, fusion);
+  return fmt::format(
+      "A: {}; B: {}; D: {}; C: {}; alpha {}, beta {}{}{}", text(problem.a) + text(problem.scale_a),
+      text(problem.b) + text(problem.scale_b), text(problem.d),
+      problem.c_is_d ? "D"
+      : problem.c    ? text(*problem.c)
+                     : "none",
+      problem.alpha, problem.beta, problem.fast_accumulation ? "; fast accumulation" : "", fusion);
 }
 
 }  // namespace heddle::harness

@@ -26,6 +26,14 @@ struct Layout {
   }
 };
 
+struct ScaleLayout {
+  Layout values;
+  ScaleBlock block{};
+
+  /// For a matrix of that shape, stacked as a Layout is.
+  static ScaleLayout of(Shape matrix, ScaleBlock block, char order = 'r');
+};
+
 /// The views of D and of a Fusion's layouts.
 struct Tensors {
   View d;
@@ -33,7 +41,8 @@ struct Tensors {
   std::vector<View> out{};
 };
 
-/// An epilogue and its tensors. A gate's second matrix is the first input.
+/// An epilogue and its tensors. A gate's second matrix is the first input, and its scales the
+/// second.
 struct Fusion {
   std::string text{};
   std::vector<Layout> in{};
@@ -54,9 +63,12 @@ struct Case {
   double beta = 0;
   Values values = Values::normal;
   Fusion fusion{};
+  std::optional<ScaleLayout> scale_a{};
+  std::optional<ScaleLayout> scale_b{};
+  bool fast_accumulation = false;
 };
 
-/// `options`, with the case's C and epilogue on the views that `view` makes of their layouts.
+/// `options`, with all that the case adds to A, B and D. `view` is given the case's own layouts.
 GemmOptions with_tensors(GemmOptions options, const Case& problem,
                          const std::function<View(const Layout&)>& view);
 

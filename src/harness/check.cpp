@@ -161,10 +161,12 @@ class Checker {
 
   void add_operand(std::vector<Reduction>& reductions, Sink sink, int64_t batch,
                    const Indices& places) const {
+    const Factor a = Factor::a(operands_, set_);
+    const Factor b = Factor::b(operands_, set_);
     for (std::size_t i = 0; i < places.size(); ++i) {
       for (int64_t k = 0; k < problem_.a.shape.columns; ++k) {
-        const double term = sink == Sink::sums_of_a ? operands_.a.stored(set_, batch, places[i], k)
-                                                    : operands_.b.stored(set_, batch, k, places[i]);
+        const double term =
+            sink == Sink::sums_of_a ? a.stored(batch, places[i], k) : b.stored(batch, k, places[i]);
         reductions[i].add({term, term});
       }
     }

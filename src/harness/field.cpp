@@ -105,8 +105,9 @@ std::string Field::type() const {
 }
 
 std::string Field::epilogue() const {
-  return one_of(
-      fmt::format("{} scale_tensor scale_row scale_block", fmt::join(fusion_names(), " ")));
+  std::string name = word();
+  if (std::ranges::count(fusion_names(), scales_and_fusion(name).second) > 0) return name;
+  return one_of(fmt::format("{} {}", fmt::join(fusion_names(), " "), fmt::join(kScaleNames, " ")));
 }
 
 std::string Field::weights() const { return one_of("none packed sparse"); }

@@ -57,6 +57,15 @@ std::vector<Layout> layouts_of(std::string_view letters, const Layout& d) {
 
 }  // namespace
 
+std::pair<std::string_view, std::string_view> scales_and_fusion(std::string_view name) {
+  for (const std::string_view scales : kScaleNames) {
+    if (name == scales) return {scales, "none"};
+    if (name.starts_with(std::string{scales} + "_"))
+      return {scales, name.substr(scales.size() + 1)};
+  }
+  return {"", name};
+}
+
 std::vector<std::string_view> fusion_names() {
   std::vector<std::string_view> names;
   for (const auto& [name, named] : table()) names.push_back(name);

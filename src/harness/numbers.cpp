@@ -14,30 +14,44 @@
 namespace heddle::harness {
 namespace {
 
-/// An IEEE 754 binary format.
+/// An IEEE 754 binary format, or one of FP8, which gives up special values for range.
 struct Format {
   explicit Format(Type type)
       : fraction_bits(detail::info(type).precision - 1),
         sign_bit(bits(type) - 1),
-        bias((1 << (sign_bit - fraction_bits - 1)) - 1) {}
+        one_zero(type == Type::e4m3_fnuz || type == Type::e5m2_fnuz),
+        bias((1 << (sign_bit - fraction_bits - 1)) - (one_zero ? 0 : 1)),
+        has_infinity(!one_zero && type != Type::e4m3),
+        saturation(bits(type) > 8            ? 0
+                   : type == Type::e4m3      ? 448
+                   : type == Type::e4m3_fnuz ? 240
+                                             : 57344) {}
 
   /// The exponent of the last place of `value`.
   [[nodiscard]] int quantum(double value) const {
     return std::max(std::ilogb(value), 1 - bias) - fraction_bits;
   }
   [[nodiscard]] double round(double value) const {
+    if (saturation > 0 && std::abs(value) >= saturation) return std::copysign(saturation, value);
     if (value == 0 || !std::isfinite(value)) return value;
     const int last = quantum(value);
     const double rounded = std::ldexp(std::nearbyint(std::ldexp(value, -last)), last);
-    return std::ilogb(rounded) > bias ? std::copysign(HUGE_VAL, value) : rounded;
+    return saturation == 0 && std::ilogb(rounded) > bias ? std::copysign(HUGE_VAL, value) : rounded;
   }
+  [[nodiscard]] std::uint64_t sign() const { return std::uint64_t{1} << sign_bit; }
   [[nodiscard]] std::uint64_t infinity() const {
     return (std::uint64_t{2} * bias + 1) << fraction_bits;
+  }
+  [[nodiscard]] std::uint64_t nan() const {
+    return one_zero ? sign() : has_infinity ? infinity() + 1 : sign() - 1;
   }
 
   int fraction_bits;
   int sign_bit;
+  bool one_zero;  // What would be the other is NaN.
   int bias;
+  bool has_infinity;
+  double saturation;  // 0 if it overflows instead.
 };
 
 }  // namespace
@@ -62,9 +76,11 @@ double decode(Type type, const std::byte* element) {
   if (detail::info(type).integer()) return round_to(type, static_cast<double>(word));
 
   const Format format{type};
-  const double sign = (word >> format.sign_bit) != 0 ? -1 : 1;
-  word &= ~(std::uint64_t{1} << format.sign_bit);
-  if (word >= format.infinity()) return word == format.infinity() ? sign * HUGE_VAL : NAN;
+  if (format.one_zero && word == format.nan()) return NAN;
+  const double sign = (word & format.sign()) != 0 ? -1 : 1;
+  word &= ~format.sign();
+  if (word >= format.nan()) return NAN;
+  if (format.has_infinity && word == format.infinity()) return sign * HUGE_VAL;
 
   const int field = std::max(static_cast<int>(word >> format.fraction_bits), 1);
   const std::uint64_t significand =
@@ -81,14 +97,14 @@ void encode(Type type, double value, std::byte* element) {
   }
   const Format format{type};
   const double magnitude = std::abs(round_to(type, value));
-  std::uint64_t word = format.infinity() + static_cast<std::uint64_t>(std::isnan(value));
+  std::uint64_t word = std::isnan(value) ? format.nan() : format.infinity();
   if (std::isfinite(magnitude)) {
     const int quantum = format.quantum(magnitude);
     const int field = quantum + format.fraction_bits + format.bias;
     word = (static_cast<std::uint64_t>(field - 1) << format.fraction_bits) +
            static_cast<std::uint64_t>(std::ldexp(magnitude, -quantum));
   }
-  word |= static_cast<std::uint64_t>(std::signbit(value)) << format.sign_bit;
+  if (std::signbit(value) && (word != 0 || !format.one_zero)) word |= format.sign();
   std::memcpy(element, &word, detail::bytes_of(type));
 }
 

@@ -11,7 +11,7 @@
 namespace heddle::harness {
 
 /// The nearest value of `type`; a tie goes to the even one. Whole numbers wrap into an integer
-/// type.
+/// type, and FP8 saturates.
 double round_to(Type type, double value);
 /// A stored value as it enters a product, which only for tf32 is another.
 double as_multiplied(Type type, double value);

@@ -13,6 +13,8 @@ std::int64_t Operands::bytes_for(const Case& problem) {
     for (const Layout& layout : *layouts)
       bytes += Buffer::bytes_for(layout, "a tensor of the epilogue");
   }
+  for (const auto& scales : {problem.scale_a, problem.scale_b})
+    bytes += scales ? Buffer::bytes_for(scales->values, "the scales") : 0;
   return bytes + (problem.c ? Buffer::bytes_for(*problem.c, "C") : 0);
 }
 
@@ -35,9 +37,13 @@ Operands::Operands(const Case& problem, Stream& stream, int sets)
       a(stream.device(), problem.a, sets, Pool::of(problem.a.type, problem.values, 'a')),
       b(stream.device(), problem.b, sets, Pool::of(problem.b.type, problem.values, 'b')),
       d(stream.device(), problem.d, sets, Pool::of(problem.d.type, problem.values, 'c')) {
-  if (problem.c)
-    c.emplace(stream.device(), *problem.c, sets, Pool::of(problem.c->type, problem.values, 'c'))
+  const auto add = [&](std::optional<Buffer>& buffer, const Layout& layout, char role) {
+    buffer.emplace(stream.device(), layout, sets, Pool::of(layout.type, problem.values, role))
         .fill(stream);
+  };
+  if (problem.c) add(c, *problem.c, 'c');
+  if (problem.scale_a) add(scale_a, problem.scale_a->values, 's');
+  if (problem.scale_b) add(scale_b, problem.scale_b->values, 't');
   for (const Layout& layout : problem.fusion.in) {
     const Pool& pool = Pool::of(layout.type, problem.values, "cab"[in.size() % 3]);
     in.emplace_back(stream.device(), layout, sets, pool).fill(stream);
@@ -55,16 +61,21 @@ void Operands::reset_output() {
 }
 
 GemmOptions Operands::complete(GemmOptions options, int set) {
-  options.alpha = problem.alpha;
-  options.beta = problem.beta;
-  if (problem.c_is_d) options.c = d.view(set);
-  if (c) options.c = c->view(set);
-  if (!problem.fusion.build) return options;
-  Tensors tensors{d.view(set)};
-  for (Buffer& buffer : in) tensors.in.push_back(buffer.view(set));
-  for (Buffer& buffer : out) tensors.out.push_back(buffer.view(set));
-  options.epilogue = problem.fusion.build(tensors);
-  return options;
+  return with_tensors(std::move(options), problem,
+                      [&](const Layout& layout) { return buffer_for(layout).view(set); });
+}
+
+Buffer& Operands::buffer_for(const Layout& layout) {
+  if (c && problem.c && &layout == &*problem.c) return *c;
+  if (scale_a && problem.scale_a && &layout == &problem.scale_a->values) return *scale_a;
+  if (scale_b && problem.scale_b && &layout == &problem.scale_b->values) return *scale_b;
+  for (std::size_t i = 0; i < in.size(); ++i) {
+    if (&layout == &problem.fusion.in[i]) return in[i];
+  }
+  for (std::size_t i = 0; i < out.size(); ++i) {
+    if (&layout == &problem.fusion.out[i]) return out[i];
+  }
+  return d;
 }
 
 void Operands::multiply(const GemmOptions& options, int set) {

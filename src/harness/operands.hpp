@@ -22,7 +22,7 @@ class Operands {
 
   /// Poisons the outputs, but fills D again if it is read too.
   void reset_output();
-  /// `options`, with the case's alpha, beta, C and epilogue.
+  /// `options`, with all that the case adds to A, B and D.
   GemmOptions complete(GemmOptions options, int set = 0);
   void multiply(const GemmOptions& options = {}, int set = 0);
   Plan prepare(const GemmOptions& options = {});
@@ -34,8 +34,14 @@ class Operands {
   Buffer b;
   Buffer d;
   std::optional<Buffer> c;
+  std::optional<Buffer> scale_a;
+  std::optional<Buffer> scale_b;
   std::vector<Buffer> in;  // The epilogue's.
   std::vector<Buffer> out;
+
+ private:
+  /// For one of `problem`'s own layouts.
+  Buffer& buffer_for(const Layout& layout);
 };
 
 /// The configurations that can run a case, with no memory allocated for it.

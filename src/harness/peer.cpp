@@ -7,9 +7,11 @@
 namespace heddle::harness {
 namespace {
 
-/// OpenBLAS runs the types that it lacks in f32.
+/// OpenBLAS runs the types that it lacks in f32, and is spared the scales.
 Row in_types_of_peer(Row row, Device device) {
-  if (device != Device::cpu() || row.input == Type::f32 || row.input == Type::f64) return row;
+  if (device != Device::cpu()) return row;
+  row.scales.clear();
+  if (row.input == Type::f32 || row.input == Type::f64) return row;
   row.input = Type::f32;
   row.input_b = row.output = Type::f32;
   return row;

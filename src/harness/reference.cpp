@@ -10,30 +10,32 @@ using detail::Op;
 using detail::Term;
 using std::int64_t;
 
-constexpr int64_t kDepth = 512;  // Of k at a time, so that memory does not grow with k.
+constexpr int64_t kDepth = 128;  // Of k at a time, so that memory does not grow with k.
 
 /// Some rows of A or columns of B, a stretch of k at a time.
 class Lines {
  public:
-  explicit Lines(std::size_t count) : values_(count), squares_(count) {}
+  explicit Lines(std::size_t count) : values_(count), last_squares_(count), squares_(count) {}
 
   template <class Number>
   void load(int64_t first, int64_t depth, Number number) {
     for (std::size_t i = 0; i < values_.size(); ++i) {
       values_[i].resize(depth);
       for (int64_t k = 0; k < depth; ++k) values_[i][k] = number(i, first + k);
-      squares_[i] += dot(i, *this, i);
+      squares_[i] += last_squares_[i] = dot(i, *this, i);
     }
   }
   [[nodiscard]] double dot(std::size_t i, const Lines& other, std::size_t j) const {
     return std::transform_reduce(values_[i].begin(), values_[i].end(), other.values_[j].begin(),
                                  0.0);
   }
+  [[nodiscard]] double last_squares(std::size_t i) const { return last_squares_[i]; }
   /// Of all that has been loaded.
   [[nodiscard]] double norm(std::size_t i) const { return std::sqrt(squares_[i]); }
 
  private:
   std::vector<std::vector<double>> values_;
+  std::vector<double> last_squares_;
   std::vector<double> squares_;
 };
 
@@ -42,7 +44,37 @@ double wrapped(double factor, double sum, double addend) {
   return static_cast<std::int32_t>(std::llround(factor) * std::llround(sum) + std::llround(addend));
 }
 
+/// A GPU's matrix units may cut each term, and each sum so far, to 14 bits of the largest.
+double fp8_slack(int64_t terms, double magnitude) {
+  return (16 + std::sqrt(terms) / 4) * 0x1p-14 * magnitude;
+}
+
+Factor factor_of(const Buffer& values, const std::optional<Buffer>& scales,
+                 const std::optional<ScaleLayout>& layout, int set) {
+  return {&values, scales ? &*scales : nullptr, layout ? layout->block : ScaleBlock{}, set};
+}
+
+/// A vector may lie either way.
+double stored_at(const Buffer& buffer, int set, int64_t batch, int64_t row, int64_t column) {
+  const Shape& shape = buffer.layout().shape;
+  if (row >= shape.rows || column >= shape.columns) std::swap(row, column);
+  return buffer.stored(set, batch, row, column);
+}
+
 }  // namespace
+
+Factor Factor::a(const Operands& operands, int set) {
+  return factor_of(operands.a, operands.scale_a, operands.problem.scale_a, set);
+}
+
+Factor Factor::b(const Operands& operands, int set) {
+  return factor_of(operands.b, operands.scale_b, operands.problem.scale_b, set);
+}
+
+double Factor::scale(int64_t batch, int64_t row, int64_t column) const {
+  if (scales == nullptr) return 1;
+  return stored_at(*scales, set, batch, row / block.rows, column / block.columns);
+}
 
 Buffer& buffer_of(const ConstView& view, Operands& operands, int set) {
   for (auto* buffers : {&operands.in, &operands.out}) {
@@ -65,40 +97,54 @@ const std::vector<Interval>& Reference::of(const Term& term) {
 
 std::vector<Interval> Reference::sums(const Term& term) const {
   const Case& problem = operands_.problem;
-  const Buffer& weights = term.view ? buffer_of(*term.view, operands_, set_) : operands_.b;
+  const Factor activations = Factor::a(operands_, set_);
+  Factor weights = Factor::b(operands_, set_);
+  if (term.view) weights.values = &buffer_of(*term.view, operands_, set_);
+  if (term.scales) weights.scales = &buffer_of(term.scales->values, operands_, set_);
   const int64_t first_column = term.up && !term.view ? problem.d.shape.columns : 0;
   const int64_t k = problem.a.shape.columns;
   const std::size_t width = patch_.columns.size();
   Lines a{patch_.rows.size()};
   Lines b{width};
   std::vector<double> products(patch_.size());
+  std::vector<double> squares(patch_.size());  // Of the magnitude of each stretch of k.
   for (int64_t first = 0; first < k; first += kDepth) {
     const int64_t depth = std::min(kDepth, k - first);
     a.load(first, depth, [&](std::size_t i, int64_t at) {
-      return operands_.a.number(set_, patch_.batch, patch_.rows[i], at);
+      return activations.number(patch_.batch, patch_.rows[i], at);
     });
     b.load(first, depth, [&](std::size_t j, int64_t at) {
-      return weights.number(set_, patch_.batch, at, first_column + patch_.columns[j]);
+      return weights.number(patch_.batch, at, first_column + patch_.columns[j]);
     });
-    for (std::size_t i = 0; i < products.size(); ++i) products[i] += a.dot(i / width, b, i % width);
+    for (std::size_t i = 0; i < products.size(); ++i) {
+      products[i] += a.dot(i / width, b, i % width);
+      squares[i] += a.last_squares(i / width) * b.last_squares(i % width);
+    }
   }
 
   const Buffer& c = operands_.c ? *operands_.c : operands_.d;
-  const bool integers = problem.a.type == Type::i8;
+  const bool scaled = problem.scale_a || problem.scale_b;
+  const bool integers = problem.a.type == Type::i8 && problem.b.type == Type::i8;
+  const bool short_sums = detail::info(problem.a.type).is_fp8() &&
+                          detail::info(problem.b.type).is_fp8() &&
+                          operands_.stream.device() != Device::cpu();
   const bool exact = problem.values == Values::small_integers;
   std::vector<Interval> sums(products.size());
   for (std::size_t i = 0; i < sums.size(); ++i) {
-    const double sum = integers ? round_to(Type::i32, products[i]) : products[i];
+    const double sum = integers && !scaled ? round_to(Type::i32, products[i]) : products[i];
     const double addend =
         problem.beta * c.number(set_, patch_.batch, patch_.row(i), patch_.column(i));
-    const double magnitude =
-        std::abs(problem.alpha) * a.norm(i / width) * b.norm(i % width) + std::abs(addend);
-    sums[i] =
-        type_ == Type::i32
-            ? Interval::around(wrapped(problem.alpha, sum, addend), 0)
-            : Interval::around(
-                  problem.alpha * sum + addend,
-                  exact ? 0 : sum_slack(type_, integers ? 0 : static_cast<double>(k), magnitude));
+    const double norms = a.norm(i / width) * b.norm(i % width);
+    double slack = sum_slack(type_, integers ? 0 : static_cast<double>(k),
+                             std::abs(problem.alpha) * norms + std::abs(addend));
+    if (short_sums) {
+      slack += std::abs(problem.alpha) * (problem.fast_accumulation
+                                              ? fp8_slack(k, norms)
+                                              : fp8_slack(kDepth, std::sqrt(squares[i])));
+    }
+    sums[i] = type_ == Type::i32
+                  ? Interval::around(wrapped(problem.alpha, sum, addend), 0)
+                  : Interval::around(problem.alpha * sum + addend, exact ? 0 : slack);
   }
   return sums;
 }
@@ -107,12 +153,9 @@ std::vector<Interval> Reference::loaded(const Term& term) const {
   const Buffer& buffer = buffer_of(term.tensor(), operands_, set_);
   std::vector<Interval> values(patch_.size());
   for (std::size_t i = 0; i < values.size(); ++i) {
-    int64_t row = by_row(term.per) ? patch_.row(i) : 0;
-    int64_t column = by_column(term.per) ? patch_.column(i) : 0;
-    if (row >= buffer.layout().shape.rows || column >= buffer.layout().shape.columns)
-      std::swap(row, column);  // A vector may lie either way.
-    values[i] =
-        Interval::around(round_to(type_, buffer.stored(set_, patch_.batch, row, column)), 0);
+    const double value = stored_at(buffer, set_, patch_.batch, by_row(term.per) ? patch_.row(i) : 0,
+                                   by_column(term.per) ? patch_.column(i) : 0);
+    values[i] = Interval::around(round_to(type_, value), 0);
   }
   return values;
 }

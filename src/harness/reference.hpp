@@ -27,6 +27,27 @@ struct Patch {
 /// The buffer among an epilogue's inputs, its outputs and D, that a view is of.
 Buffer& buffer_of(const ConstView& view, Operands& operands, int set);
 
+/// A or B, with its scales.
+struct Factor {
+  static Factor a(const Operands& operands, int set);
+  static Factor b(const Operands& operands, int set);
+
+  [[nodiscard]] double scale(std::int64_t batch, std::int64_t row, std::int64_t column) const;
+  /// As it is multiplied,
+  [[nodiscard]] double number(std::int64_t batch, std::int64_t row, std::int64_t column) const {
+    return values->number(set, batch, row, column) * scale(batch, row, column);
+  }
+  /// and as it is added up.
+  [[nodiscard]] double stored(std::int64_t batch, std::int64_t row, std::int64_t column) const {
+    return values->stored(set, batch, row, column) * scale(batch, row, column);
+  }
+
+  const Buffer* values;
+  const Buffer* scales;  // Or null.
+  ScaleBlock block;
+  int set;
+};
+
 /// What expressions may be on a patch. It works in f64, from the user's own terms.
 class Reference {
  public:

@@ -58,6 +58,16 @@ Layout layout_of(Type type, Shape shape, char order, std::optional<std::int64_t>
   }
 }
 
+void add_scales(Case& problem, std::string_view name) {
+  const auto [a, b] = name == "scale_block"
+                          ? std::pair<ScaleBlock, ScaleBlock>{{1, 128}, {128, 128}}
+                      : name == "scale_row" ? std::pair{ScaleBlock::row(), ScaleBlock::column()}
+                                            : std::pair{ScaleBlock::tensor(), ScaleBlock::tensor()};
+  // Each span's scales of A are together, and each block of columns' of B, as cuBLASLt wants them.
+  problem.scale_a = ScaleLayout::of(problem.a.shape, a, 'c');
+  problem.scale_b = ScaleLayout::of(problem.b.shape, b, 'c');
+}
+
 Case layouts_of(const Row& row) {
   const auto& order = row.layout;
   const std::int64_t width = is_gate(row.epilogue) ? row.n / 2 : row.n;
@@ -68,6 +78,7 @@ Case layouts_of(const Row& row) {
       layout_of(row.output_type(), {row.m, width, row.batch}, order[2], row.ldd, row.stride_d,
                 "ldd")};
   problem.fusion = fusion_named(row.epilogue, problem.d);
+  if (!row.scales.empty()) add_scales(problem, row.scales);
   return problem;
 }
 
@@ -98,7 +109,13 @@ void Row::set_type(const std::string& column, const std::string& type) {
 }
 
 void Row::set_epilogue(const std::string& text) {
-  (std::ranges::count(fusion_names(), text) > 0 ? epilogue : lacking["epilogue"]) = text;
+  const auto [kind, rest] = scales_and_fusion(text);
+  if (std::ranges::count(fusion_names(), rest) == 0) {
+    lacking["epilogue"] = text;
+    return;
+  }
+  scales = kind;
+  epilogue = rest;
 }
 
 std::string Row::title() const { return name.empty() ? fmt::format("{}x{}x{}", m, n, k) : name; }
@@ -111,7 +128,12 @@ std::string Row::output_name() const {
   return lacking_or(*this, "output", heddle::name(output_type()));
 }
 
-std::string Row::epilogue_name() const { return lacking_or(*this, "epilogue", epilogue); }
+std::string Row::epilogue_name() const {
+  const std::string both = scales.empty()   ? epilogue
+                           : has_epilogue() ? scales + "_" + epilogue
+                                            : scales;
+  return lacking_or(*this, "epilogue", both);
+}
 
 Row Row::without_epilogue() const {
   Row plain = *this;
@@ -140,9 +162,9 @@ Case Row::to_case() const {
 double Row::flops() const { return alpha == 0 ? 0 : 2 * real(m * n) * real(k * batch); }
 
 double Row::bytes() const {
-  const double lines =
-      real(m * (stride_a == 0 ? 1 : batch)) + real(n * (stride_b == 0 ? 1 : batch));
-  const double inputs = alpha == 0 ? 0 : lines * real(k) * bits(input);
+  const double column = real(m * (stride_a == 0 ? 1 : batch)) * bits(input);
+  const double row = real(n * (stride_b == 0 ? 1 : batch)) * bits(input_b.value_or(input));
+  const double inputs = alpha == 0 ? 0 : (column + row) * real(k);
   const auto bits_of = [](const Layout& it) {
     return real(it.shape.rows * it.shape.columns) * real(it.shape.batch) * bits(it.type);
   };
@@ -151,6 +173,8 @@ double Row::bytes() const {
   for (const auto* layouts : {&problem.fusion.in, &problem.fusion.out}) {
     for (const Layout& it : *layouts) others += bits_of(it);
   }
+  for (const auto& it : {problem.scale_a, problem.scale_b})
+    others += it && alpha != 0 ? bits_of(it->values) : 0;
   return (inputs + others) / 8;
 }
 

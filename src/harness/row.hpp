@@ -22,6 +22,7 @@ struct Row {
   std::optional<Type> output;  // By default the input's or, if D cannot have that, its sums'.
   std::string layout = "rcr";
   std::string epilogue = "none";  // With a gate, n is the width of B, and D has half of it.
+  std::string scales;             // Empty, or scale_tensor, scale_row or scale_block.
   std::optional<std::int64_t> lda;
   std::optional<std::int64_t> ldb;
   std::optional<std::int64_t> ldd;
@@ -31,14 +32,14 @@ struct Row {
   std::optional<std::int64_t> count;  // Of calls, in a log.
   double alpha = 1;
   double beta = 0;
-  /// What the row asks for and this version does not have, by column: such as an input of e4m3.
+  /// What the row asks for and this version does not have, by column: such as an input of e2m1.
   std::map<std::string, std::string> lacking;
 
   /// Sets the field of a column from text, in any letter case. False if there is no such column.
   bool set(std::string_view column, std::string_view text);
   /// Sets input, input_b or output from Heddle's name for a type, which this version may lack.
   void set_type(const std::string& column, const std::string& type);
-  /// Likewise.
+  /// Likewise. The name of the scales may come first.
   void set_epilogue(const std::string& text);
 
   [[nodiscard]] std::string title() const;

@@ -38,7 +38,9 @@ Expr::Expr(double value) : Expr(make({.op = Op::scalar, .value = value})) {}
 
 Expr acc() { return make({}); }
 Expr acc_up() { return make({.up = true}); }
-Expr acc_up(const ConstView& weights) { return make({.up = true, .view = weights}); }
+Expr acc_up(const ConstView& weights, const std::optional<Scales>& scales) {
+  return make({.up = true, .view = weights, .scales = scales});
+}
 
 Expr per_row(const ConstView& vector) { return load(vector, Per::row); }
 Expr per_column(const ConstView& vector) { return load(vector, Per::column); }

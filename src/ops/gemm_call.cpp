@@ -1,7 +1,6 @@
 #include "ops/gemm_call.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "core/error.hpp"
@@ -25,17 +24,39 @@ constexpr std::array<std::string_view, kMaxTensors> kOutputNames{
 constexpr std::string_view kUpName = "acc_up's matrix";
 
 void check_types(Type a, Type b, Type d) {
-  if (a != b)
-    fail(ErrorCode::unsupported, "A is {} and B is {}, but they must have one type", name(a),
-         name(b));
+  if (!go_together(a, b)) {
+    fail(ErrorCode::unsupported,
+         "A is {} and B is {}, but they must have one type, unless one has 8 bits and the other 8 "
+         "or 16",
+         name(a), name(b));
+  }
   if (!info(a).input) {
     fail(ErrorCode::unsupported, "A and B are {}, but must be {}", name(a),
          names_of_types([](const TypeInfo& it) { return it.input; }));
   }
-  if (!gives(a, d)) {
-    fail(ErrorCode::unsupported, "D is {}, but {} inputs give {}", name(d), name(a),
-         names_of_types([&](const TypeInfo& it) { return gives(a, it.type); }));
+  if (!gives(a, b, d)) {
+    fail(ErrorCode::unsupported, "D is {}, but {}{}{} inputs give {}", name(d), name(a),
+         a == b ? "" : " and ", a == b ? "" : name(b),
+         names_of_types([&](const TypeInfo& it) { return gives(a, b, it.type); }));
   }
+}
+
+/// Only as far as the epilogue cares. `side` is the block's along k.
+abi::Scaling rough_scaling(const std::optional<Scales>& scales, std::int64_t ScaleBlock::* side) {
+  if (!scales) return abi::Scaling::none;
+  return scales->block.*side == ScaleBlock::kAll ? abi::Scaling::whole_k : abi::Scaling::lines;
+}
+
+/// The scales of a gate's second matrix.
+std::optional<OperandScales> own_scales(const Term& up, const std::optional<Scales>& of_b,
+                                        const View& d) {
+  const auto blocks = [](const std::optional<Scales>& it) {
+    return it ? "scales for blocks of " + text(it->block) : "no scales";
+  };
+  if (up.scales && of_b ? up.scales->block != of_b->block : up.scales || of_b)
+    refuse("{} has {}, but B has {}", kUpName, blocks(up.scales), blocks(of_b));
+  if (!up.scales) return {};
+  return OperandScales{*up.scales, "acc_up's scales", up.tensor(), OperandScales::Of::b, d};
 }
 
 /// `halves` is 2 if B is both of a gate's matrices.
@@ -57,9 +78,7 @@ ConstView half_of(const ConstView& b, int half) {
   const bool empty = std::min({shape.rows, shape.columns, shape.batch}) == 0;
   const std::int64_t offset =
       empty ? 0 : bytes_of(b.type(), half * shape.columns * b.strides().column);
-  // The data may be null, and so takes no arithmetic as a pointer.
-  const auto* data = std::bit_cast<const void*>(std::bit_cast<std::intptr_t>(b.data()) + offset);
-  return {data, b.type(), shape, b.strides(), b.device()};
+  return {advanced(b.data(), offset), b.type(), shape, b.strides(), b.device()};
 }
 
 /// One description for both of a gate's matrices.
@@ -105,7 +124,12 @@ void check_program(const Program& program, Type d, const GemmOptions& options) {
   }
 }
 
-void check_options(const GemmOptions& options) {
+bool has_fp8_or_two_types(const Problem& problem) {
+  return problem.a.type != problem.b.type || info(problem.a.type).is_fp8() ||
+         info(problem.d.type).is_fp8();
+}
+
+void check_options(const GemmOptions& options, const Problem& problem) {
   if (options.provider != Provider::heddle && options.provider != Provider::vendor) {
     refuse("provider is {}, which is not a heddle::Provider", static_cast<int>(options.provider));
   }
@@ -114,7 +138,10 @@ void check_options(const GemmOptions& options) {
   const char* own_only = options.batch_invariant                            ? "batch_invariant"
                          : options.max_sms != 0                             ? "max_sms"
                          : options.signals.wait || options.signals.announce ? "signals"
-                                                                            : nullptr;
+                         : options.scale_a                                  ? "scale_a"
+                         : options.scale_b                                  ? "scale_b"
+                         : has_fp8_or_two_types(problem) ? "FP8, or a B of another type than A,"
+                                                         : nullptr;
   if (options.provider == Provider::vendor && own_only != nullptr) {
     fail(ErrorCode::unsupported, "{} needs Heddle's own kernels, and the provider is the vendor",
          own_only);
@@ -139,7 +166,10 @@ double factor_in(Type type, double factor, std::string_view what) {
 GemmCall::GemmCall(const ConstView& a, const ConstView& b, const View& d,
                    const GemmOptions& options, std::int32_t counters) {
   Problem& problem = request.problem;
-  const Lowering epilogue{options.epilogue, options.c.has_value()};
+  const Lowering epilogue{options.epilogue,
+                          options.c.has_value(),
+                          {rough_scaling(options.scale_a, &ScaleBlock::columns),
+                           rough_scaling(options.scale_b, &ScaleBlock::rows)}};
   problem.epilogue = epilogue.program;
   take_product(a, b, d, epilogue.up);
   check_program(problem.epilogue, d.type(), options);
@@ -155,7 +185,7 @@ GemmCall::GemmCall(const ConstView& a, const ConstView& b, const View& d,
     const std::optional<ConstView>& own = epilogue.up->view;
     touch(own ? kUpName : "B", problem.b, arguments.up, own.value_or(b).device(), read);
   }
-  take_inputs(epilogue, d, options);
+  take_inputs(epilogue, take_scales(a, b, d, epilogue.up, options), d, options);
   take_options(options);
   take_signals(options.signals, counters, d.device());
 }
@@ -179,6 +209,36 @@ void GemmCall::take_product(const ConstView& a, const ConstView& b, const View& 
   const ConstView second = up->view ? *up->view : half_of(b, 1);
   problem.b = describe_halves(up->view ? b : half_of(b, 0), second);
   arguments.up = second.data();
+}
+
+GemmCall::AllScales GemmCall::take_scales(const ConstView& a, const ConstView& b, const View& d,
+                                          const Term* up, const GemmOptions& options) {
+  Problem& problem = request.problem;
+  AllScales all;
+  auto& [of_a, of_b, of_up] = all;
+  if (options.scale_a) of_a.emplace(*options.scale_a, "scale_a", a, OperandScales::Of::a, d);
+  if (options.scale_b) of_b.emplace(*options.scale_b, "scale_b", b, OperandScales::Of::b, d);
+  if (up != nullptr && up->view) of_up = own_scales(*up, options.scale_b, d);
+  if (up != nullptr && !up->view && of_b) of_up = of_b->from(problem.n());
+
+  const auto take = [&](const std::optional<OperandScales>& it, Sink sums, abi::Scaling& scaling,
+                        abi::ScaleTable& table) {
+    if (!it) return;
+    scaling = it->scaling();
+    table = it->table();
+    if (arguments.scalars[Program::kAlpha] != 0 || has(problem.epilogue, sums))
+      touch(it->name, it->matrix, it->view.data(), it->view.device(), read);
+    if (by_span(scaling) && (bits(a.type()) > 16 || problem.sum_type() != Type::f32)) {
+      fail(ErrorCode::unsupported, "{} varies along k, which it cannot with A and B of {}",
+           it->name, name(a.type()));
+    }
+  };
+  take(of_a, Sink::sums_of_a, problem.scaling.a, arguments.scales.a);
+  take(of_b, Sink::sums_of_b, problem.scaling.b, arguments.scales.b[0]);
+  take(of_up, Sink::sums_of_b, problem.scaling.b, arguments.scales.b[1]);
+  problem.fast_accumulation =
+      options.fast_accumulation && problem.is_fp8() && !problem.scaling.by_span();
+  return all;
 }
 
 void GemmCall::take_scalars(const Lowering& epilogue, const GemmOptions& options) {
@@ -207,7 +267,8 @@ void GemmCall::take_outputs(const Lowering& epilogue, const View& d) {
   }
 }
 
-void GemmCall::take_inputs(const Lowering& epilogue, const View& d, const GemmOptions& options) {
+void GemmCall::take_inputs(const Lowering& epilogue, const AllScales& scales, const View& d,
+                           const GemmOptions& options) {
   Problem& problem = request.problem;
   const auto take = [&](std::string_view name, const Matrix& matrix, const ConstView& view,
                         bool is_read, Operand::Use use) {
@@ -220,16 +281,29 @@ void GemmCall::take_inputs(const Lowering& epilogue, const View& d, const GemmOp
     check_c(*options.c, d);
     take("C", c, *options.c, arguments.scalars[Program::kBeta] != 0, read_in_step);
   }
-  for (std::size_t i = 0; i < epilogue.inputs.size(); ++i) {
-    const Per per = epilogue.inputs[i]->per;
-    const ConstView& view = epilogue.inputs[i]->tensor();
-    take(kInputNames.at(i), describe_input(view, per, kInputNames.at(i), d), view, true,
-         per == Per::element ? read_in_step : read);
+  const auto take_if_whole_k = [&](const std::optional<OperandScales>& it) {
+    if (!it || by_span(it->scaling())) return;
+    const auto [matrix, data] = it->input(d.shape());
+    arguments.inputs.at(problem.inputs.size()) = data;
+    problem.inputs.push_back(matrix);
+  };
+  take_if_whole_k(scales[0]);
+  take_if_whole_k(scales[1]);
+  const std::string_view* name = kInputNames.data();
+  for (const Term* input : epilogue.inputs) {
+    if (input->op == Op::sum) {
+      take_if_whole_k(scales[2]);
+      continue;
+    }
+    const ConstView& view = input->tensor();
+    take(*name, describe_input(view, input->per, *name, d), view, true,
+         input->per == Per::element ? read_in_step : read);
+    ++name;
   }
 }
 
 void GemmCall::take_options(const GemmOptions& options) {
-  check_options(options);
+  check_options(options, request.problem);
   request.scratch_limit = scratch_limit(options.scratch);
   request.pins = knobs_of(options.config);
   request.use_vendor = static_cast<std::int32_t>(options.provider == Provider::vendor);

@@ -4,6 +4,7 @@
 #include "heddle/gemm.hpp"
 #include "ops/lowering.hpp"
 #include "ops/operand.hpp"
+#include "ops/scales.hpp"
 
 namespace heddle::detail {
 
@@ -27,10 +28,16 @@ class GemmCall {
   Few<Operand, 8 + kMaxInputs + kMaxTensors> operands;  // Those that it touches.
 
  private:
+  /// Of A, of B, and of B's second half.
+  using AllScales = std::array<std::optional<OperandScales>, 3>;
+
   void take_product(const ConstView& a, const ConstView& b, const View& d, const Term* up);
+  AllScales take_scales(const ConstView& a, const ConstView& b, const View& d, const Term* up,
+                        const GemmOptions& options);
   void take_scalars(const Lowering& epilogue, const GemmOptions& options);
   void take_outputs(const Lowering& epilogue, const View& d);
-  void take_inputs(const Lowering& epilogue, const View& d, const GemmOptions& options);
+  void take_inputs(const Lowering& epilogue, const AllScales& scales, const View& d,
+                   const GemmOptions& options);
   void take_options(const GemmOptions& options);
   void take_signals(const Signals& signals, std::int32_t counters, Device device);
   void touch(std::string_view name, const Matrix& matrix, const void* data, Device device,

@@ -8,16 +8,22 @@
 namespace heddle::detail {
 namespace {
 
-bool same_weights(const std::optional<ConstView>& x, const std::optional<ConstView>& y) {
-  const auto parts = [](const ConstView& it) {
-    return std::tuple{it.data(), it.type(), it.shape(), it.strides(), it.device()};
-  };
-  return x && y ? parts(*x) == parts(*y) : !x && !y;
+auto parts_of(const ConstView& it) {
+  return std::tuple{it.data(), it.type(), it.shape(), it.strides(), it.device()};
 }
+auto parts_of(const Scales& it) { return std::pair{parts_of(it.values), it.block}; }
+
+template <class T>
+bool are_same(const std::optional<T>& x, const std::optional<T>& y) {
+  return x && y ? parts_of(*x) == parts_of(*y) : !x && !y;
+}
+
+std::uint8_t in_epilogue(abi::Scaling scaling) { return scaling == abi::Scaling::whole_k ? 1 : 0; }
 
 }  // namespace
 
-Lowering::Lowering(const Epilogue& epilogue, bool has_c) : program(has_c) {
+Lowering::Lowering(const Epilogue& epilogue, bool has_c, abi::Scalings scaling)
+    : program(has_c, in_epilogue(scaling.a) + in_epilogue(scaling.b)), scaling_(scaling) {
   bool has_d = false;
   for (const Result& result : epilogue) {
     const auto& [sink, value, target] = outcome_of(result);
@@ -49,9 +55,8 @@ std::uint8_t Lowering::node_of(const Term& term) {
     node.slot = program.scalars++;
     constants.push_back(term.value);
   } else if (term.op == Op::load) {
-    if (inputs.size() == kMaxTensors) refuse("the epilogue has more than {} inputs", kMaxTensors);
-    node.slot = inputs.size() + (program.has_c ? 1 : 0);
-    inputs.push_back(&term);
+    if (++loads_ > kMaxTensors) refuse("the epilogue has more than {} inputs", kMaxTensors);
+    node.slot = slot_for(term);
   }
   return known_.emplace_back(&term, program.push(node)).second;
 }
@@ -67,12 +72,20 @@ std::uint8_t Lowering::node_of_sum(const Term& term) {
     count_term();
     up = &term;
     program.halves = 2;
-    up_node_ = program.push(
-        {Op::multiply, {Program::kAlphaNode, program.push({.op = Op::sum, .slot = 1})}});
+    // Alpha times A's scales is the first product that the program has.
+    std::uint8_t factor = Program::kAlphaNode + 2 * in_epilogue(scaling_.a);
+    if (in_epilogue(scaling_.b) != 0) factor = program.push_scaled(factor, slot_for(term));
+    up_node_ = program.push({Op::multiply, {factor, program.push({.op = Op::sum, .slot = 1})}});
   }
-  if (!same_weights(up->view, term.view))
+  if (!are_same(up->view, term.view) || !are_same(up->scales, term.scales))
     refuse("the epilogue has acc_up with two different weights");
   return up_node_;
+}
+
+std::uint8_t Lowering::slot_for(const Term& input) {
+  inputs.push_back(&input);
+  return (program.has_c ? 1 : 0) + in_epilogue(scaling_.a) + in_epilogue(scaling_.b) +
+         inputs.size() - 1;
 }
 
 void Lowering::count_term() {

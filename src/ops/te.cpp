@@ -99,7 +99,7 @@ heddle_status heddle_te_batchgemm(const heddle_te_tensor* a, const heddle_te_ten
                                   int64_t lda, int64_t ldb, int64_t ldd, heddle_op transa,
                                   heddle_op transb, bool grad, void* workspace,
                                   size_t workspace_size, bool accumulate,
-                                  bool /*use_split_accumulator*/, int math_sm_count, int m_split,
+                                  bool use_split_accumulator, int math_sm_count, int m_split,
                                   int n_split, bool gemm_producer, int32_t* counter,
                                   int64_t batch_count, heddle_stream stream) {
   return heddle::detail::forward({a,
@@ -119,6 +119,7 @@ heddle_status heddle_te_batchgemm(const heddle_te_tensor* a, const heddle_te_ten
                                   workspace,
                                   workspace_size,
                                   accumulate,
+                                  use_split_accumulator,
                                   math_sm_count,
                                   m_split,
                                   n_split,
@@ -133,7 +134,7 @@ heddle_status heddle_te_prepare(const heddle_te_tensor* a, const heddle_te_tenso
                                 const heddle_te_tensor* pre_gelu, int64_t m, int64_t n, int64_t k,
                                 int64_t lda, int64_t ldb, int64_t ldd, heddle_op transa,
                                 heddle_op transb, bool grad, void* workspace, size_t workspace_size,
-                                bool accumulate, bool /*use_split_accumulator*/, int math_sm_count,
+                                bool accumulate, bool use_split_accumulator, int math_sm_count,
                                 int m_split, int n_split, bool gemm_producer, int32_t* counter,
                                 int64_t batch_count, heddle_stream stream) {
   return heddle::detail::forward({a,
@@ -153,6 +154,7 @@ heddle_status heddle_te_prepare(const heddle_te_tensor* a, const heddle_te_tenso
                                   workspace,
                                   workspace_size,
                                   accumulate,
+                                  use_split_accumulator,
                                   math_sm_count,
                                   m_split,
                                   n_split,

@@ -16,15 +16,23 @@ bool is_present(const heddle_te_tensor* tensor) {
 }
 
 Type type_of(const heddle_te_tensor* tensor, std::string_view what, bool may_round = false) {
-  constexpr std::array kFp8{"E4M3", "E5M2", "E4M3_FNUZ", "E5M2_FNUZ"};
   if (tensor == nullptr) refuse("{} is null", what);
   const heddle_dtype dtype = tensor->dtype;
   if (dtype < HEDDLE_F32 || dtype > HEDDLE_E5M2_FNUZ)
     refuse("{} has dtype {}, which is not a heddle_dtype", what, dtype);
-  if (dtype >= HEDDLE_E4M3)
-    fail(ErrorCode::unsupported, "{} is HEDDLE_{}, and this version has no FP8", what,
-         kFp8.at(dtype - HEDDLE_E4M3));
-  return std::array{Type::f32, may_round ? Type::tf32 : Type::f32, Type::f16, Type::bf16}.at(dtype);
+  return std::array{Type::f32,       may_round ? Type::tf32 : Type::f32,
+                    Type::f16,       Type::bf16,
+                    Type::e4m3,      Type::e5m2,
+                    Type::e4m3_fnuz, Type::e5m2_fnuz}
+      .at(dtype);
+}
+
+/// Of a tensor that has no scale.
+Type plain_type_of(const heddle_te_tensor* tensor, std::string_view what) {
+  const Type type = type_of(tensor, what);
+  if (info(type).is_fp8())
+    fail(ErrorCode::unsupported, "{} is {}, but only a, b and d may be FP8", what, name(type));
+  return type;
 }
 
 bool transposes(heddle_op op, std::string_view what) {
@@ -48,6 +56,21 @@ View view_of(const heddle_te_tensor& tensor, Type type, Shape shape, Strides str
              Device device) {
   return {tensor.data, type, shape, strides,
           tensor.data == nullptr ? device : Device::owning(tensor.data)};
+}
+
+template <class T>
+auto scalar_at(T* data) {
+  return std::conditional_t<std::is_const_v<T>, ConstView, View>{
+      data, Type::f32, {1, 1}, {1, 1}, Device::owning(data)};
+}
+
+/// A call that is only prepared needs no pointer.
+std::optional<Scales> scales_of(const heddle_te_tensor& tensor, std::string_view what,
+                                const View& view, bool runs) {
+  if (!info(view.type()).is_fp8()) return {};
+  if (tensor.scale_inv != nullptr) return Scales{scalar_at(tensor.scale_inv)};
+  if (runs) refuse("{} is {}, so it needs a scale_inv, and that is null", what, name(view.type()));
+  return Scales{{nullptr, Type::f32, {1, 1}, {1, 1}, view.device()}};
 }
 
 void check_numbers(const TeCall& call) {
@@ -85,25 +108,56 @@ Signals signals_of(const TeCall& call, std::int32_t counters) {
   return signals;
 }
 
-/// The rows of the table in heddle/te.h.
-Epilogue epilogue_of(const TeCall& call, const View& d) {
-  const auto bias = [&](int64_t length) {
-    return view_of(*call.bias, type_of(call.bias, "bias"), {length, 1}, {1, length}, d.device());
-  };
-  const auto pre_gelu = [&] {
-    return view_of(*call.pre_gelu, type_of(call.pre_gelu, "pre_gelu"), d.shape(), d.strides(),
-                   d.device());
-  };
-  if (!is_present(call.bias) && !is_present(call.pre_gelu)) return {};
-  if (!call.grad) {
-    const Expr z = is_present(call.bias) ? acc() + per_row(bias(call.m)) : acc();
-    return is_present(call.pre_gelu) ? Epilogue{gelu(z), store(pre_gelu(), z)} : Epilogue{z};
+/// An epilogue, and what the entry calls its tensors.
+struct TeEpilogue {
+  TeEpilogue(const TeCall& call, const View& d) {
+    const Expr value = value_for(call, d);
+    const bool fp8 = info(d.type()).is_fp8();
+    if (fp8 && call.accumulate)
+      refuse("accumulate is true, which it cannot be with a d of {}", name(d.type()));
+    if (fp8 && call.d->amax != nullptr)
+      add("d.amax", largest_magnitude(scalar_at(call.d->amax), value));
+    const bool scales = fp8 && call.d->scale != nullptr;
+    if (scales) inputs.emplace_back("d.scale");
+    results.insert(results.begin(), scales ? value * per_matrix(scalar_at(call.d->scale)) : value);
   }
-  if (!is_present(call.pre_gelu)) return {sums_of_b(bias(call.n))};
-  const Expr gradient = acc() * gelu_derivative(per_element(pre_gelu()));
-  return is_present(call.bias) ? Epilogue{gradient, row_sums(bias(call.m), gradient)}
-                               : Epilogue{gradient};
-}
+
+  /// The rows of the table in heddle/te.h.
+  Expr value_for(const TeCall& call, const View& d) {
+    const auto bias = [&](int64_t length) {
+      return view_of(*call.bias, plain_type_of(call.bias, "bias"), {length, 1}, {1, length},
+                     d.device());
+    };
+    const auto pre_gelu = [&] {
+      return view_of(*call.pre_gelu, plain_type_of(call.pre_gelu, "pre_gelu"), d.shape(),
+                     d.strides(), d.device());
+    };
+    if (!call.grad) {
+      if (is_present(call.bias)) inputs.emplace_back("bias");
+      Expr z = is_present(call.bias) ? acc() + per_row(bias(call.m)) : acc();
+      if (!is_present(call.pre_gelu)) return z;
+      add("pre_gelu", store(pre_gelu(), z));
+      return gelu(z);
+    }
+    if (!is_present(call.pre_gelu)) {
+      if (is_present(call.bias)) add("bias", sums_of_b(bias(call.n)));
+      return acc();
+    }
+    inputs.emplace_back("pre_gelu");
+    Expr gradient = acc() * gelu_derivative(per_element(pre_gelu()));
+    if (is_present(call.bias)) add("bias", row_sums(bias(call.m), gradient));
+    return gradient;
+  }
+
+  void add(std::string_view name, const Result& result) {
+    outputs.push_back(name);
+    results.push_back(result);
+  }
+
+  Epilogue results;
+  Few<std::string_view, 2> inputs;
+  Few<std::string_view, 2> outputs;
+};
 
 /// A call that is only prepared may have null data.
 void check_given_memory(const GemmCall& call, const Scratch& scratch, Device device) {
@@ -112,10 +166,14 @@ void check_given_memory(const GemmCall& call, const Scratch& scratch, Device dev
   check_memory(given, scratch, device);
 }
 
-Error with_own_names(const Error& error, bool grad) {
+Error with_own_names(const Error& error, const TeEpilogue& epilogue) {
   std::string message = error.what();
-  boost::replace_all(message, "epilogue input 1", grad ? "pre_gelu" : "bias");
-  boost::replace_all(message, "epilogue output 1", grad ? "bias" : "pre_gelu");
+  for (std::size_t i = 0; i < epilogue.inputs.size(); ++i)
+    boost::replace_all(message, fmt::format("epilogue input {}", i + 1), epilogue.inputs[i]);
+  for (std::size_t i = 0; i < epilogue.outputs.size(); ++i)
+    boost::replace_all(message, fmt::format("epilogue output {}", i + 1), epilogue.outputs[i]);
+  boost::replace_all(message, "scale_a", "a.scale_inv");
+  boost::replace_all(message, "scale_b", "b.scale_inv");
   for (const char* flags : {"signals.wait", "signals.announce"})
     boost::replace_all(message, flags, "counter");
   boost::replace_all(message, "counter.words", "counter");
@@ -143,23 +201,29 @@ void TeCall::forward(Stream& stream, bool runs) const {
 
   const std::span buffer{static_cast<std::byte*>(workspace),
                          workspace == nullptr ? 0 : workspace_size};
+  const TeEpilogue epilogue{*this, result};
   GemmOptions options{.scratch = {.buffer = buffer},
-                      .epilogue = epilogue_of(*this, result),
+                      .epilogue = epilogue.results,
                       .max_sms = math_sm_count,
-                      .signals = signals_of(*this, counters)};
+                      .signals = signals_of(*this, counters),
+                      .scale_a = scales_of(*a, "a", left, runs),
+                      .scale_b = scales_of(*b, "b", right, runs),
+                      .fast_accumulation = !use_split_accumulator};
   if (accumulate) std::tie(options.beta, options.c) = std::pair{1, result};
   const auto call = [&] { return GemmCall{left, right, result, options, counters}; };
   try {
     if (!runs) check_given_memory(call(), options.scratch, stream.device());
-    // No plan sums D without scratch, so the stream's stands in for a workspace that is too small.
-    if (grad && is_present(bias) && is_present(pre_gelu)) {
+    // No plan reduces D without scratch, so the stream's stands in for a workspace that is too
+    // small.
+    if (std::ranges::any_of(epilogue.results,
+                            [](const Result& it) { return reduces_d(outcome_of(it).sink); })) {
       const Scratch offered = std::exchange(options.scratch, {});
       if (call().prepare(stream.device()).scratch_bytes <= scratch_limit(offered))
         options.scratch = offered;
     }
     runs ? call().enqueue(stream, options) : void(call().prepare(stream.device()));
   } catch (const Error& error) {
-    throw with_own_names(error, grad);
+    throw with_own_names(error, epilogue);
   }
 }
 

@@ -5,7 +5,7 @@
 
 namespace heddle::detail {
 
-/// Those arguments of the Transformer Engine entry that have an effect.
+/// The arguments of the Transformer Engine entry.
 struct TeCall {
   const heddle_te_tensor* a;
   const heddle_te_tensor* b;
@@ -19,6 +19,7 @@ struct TeCall {
   void* workspace;
   std::size_t workspace_size;
   bool accumulate;
+  bool use_split_accumulator;
   int math_sm_count;
   int m_split, n_split;
   bool gemm_producer;

@@ -32,6 +32,10 @@ std::vector<Kernel> kernels_for(const Request& request, const Target& target) {
   if (architecture_of(target).is_hopper()) {
     const bool last = repacking_is_wasteful(request.problem, target);
     kernels.insert(last ? kernels.end() : kernels.begin(), Kernel::hopper);
+    // The two kernels round sums of FP8 differently.
+    if (request.batch_invariant != 0 && request.pins.kernel == Kernel::open &&
+        request.problem.is_fp8() && hopper_multiplies(request.problem))
+      kernels = {Kernel::hopper};
   }
   const Kernel pinned = request.pins.kernel;
   std::erase_if(kernels, [&](Kernel it) { return pinned != Kernel::open && it != pinned; });

@@ -98,7 +98,7 @@ std::string_view why_not_shape(const KernelConfig& config, const Request& reques
   const Knobs& pins = request.pins;
   const abi::TileShape tile = config.tile();
   if (pins.tile_k != 0 && std::cmp_not_equal(pins.tile_k, tile.k)) {
-    return "a tile's k is 128 bytes: 64 of f16 or bf16, 32 of tf32, or 128 of i8";
+    return "a tile's k is 128 bytes: 64 of f16 or bf16, 32 of tf32, or 128 of i8 or FP8";
   }
   if (pins.warps_m != 0 || pins.dies != 0) return "warps and dies are fixed";
   if (tile.m > 256 || tile.n > 256) return "a tile's sides are at most 256";
@@ -239,10 +239,19 @@ Knobs HopperChoice::knobs() const {
   return knobs;
 }
 
+bool hopper_multiplies(const Problem& problem) {
+  const Type a = problem.a.type;
+  if (problem.is_fp8()) return !info(a).fp8.fnuz() && !info(problem.b.type).fp8.fnuz();
+  return a == problem.b.type && a != Type::f32 && a != Type::f64 && !problem.scaling.by_span();
+}
+
 Offer<HopperChoice> plan_hopper(const Request& request, const Target& target) {
-  const Type input = request.problem.a.type;
-  if (input == Type::f32 || input == Type::f64) return {{}, {"A and B are f16, bf16, tf32 or i8"}};
-  const std::optional<Routes> routes = route(request.problem, request.scratch_limit);
+  const Problem& problem = request.problem;
+  if (!hopper_multiplies(problem)) {
+    return {{},
+            {"A and B are f16, bf16, tf32 or i8 with no block scales, or each is e4m3 or e5m2"}};
+  }
+  const std::optional<Routes> routes = route(problem, request.scratch_limit);
   if (!routes)
     return {{}, {"repacking A or B would pass the scratch limit, or pad it by over 63 MiB"}};
   if (repacks_what_is_awaited(*routes, request.signals))
@@ -251,6 +260,8 @@ Offer<HopperChoice> plan_hopper(const Request& request, const Target& target) {
   Offer<HopperChoice> offer;
   for (KernelConfig config : configs_for(request.pins, *routes)) {
     config.signalling = request.signals.kind;
+    config.promotes = problem.is_fp8() && !problem.fast_accumulation;
+    config.scaling = problem.scaling;
     if (!offer.allows(why_not_shape(config, request))) continue;
     while (!has_room(config, request.pins) && config.staged.count() > 1) config.staged.drop_last();
     if (!offer.allows(why_not(config, request))) continue;

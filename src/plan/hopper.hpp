@@ -22,6 +22,9 @@ struct HopperChoice : Choice {
   [[nodiscard]] Knobs knobs() const;
 };
 
+/// Whether wgmma takes A's and B's types, and the kernel their scales.
+bool hopper_multiplies(const Problem& problem);
+
 /// The choices have no tile order yet.
 Offer<HopperChoice> plan_hopper(const Request& request, const Target& target);
 

@@ -50,6 +50,10 @@ constexpr double kTwoBlocks = 2.2;       // The slowdown of each.
 // Each chunk reads all of the other operand again, so a cluster had better share that one.
 constexpr double kClusterAcrossChunks = 1.01;
 
+// Promoting its products. These are not fitted.
+constexpr double kDrain = 100;      // From a block's last wgmma to the next block's first.
+constexpr double kScaleEach = 1.5;  // For each sum, where scales differ from column to column.
+
 // The epilogue.
 constexpr double kStoreStart = 1330;
 constexpr double kStoreLine = 2.23;
@@ -166,6 +170,16 @@ class Model {
     return overlapped(8, {port, l2, unshared, multicast / kMulticastBytesPerCycle, narrow});
   }
 
+  /// A consumer's wgmmas and additions follow one another. Only the other's can fill the gaps.
+  [[nodiscard]] double promoting(double tensor_cores) const {
+    if (!config_.promotes) return 0;
+    const bool each =
+        by_span(config_.scaling.swapped_if(config_.swap).b) && !config_.right_has_one_scale();
+    return tensor_cores / config_.consumers_per_tile() +
+           kDrain * config_.halves * config_.consumer_rows() / kMmaRows +
+           config_.sums_per_thread() * (each ? 1 + kScaleEach : 1);
+  }
+
   /// One stage of one tile.
   [[nodiscard]] double step() const {
     const double tensor_cores = sums() / 32;
@@ -177,8 +191,8 @@ class Model {
     const double power = (kTensorPower * tensor_cores + kSharedPower * shared_reads) *
                          (config_.stages < 5 ? kFewStages : 1);
     const double crowd = doubled_ ? kTwoBlocks : 1;
-    return overlapped(8, {crowd * tensor_cores, crowd * loading(),
-                          kLoadLatency / (config_.stages - 1), kBox * boxes}) +
+    return overlapped(8, {std::max(crowd * tensor_cores, promoting(tensor_cores)),
+                          crowd * loading(), kLoadLatency / (config_.stages - 1), kBox * boxes}) +
            crowd * power * busy_ * useful;
   }
 

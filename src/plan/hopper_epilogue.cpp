@@ -20,6 +20,33 @@ constexpr u32 kReduction = 8;
 constexpr u32 kInstructionsPerRegister = 4;
 constexpr u32 kSplit = 72;
 constexpr u32 kDeferring = 64;
+constexpr u32 kPromoting = 24;
+constexpr u32 kPromotingSplit = 8;
+constexpr u32 kScale = 4;
+
+u32 vector_registers(const KernelConfig& config, const Problem& problem) {
+  u32 count = 0;
+  for (const Matrix& input : problem.inputs) {
+    // A thread has two of the instruction's rows, and many of its columns.
+    const bool by_column = (config.swap ? input.strides.row : input.strides.column) != 0;
+    if (!is_full(input))
+      count += kVector + (by_column ? abi::ceil_div(config.right().extent, 32U) : 0);
+  }
+  return count;
+}
+
+/// Besides its sums, a main loop that promotes holds one wgmma's result, and scales.
+u32 promoting_registers(const KernelConfig& config, const Problem& problem) {
+  const auto [left, right] = config.scaling.swapped_if(config.swap);
+  const u32 down = by_span(left) ? config.consumer_rows() / 32 : 0;
+  const u32 across = config.right_has_one_scale() ? 1
+                     : by_span(right)             ? abi::ceil_div(config.right().extent, 32U)
+                                                  : 0;
+  const u32 scales = config.swap ? config.halves * down + across : down + config.halves * across;
+  return kPromoting + config.right().extent / 2 + kScale * scales +
+         vector_registers(config, problem) + (config.sharing.any() ? kPromotingSplit : 0) +
+         (config.defers_stores ? config.sums_per_thread() / 2 + kBase : 0);
+}
 
 u32 epilogue_registers(const KernelConfig& config, const Problem& problem) {
   const Program& program = problem.epilogue;
@@ -29,12 +56,7 @@ u32 epilogue_registers(const KernelConfig& config, const Problem& problem) {
               (kUnstaged + values) * (unstaged.inputs + unstaged.outputs) +
               kReduction * std::ranges::count_if(program.effects, reduces_d, &Effect::sink) +
               program.instructions() / kInstructionsPerRegister;
-  for (const Matrix& input : problem.inputs) {
-    // A thread has two of the instruction's rows, and many of its columns.
-    const bool by_column = (config.swap ? input.strides.row : input.strides.column) != 0;
-    if (!is_full(input))
-      count += kVector + (by_column ? abi::ceil_div(config.right().extent, 32U) : 0);
-  }
+  count += vector_registers(config, problem);
   if (!config.d().by_tma) count += kByElement;
   return count + (config.sharing.any() ? kSplit : 0) + (config.defers_stores ? kDeferring : 0);
 }
@@ -52,7 +74,10 @@ u32 most_sums(const KernelConfig& config, const Problem& problem) {
 }
 
 bool fits(const KernelConfig& config, const Problem& problem) {
-  return config.sums_per_thread() * (config.sharing.serial ? 2 : 1) <= most_sums(config, problem);
+  const u32 sums = config.sums_per_thread() * (config.sharing.serial ? 2 : 1);
+  return sums <= most_sums(config, problem) &&
+         (!config.promotes ||
+          sums + promoting_registers(config, problem) <= config.consumer_registers());
 }
 
 }  // namespace

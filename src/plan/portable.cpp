@@ -115,11 +115,13 @@ std::string_view why_not(const KernelConfig& config, const Request& request,
     return "a warp's part of the tile is less than one instruction";
   }
   if (config.slices() == 0) return "a tile's k is less than one instruction's";
+  if (config.scaling.by_span() && config.a.depth > abi::kSpan)
+    return "with block scales, a tile's k is at most 128";
   // A longer loop would outgrow the instruction cache.
   if (config.halves * config.slices() * config.blocks_down() * config.blocks_across() > 64) {
     return "a warp has more than 64 instructions in a stage";
   }
-  if (std::min(config.a.piece_bytes, config.b.piece_bytes) < config.a.element_bytes) {
+  if (std::min(config.a.extent, config.b.extent) * config.a.depth < config.threads()) {
     return "a stage has fewer elements than the block has threads";
   }
   if (config.ping_pong && config.warps() != 8) return "pingpong takes 8 warps";
@@ -135,15 +137,18 @@ std::string_view why_not(const KernelConfig& config, const Request& request,
 }
 
 /// All that agree with the pins, whether they can run or not.
-std::vector<KernelConfig> configs_for(const Request& request, Maker maker) {
+std::vector<KernelConfig> configs_for(const Request& request, const Architecture& architecture) {
+  const Maker maker = architecture.maker;
   const Problem& problem = request.problem;
   const Knobs& pins = request.pins;
   KernelConfig config{.instruction = instruction_for(problem.a.type, maker),
+                      .a = {.element_bytes = staged_bytes(problem, architecture)},
                       .halves = problem.epilogue.halves,
-                      .signalling = request.signals.kind};
+                      .signalling = request.signals.kind,
+                      .scaling = problem.scaling};
   // Lanes hold neighbours along the instruction's rows, which should be D's lines.
   config.swap = pins.swap == Answer::open ? !problem.d.rows_are_lines() : pins.swap == Answer::yes;
-  const u32 deepest = (config.instruction == kFma ? 64 : 128) / bytes_of(problem.a.type);
+  const u32 deepest = (config.instruction == kFma ? 64 : 128) / config.a.element_bytes;
   // Registers hold one more stage by themselves.
   const std::vector<u32> stages =
       maker == Maker::amd ? std::vector{2U} : std::vector{2U, 3U, 4U, 6U};
@@ -191,7 +196,7 @@ std::string_view place(PortableChoice& choice, const Request& request, const Tar
 
 Tiling tiling_of(const PortableChoice& choice, const Request& request, const Target& target) {
   const KernelConfig& config = choice.config;
-  const auto sum_bytes = static_cast<u32>(bytes_of(info(request.problem.a.type).sum));
+  const auto sum_bytes = static_cast<u32>(bytes_of(request.problem.sum_type()));
   return {.tiles = request.problem.batch() * choice.order.size(),
           .room = room_for(request, std::int64_t{target.processors} * choice.blocks),
           .depth = config.a.depth,
@@ -253,7 +258,7 @@ Offer<PortableChoice> plan_portable(const Request& request, const Target& target
   Offer<PortableChoice> offer;
   if (!offer.allows(why_not(request.pins))) return offer;
   const Architecture& architecture = architecture_of(target);
-  for (const KernelConfig& config : configs_for(request, architecture.maker)) {
+  for (const KernelConfig& config : configs_for(request, architecture)) {
     if (offer.allows(why_not(config, request, architecture)))
       offer_tile(offer, config, request, target);
   }

@@ -22,6 +22,7 @@ constexpr double kLoadPiece = 0.081;
 constexpr double kRaggedPiece = 0.84;
 constexpr double kStorePiece = 0.069;  // From registers to shared memory.
 constexpr double kReadByte = 0.0031;
+constexpr double kWidenElement = 0.05;  // Not fitted.
 
 constexpr double kLoadLatency = 1080;
 constexpr double kLoneBlock = 1.036;  // With no other to fill its gaps.
@@ -51,6 +52,7 @@ double stage_factor(const KernelConfig& config) {
 double copy_cycles(const Operand& operand, const KernelConfig& config) {
   const u32 stores = operand.transposes() ? operand.extent * operand.depth : operand.pieces();
   return (operand.ragged ? kRaggedPiece : kLoadPiece) * operand.pieces() +
+         (operand.widens() ? kWidenElement * operand.extent * operand.depth : 0) +
          (config.transfer == Transfer::registers ? kStorePiece * stores : 0);
 }
 
@@ -59,7 +61,8 @@ u32 registers_of(const Operand& operand, const KernelConfig& config) {
   const u32 pieces = operand.pieces() / config.threads();
   if (config.transfer == Transfer::async)
     return operand.piece_bytes == 16 ? pieces : pieces * 3 / 2;
-  const u32 taken_apart = operand.transposes() ? operand.piece_bytes / operand.element_bytes : 0;
+  const u32 taken_apart =
+      operand.transposes() || operand.widens() ? operand.piece_bytes / operand.stored_bytes : 0;
   if (operand.ragged) return pieces * 11 + 12 + taken_apart;
   return pieces * std::max(operand.piece_bytes / 4 + 1, 4U) + taken_apart;
 }
@@ -78,8 +81,10 @@ u32 registers_of(const KernelConfig& config, const Problem& problem) {
                    config.instruction.sums_per_lane() * (config.a.element_bytes == 8 ? 2 : 1);
   const u32 slices = config.ping_pong ? config.slices() : 2;
   const u32 splitting = config.sharing.serial ? sums + 16 : config.sharing.in_grid ? 32 : 0;
-  return sums + splitting + slices * 4 * operand_blocks(config) + registers_of(config.a, config) +
-         config.halves * registers_of(config.b, config) + others;
+  // A span's products, and the addresses and values of their scales.
+  const u32 scaling = config.scaling.by_span() ? sums + 8 * operand_blocks(config) : 0;
+  return sums + splitting + scaling + slices * 4 * operand_blocks(config) +
+         registers_of(config.a, config) + config.halves * registers_of(config.b, config) + others;
 }
 
 u32 blocks_per_processor(const KernelConfig& config, const Problem& problem, const Target& target) {
@@ -114,9 +119,9 @@ double estimate_cycles(const PortableChoice& choice, const Problem& problem, con
   const double compute =
       overlapped(16, {of_processor.steps * busy * apart + of_processor.pieces * store,
                       of_block.steps * alone * apart + of_block.pieces * store});
-  const double memory = static_cast<double>(problem.batch()) *
-                        static_cast<double>(bytes_of(problem.a.type, problem.k())) *
-                        static_cast<double>(problem.m() + config.halves * problem.n()) /
+  const double memory = static_cast<double>(problem.batch()) * static_cast<double>(problem.k()) *
+                        static_cast<double>(config.a.stored_bytes * problem.m() +
+                                            config.halves * config.b.stored_bytes * problem.n()) /
                         kMemoryBytesPerCycle;
   const double partials = choice.deal.partials();
   const double combine =

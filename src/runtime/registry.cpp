@@ -8,10 +8,12 @@
 #include "cpu/gemm.hpp"
 #include "cpu/host.hpp"
 #include "cpu/interaction.hpp"
+#include "cpu/quantize.hpp"
 #include "gpu/cuda/cuda.hpp"
 #include "gpu/gemm.hpp"
 #include "gpu/hip/hip.hpp"
 #include "gpu/interaction.hpp"
+#include "gpu/quantize.hpp"
 #include "runtime/tuning_store.hpp"
 #include "vendor/vendor.hpp"
 
@@ -24,8 +26,12 @@ constexpr std::size_t kMaxPlans = 1 << 14;
 DeviceEntry* open_cpu() {
   auto processor = cpu::make_processor();
   auto own = cpu::make_provider(processor->target());
-  return new DeviceEntry{"cpu", std::move(processor), std::move(own), vendor::make_cblas_provider(),
-                         cpu::make_interactor(cpu::host_isas().front())};
+  return new DeviceEntry{"cpu",
+                         std::move(processor),
+                         std::move(own),
+                         vendor::make_cblas_provider(),
+                         cpu::make_interactor(cpu::host_isas().front()),
+                         cpu::make_quantizer(cpu::host_isas().front())};
 }
 
 /// An executable whose plan says that its configuration came from the store.
@@ -64,12 +70,14 @@ std::unique_ptr<Executable> prepare_best(GemmProvider& provider, const Request& 
 
 DeviceEntry::DeviceEntry(std::string name, std::unique_ptr<Processor> processor,
                          std::unique_ptr<GemmProvider> own, std::unique_ptr<GemmProvider> vendor,
-                         std::unique_ptr<Interactor> interactor)
+                         std::unique_ptr<Interactor> interactor,
+                         std::unique_ptr<Quantizer> quantizer)
     : name_(std::move(name)),
       processor_(std::move(processor)),
       own_(std::move(own)),
       vendor_(std::move(vendor)),
-      interactor_(std::move(interactor)) {}
+      interactor_(std::move(interactor)),
+      quantizer_(std::move(quantizer)) {}
 
 std::shared_ptr<const Executable> DeviceEntry::executable(const Request& request) {
   {
@@ -100,9 +108,10 @@ const BackEnd::Gpus& BackEnd::gpus() {
         auto own = gpu::make_provider(*gpu);
         auto vendor = make_vendor_(gpu->driver());
         auto interactor = gpu::make_interactor(*gpu);
+        auto quantizer = gpu::make_quantizer(*gpu);
         gpus_.entries.push_back(new DeviceEntry{fmt::format("{}:{}", name_, gpus_.entries.size()),
                                                 std::move(gpu), std::move(own), std::move(vendor),
-                                                std::move(interactor)});
+                                                std::move(interactor), std::move(quantizer)});
       }
     });
   });

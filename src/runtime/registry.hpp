@@ -13,6 +13,7 @@
 #include "core/error.hpp"
 #include "device/interactor.hpp"
 #include "device/provider.hpp"
+#include "device/quantizer.hpp"
 #include "gpu/driver.hpp"
 #include "heddle/stream.hpp"
 
@@ -24,7 +25,7 @@ class DeviceEntry {
  public:
   DeviceEntry(std::string name, std::unique_ptr<Processor> processor,
               std::unique_ptr<GemmProvider> own, std::unique_ptr<GemmProvider> vendor,
-              std::unique_ptr<Interactor> interactor);
+              std::unique_ptr<Interactor> interactor, std::unique_ptr<Quantizer> quantizer);
 
   [[nodiscard]] const std::string& name() const { return name_; }
   Processor& processor() { return *processor_; }
@@ -32,6 +33,7 @@ class DeviceEntry {
     return request.use_vendor != 0 ? *vendor_ : *own_;
   }
   Interactor& interactor() { return *interactor_; }
+  Quantizer& quantizer() { return *quantizer_; }
 
   /// For tests, before the device's first call.
   void replace_own_provider(std::unique_ptr<GemmProvider> own) { own_ = std::move(own); }
@@ -49,6 +51,7 @@ class DeviceEntry {
   std::unique_ptr<GemmProvider> own_;
   std::unique_ptr<GemmProvider> vendor_;
   std::unique_ptr<Interactor> interactor_;
+  std::unique_ptr<Quantizer> quantizer_;
   std::shared_mutex mutex_;
   std::unordered_map<Request, std::shared_ptr<const Executable>, Hash> plans_;
 };

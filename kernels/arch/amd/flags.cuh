@@ -22,6 +22,9 @@ inline u64 count_in(u64* count, u64 more) {
   return __atomic_add_fetch(count, more, __ATOMIC_ACQ_REL);
 }
 
+/// Makes a word at least `least`, for later launches to see.
+inline void raise_to(u32* word, u32 least) { __atomic_fetch_max(word, least, __ATOMIC_RELAXED); }
+
 // NOLINTEND(readability-non-const-parameter)
 
 /// Orders every lane's stores before one lane's count_in.

@@ -8,6 +8,12 @@
 
 namespace heddle::kernel {
 
+/// In place of a type: a left and a right operand of FP8.
+template <class Left, class Right>
+struct Fp8Pair {
+  u8 bits;
+};
+
 /// The instruction for a type: `Part` is what it takes from a lane.
 template <class Input>
 struct Native;
@@ -37,6 +43,26 @@ HEDDLE_MFMA(tf32, f32, f32_16x16x8_xf32, Vector<f32, 2>)
 HEDDLE_MFMA(i8, i32, i32_16x16x16i8, i32)
 HEDDLE_MFMA(tf32, f32, f32_16x16x4f32, f32)
 #endif
+#endif
+
+// The same instructions read FNUZ on gfx942, and the other formats on gfx950. Their first operand
+// is the right one.
+#if defined(__gfx942__) || defined(__gfx950__)
+#ifdef __gfx942__
+using fp8 = e4m3_fnuz;
+using bf8 = e5m2_fnuz;
+#else
+using fp8 = e4m3;
+using bf8 = e5m2;
+#endif
+#define HEDDLE_FP8(left, right)                \
+  using left##_##right = Fp8Pair<left, right>; \
+  HEDDLE_MFMA(left##_##right, f32, f32_16x16x32_##right##_##left, long)
+HEDDLE_FP8(fp8, fp8)
+HEDDLE_FP8(fp8, bf8)
+HEDDLE_FP8(bf8, fp8)
+HEDDLE_FP8(bf8, bf8)
+#undef HEDDLE_FP8
 #endif
 #undef HEDDLE_MFMA
 

@@ -33,6 +33,11 @@ inline u64 count_in(u64* count, u64 more) {
   return before + more;
 }
 
+/// Makes a word at least `least`, for later launches to see.
+inline void raise_to(u32* word, u32 least) {
+  asm volatile("red.relaxed.gpu.global.max.u32 [%0], %1;" ::"l"(word), "r"(least) : "memory");
+}
+
 // NOLINTEND(readability-non-const-parameter)
 
 /// Orders every lane's stores before one lane's count_in.

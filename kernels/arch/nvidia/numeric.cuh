@@ -30,6 +30,23 @@ inline u32 narrow_pair<bf16>(float low, float high) {
   return pair;
 }
 
+#if __CUDA_ARCH__ >= 890
+#define HEDDLE_FP8(name)                                                                    \
+  inline float widen(name value) {                                                          \
+    u32 pair;                                                                               \
+    asm("cvt.rn.f16x2." #name "x2 %0, %1;" : "=r"(pair) : "h"(u16{value.bits}));            \
+    return widen(f16{static_cast<u16>(pair)});                                              \
+  }                                                                                         \
+  inline u16 narrow_bytes(name /*type*/, float low, float high) {                           \
+    u16 pair;                                                                               \
+    asm("cvt.rn.satfinite." #name "x2.f32 %0, %1, %2;" : "=h"(pair) : "f"(high), "f"(low)); \
+    return pair;                                                                            \
+  }
+HEDDLE_FP8(e4m3)
+HEDDLE_FP8(e5m2)
+#undef HEDDLE_FP8
+#endif
+
 /// For the matrix units, which ignore the low 13 bits.
 inline u32 round_to_tf32(u32 bits) {
   const float value = bit_cast<float>(bits);

@@ -2,13 +2,15 @@
 
 #include "cpu/simd/arithmetic.hpp"
 #include "cpu/simd/blocks.hpp"
+#include "cpu/simd/scales.hpp"
 
 namespace heddle::detail::cpu::HEDDLE_ISA {
 
 /// Each lane takes one of the source's rows. It adds a block of terms at a time, which keeps the
 /// rounding errors of a long sum small.
 template <class T>
-void fold_band(const Fold& fold, const void* from, void* to, int64_t batch, int64_t first_row) {
+void fold_band(const Fold& fold, const Arguments& arguments, std::byte* scratch, int64_t batch,
+               int64_t first_row) {
   constexpr int64_t kTerms = 64;
   const bool largest = fold.sink == Sink::largest;
   const Matrix terms = fold.source.transposed();
@@ -19,8 +21,12 @@ void fold_band(const Fold& fold, const void* from, void* to, int64_t batch, int6
   for (int64_t member = 0; member < fold.members(); ++member) {
     for (int64_t first = 0; first < terms.shape.rows; first += kTerms) {
       const int64_t count = abi::min(kTerms, terms.shape.rows - first);
-      read_any_block(block.data(), kFoldRows, terms, from,
-                     {batch + member, first, first_row, count, rows});
+      const Tile part_of_terms{batch + member, first, first_row, count, rows};
+      read_any_block(block.data(), kFoldRows, terms, fold.from(arguments, scratch), part_of_terms);
+      if constexpr (std::is_floating_point_v<T>) {
+        if (fold.is_scaled())
+          scale_columns(block.data(), kFoldRows, fold.table(arguments), part_of_terms);
+      }
       for (int64_t row = 0; row < rows; row += kLanes<T>) {
         Vector<T> part{};
         for (int64_t i = 0; i < count; ++i)
@@ -29,7 +35,8 @@ void fold_band(const Fold& fold, const void* from, void* to, int64_t batch, int6
       }
     }
   }
-  write_block(fold.target.transposed(), to, {batch, 0, first_row, 1, rows}, results.data());
+  write_block(fold.target.transposed(), fold.to(arguments, scratch), {batch, 0, first_row, 1, rows},
+              results.data());
 }
 
 }  // namespace heddle::detail::cpu::HEDDLE_ISA

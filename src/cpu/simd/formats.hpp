@@ -1,13 +1,14 @@
 #pragma once
 
 // How each type is stored, and how it widens to the type of the panels and narrows back. Narrowing
-// rounds to nearest even, and keeps NaN and infinity.
+// rounds to nearest even, and keeps NaN and infinity, but FP8 saturates.
 
 #include <bit>
 #include <type_traits>
 
 #include "cpu/simd/vector.hpp"
 #include "heddle/type.hpp"
+#include "kernels/abi/fp8.hpp"
 
 namespace heddle::detail::cpu::HEDDLE_ISA {
 
@@ -109,12 +110,30 @@ struct I8 {
   }
 };
 
+template <abi::Fp8 Format>
+struct F8 {
+  using Stored = std::uint8_t;
+  template <int Lanes>
+  static Floats<Lanes> read(const Stored* from) {
+    const auto halves = extend<std::uint16_t, Lanes>(load<Stored, Lanes>(from));
+    return Format.template widen<Floats<Lanes>>(extend<std::uint32_t, Lanes>(halves));
+  }
+  template <int Lanes>
+  static void write(Stored* to, Floats<Lanes> values) {
+    store(to, convert<Stored, Lanes>(Format.template narrow<Bits<Lanes>>(values)));
+  }
+};
+
 /// Calls `function` with the format of a type that D can have, and that widens to T.
 template <class T, class Function>
 void with_output_format(Type type, Function function) {
   if constexpr (std::is_same_v<T, float>) {
     if (type == Type::f16) return function(F16{});
     if (type == Type::bf16) return function(Bf16{});
+    if (type == Type::e4m3) return function(F8<abi::kE4m3>{});
+    if (type == Type::e5m2) return function(F8<abi::kE5m2>{});
+    if (type == Type::e4m3_fnuz) return function(F8<abi::kE4m3Fnuz>{});
+    if (type == Type::e5m2_fnuz) return function(F8<abi::kE5m2Fnuz>{});
   }
   function(Plain<T>{});
 }

@@ -3,6 +3,7 @@
 // One thread's tile of D. For each block of k it packs B into strips that stay in L2, then takes A
 // a few rows at a time, and sweeps each strip of those rows, from L1, across all of B's.
 
+#include "cpu/simd/scales.hpp"
 #include "cpu/simd/sums.hpp"
 
 namespace heddle::detail::cpu::HEDDLE_ISA {
@@ -48,6 +49,7 @@ template <class T, class Sum>
 template <class T>
 void pack_a(T* panel, const Job& job, int half, const Tile& block) {
   read_block(panel, Panels::kAPitch, job.problem.a, job.a(half), block);
+  if (by_span(job.problem.scaling.a)) scale_rows(panel, Panels::kAPitch, job.a_scales(half), block);
   for (int64_t row = block.rows; row % kMicroRows != 0; ++row)
     clear(panel + row * Panels::kAPitch, block.columns);
 }
@@ -65,8 +67,9 @@ void pack_b(T* panel, const Job& job, int half, const Tile& block) {
     for (int64_t column = 0; column < block.columns; column += kWidth) {
       const Tile part{block.batch, block.row + row, block.column + column,
                       abi::min(step, block.rows - row), abi::min(kWidth, block.columns - column)};
-      read_block(panel + column * block.rows + row * kWidth, kWidth, job.problem.b, job.b(half),
-                 part);
+      T* const strip = panel + column * block.rows + row * kWidth;
+      read_block(strip, kWidth, job.problem.b, job.b(half), part);
+      if (by_span(job.problem.scaling.b)) scale_columns(strip, kWidth, job.b_scales(half), part);
     }
   }
 }

@@ -6,47 +6,51 @@
 #include "cpu/simd/fold.hpp"
 #include "cpu/simd/interaction.hpp"
 #include "cpu/simd/packed.hpp"
+#include "cpu/simd/quantize.hpp"
 
 namespace heddle::detail::cpu::HEDDLE_ISA {
 namespace {
 
-/// What products of a format are added in, if it widens to T.
-template <class Format, class T>
-using SumOf = std::conditional_t<std::is_same_v<Format, I8>, std::uint32_t, T>;
-
-/// Calls `function` with the inputs' format, and the types of the panels and of the sums.
+/// Calls `function` with the types of the panels and of the sums.
 template <class Function>
 void with_types(const Job& job, Function function) {
-  const auto widening_to = [&]<class T>(T) {
-    with_format<T>(job.problem.a.type,
-                   [&]<class Format>(Format format) { function(format, T{}, SumOf<Format, T>{}); });
-  };
-  job.problem.a.type == Type::f64 ? widening_to(double{}) : widening_to(float{});
+  const Type sum = job.problem.sum_type();
+  if (sum == Type::f64) return function(double{}, double{});
+  sum == Type::i32 ? function(float{}, std::uint32_t{}) : function(float{}, float{});
+}
+
+template <class T, class Sum>
+void compute_half(const Job& job, const Tile& tile, int part, int half, std::byte* memory) {
+  if (job.panels.method == Method::packed)
+    return compute_packed<T, Sum>(job, tile, part, half, memory);
+  if constexpr (std::is_integral_v<Sum>) {
+    compute_direct<I8, T, Sum>(job, tile, part, half, memory);
+  } else {
+    with_format<T>(job.problem.b.type, [&]<class Format>(Format) {
+      compute_direct<Format, T, Sum>(job, tile, part, half, memory);
+    });
+  }
 }
 
 void compute(const Job& job, const Tile& tile, int part, std::byte* memory) {
-  with_types(job, [&]<class Format, class T, class Sum>(Format, T, Sum) {
+  with_types(job, [&]<class T, class Sum>(T, Sum) {
     static_assert(sizeof(T) == sizeof(Sum));
-    for (int half = 0; half < job.panels.halves; ++half) {
-      if (job.panels.method == Method::packed) {
-        compute_packed<T, Sum>(job, tile, part, half, memory);
-      } else {
-        compute_direct<Format, T, Sum>(job, tile, part, half, memory);
-      }
-    }
+    for (int half = 0; half < job.panels.halves; ++half)
+      compute_half<T, Sum>(job, tile, part, half, memory);
   });
 }
 
 void reduce(const Job& job, const Tile& row) {
-  with_types(job, [&]<class Sum>(auto, auto, Sum) { reduce_parts<Sum>(job, row); });
+  with_types(job, [&]<class Sum>(auto, Sum) { reduce_parts<Sum>(job, row); });
 }
 
-void fold(const Fold& it, const void* from, void* to, int64_t batch, int64_t first_row) {
+void fold(const Fold& it, const Arguments& arguments, std::byte* scratch, int64_t batch,
+          int64_t first_row) {
   const Type value = info(it.target.type).sum;
   const auto band = value == Type::f64   ? fold_band<double>
                     : value == Type::f32 ? fold_band<float>
                                          : fold_band<std::uint32_t>;
-  band(it, from, to, batch, first_row);
+  band(it, arguments, scratch, batch, first_row);
 }
 
 void interact(const Interaction& call, const Tile& block) {
@@ -56,7 +60,8 @@ void interact(const Interaction& call, const Tile& block) {
 }  // namespace
 
 Isa isa() {
-  return {kKernel, kMicroRows, kMicroVectors * kVectorBytes, compute, reduce, fold, interact};
+  return {kKernel,  kMicroRows, kMicroVectors * kVectorBytes, compute, reduce, fold,
+          interact, quantize};
 }
 
 }  // namespace heddle::detail::cpu::HEDDLE_ISA

@@ -27,14 +27,38 @@ struct Xf32 {
   operator double() const { return __builtin_bit_cast(float, bits & 0xffff'e000); }
 };
 
-template <class Element, unsigned Depth, class Part, class Sums>
+/// gfx942 has one zero, and NaN in place of the other. gfx950 follows the Open Compute Project.
+template <int FractionBits>
+struct Small {
+  unsigned char bits;
+  operator double() const {
+    const int magnitude = bits & 0x7f;
+    const double sign = bits == magnitude ? 1 : -1;
+    int bias = 1 << (6 - FractionBits);
+#ifdef __gfx942__
+    if (bits == 0x80) return __builtin_nan("");
+#else
+    --bias;
+    if (FractionBits == 2 && magnitude == 0x7c) return sign * __builtin_inf();
+    if (magnitude >= (FractionBits == 2 ? 0x7d : 0x7f)) return __builtin_nan("");
+#endif
+    const int exponent = magnitude >> FractionBits == 0 ? 1 : magnitude >> FractionBits;
+    return __builtin_ldexp(sign * (magnitude - ((exponent - 1) << FractionBits)),
+                           exponent - bias - FractionBits);
+  }
+};
+
+template <class Left, unsigned Depth, class Right = Left, class Part, class Sums>
 Sums mfma(Part a, Part b, Sums sums, int, int, int) {
   constexpr unsigned kEach = 16 * Depth / kWaveLanes;
-  struct Elements {
-    Element at[kEach];
+  struct Lefts {
+    Left at[kEach];
   };
-  const auto left = __builtin_bit_cast(Elements, a);
-  const auto right = __builtin_bit_cast(Elements, b);
+  struct Rights {
+    Right at[kEach];
+  };
+  const auto left = __builtin_bit_cast(Lefts, a);
+  const auto right = __builtin_bit_cast(Rights, b);
   const unsigned line = running.thread % 16;
   const unsigned group = running.thread % kWaveLanes / 16;
   Product& product = *running.wave.product;
@@ -46,7 +70,7 @@ Sums mfma(Part a, Part b, Sums sums, int, int, int) {
   running.wave.multiply();
   for (unsigned e = 0; e < 4; ++e) {
     const double addend = product.d[sizeof sums[0] == 8 ? group + 4 * e : 4 * group + e][line];
-    if constexpr (sizeof(Element) == 1) {
+    if constexpr (__is_same(Left, Plain<signed char>)) {
       sums[e] = static_cast<int>(sums[e] + static_cast<long>(addend));
     } else {
       sums[e] += addend;
@@ -80,6 +104,7 @@ inline unsigned increment(unsigned* counter, unsigned most) {
 #define __builtin_amdgcn_ds_bpermute(address, value) emulator::read_lane(value, (address) / 4 % 64)
 #define __builtin_amdgcn_atomic_inc32(counter, most, order, scope) \
   emulator::increment(counter, most)
+#define __atomic_fetch_max(word, least, order) (*(word) = *(word) < (least) ? (least) : *(word))
 #define __builtin_amdgcn_wave_barrier() emulator::running.wave.meet()
 #define __builtin_amdgcn_s_barrier() emulator::running.wave.barrier()
 #define __builtin_amdgcn_fence(order, scope)
@@ -92,6 +117,13 @@ inline unsigned increment(unsigned* counter, unsigned most) {
 #define __builtin_amdgcn_mfma_f64_16x16x4f64 emulator::mfma<emulator::Plain<double>, 4>
 #define __builtin_amdgcn_mfma_f32_16x16x16f16 emulator::mfma<emulator::Plain<_Float16>, 16>
 #define __builtin_amdgcn_mfma_f32_16x16x16bf16_1k emulator::mfma<emulator::Bf16, 16>
+#ifndef __gfx90a__
+#define HEDDLE_SMALL(left, right) emulator::mfma<emulator::Small<left>, 32, emulator::Small<right>>
+#define __builtin_amdgcn_mfma_f32_16x16x32_fp8_fp8 HEDDLE_SMALL(3, 3)
+#define __builtin_amdgcn_mfma_f32_16x16x32_fp8_bf8 HEDDLE_SMALL(3, 2)
+#define __builtin_amdgcn_mfma_f32_16x16x32_bf8_fp8 HEDDLE_SMALL(2, 3)
+#define __builtin_amdgcn_mfma_f32_16x16x32_bf8_bf8 HEDDLE_SMALL(2, 2)
+#endif
 #if defined(__gfx90a__)
 #define __builtin_amdgcn_mfma_i32_16x16x16i8 emulator::mfma<emulator::Plain<signed char>, 16>
 #elif defined(__gfx942__)

@@ -44,6 +44,11 @@ void add(Cluster& /*cluster*/, const Use& use) {
   use.set(0, std::exchange(count, count + use.get<u64>(2)));
 }
 
+void raise_to(Cluster& /*cluster*/, const Use& use) {
+  u32& word = *use.get<u32*>(0);
+  word = std::max(word, use.get(1));
+}
+
 void load_flag(Cluster& cluster, const Use& use) {
   use.set(0, std::atomic_ref{*use.get<u32*>(1)}.load());
   cluster.lane().polled = true;
@@ -79,9 +84,20 @@ void store_words(Cluster& cluster, const Use& use) {
 
 template <Type To>
 void narrow_pair(Cluster& /*cluster*/, const Use& use) {
-  std::array<std::byte, 4> pair{};
-  harness::encode(To, use.get<float>(1), &pair[2]);
+  constexpr std::size_t kBytes = To == Type::f16 || To == Type::bf16 ? 2 : 1;
+  std::array<std::byte, 2 * kBytes> pair{};
+  harness::encode(To, use.get<float>(1), &pair[kBytes]);
   harness::encode(To, use.get<float>(2), pair.data());
+  use.set(0, pair);
+}
+
+template <Type From>
+void widen_pair(Cluster& /*cluster*/, const Use& use) {
+  std::array<std::byte, 4> pair{};
+  for (std::size_t i = 0; i < 2; ++i) {
+    harness::encode(Type::f16, harness::decode(From, static_cast<std::byte*>(use.at(1)) + i),
+                    &pair.at(2 * i));
+  }
   use.set(0, pair);
 }
 
@@ -121,6 +137,7 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"elect.sync", elect},
     {"atom.acq_rel.gpu.global.inc", increment},
     {"atom.acq_rel.gpu.global.add.u64", add},
+    {"red.relaxed.gpu.global.max.u32", raise_to},
     {"ld.acquire.sys.global.u32", load_flag},
     {"st.release.sys.global.u32",
      [](It, U use) { std::atomic_ref{*use.get<u32*>(0)} = use.get(1); }},
@@ -163,6 +180,10 @@ constexpr auto kMeanings = std::to_array<Meaning>({
         U use) { use.set<float>(0, harness::decode(Type::f16, static_cast<std::byte*>(use.at(1)))); }},
     {"cvt.rn.f16x2.f32", narrow_pair<Type::f16>},
     {"cvt.rn.bf16x2.f32", narrow_pair<Type::bf16>},
+    {"cvt.rn.satfinite.e4m3x2.f32", narrow_pair<Type::e4m3>},
+    {"cvt.rn.satfinite.e5m2x2.f32", narrow_pair<Type::e5m2>},
+    {"cvt.rn.f16x2.e4m3x2", widen_pair<Type::e4m3>},
+    {"cvt.rn.f16x2.e5m2x2", widen_pair<Type::e5m2>},
     {"cvt.rn.tf32.f32", unary<float, to_tf32>},
     {"fma.rn.f32", fused<float>},
     {"fma.rn.f64", fused<double>},

@@ -1,6 +1,7 @@
 // The instructions whose operands are spread over a warp's lanes.
 
 #include <bit>
+#include <cmath>
 
 #include "harness/numbers.hpp"
 #include "tests/emulator/nvidia/instructions.hpp"
@@ -25,7 +26,10 @@ void for_each_value(Cluster& cluster, const Use& use, u32 address, u32 first, au
   });
 }
 
-Type input_of(const Use& use) {
+/// The right operand's type is the same, unless both are FP8.
+Type input_of(const Use& use, bool right = false) {
+  if (use.has(".e4m3") || use.has(".e5m2"))
+    return use.has(right ? ".e4m3 " : "f32.e4m3") ? Type::e4m3 : Type::e5m2;
   return use.has(".bf16")   ? Type::bf16
          : use.has(".f16")  ? Type::f16
          : use.has(".tf32") ? Type::tf32
@@ -53,18 +57,34 @@ struct Factors {
         for (u32 i = 0; i < width; ++i) totals[i] += a[k][row] * b[k][i];
       }
       for (u32 i = 0; i < width; ++i)
-        add(sum_of(row % 8 * 4 + i % 8 / 2, i / 8 * 4 + row / 8 * 2 + i % 2), totals[i]);
+        add(sum_of(row % 8 * 4 + i % 8 / 2, i / 8 * 4 + row / 8 * 2 + i % 2), totals[i], row, i);
     }
   }
 
-  void add(void* sum, double total) const {
-    if (type == Type::i8) {
+  void add(void* sum, double total, u32 row, u32 column) const {
+    if (type == Type::e4m3 || type == Type::e5m2) {
+      add_in_14_bits(*static_cast<float*>(sum), total, row, column);
+    } else if (type == Type::i8) {
       *static_cast<u32*>(sum) += static_cast<int>(total);
     } else if (type == Type::f64) {
       *static_cast<double*>(sum) += total;
     } else {
       *static_cast<float*>(sum) = static_cast<float>(*static_cast<float*>(sum) + total);
     }
+  }
+
+  /// Each term is cut to 14 bits of the largest, and the result to 14 of its own.
+  void add_in_14_bits(float& sum, double total, u32 row, u32 column) const {
+    double largest = std::abs(sum);
+    for (u32 k = 0; k < depth; ++k) largest = std::max(largest, std::abs(a[k][row] * b[k][column]));
+    if (largest == 0 || !std::isfinite(sum + total)) {
+      sum = static_cast<float>(sum + total);
+      return;
+    }
+    const double per_unit = std::ldexp(1, 13 - std::ilogb(largest));
+    auto units = static_cast<int>(sum * per_unit);
+    for (u32 k = 0; k < depth; ++k) units += static_cast<int>(a[k][row] * b[k][column] * per_unit);
+    sum = std::bit_cast<float>(std::bit_cast<u32>(static_cast<float>(units / per_unit)) & ~0x3ffU);
   }
 
   using Side = std::array<std::array<double, 256>, 32>;  // By k, then by row or column.
@@ -131,7 +151,7 @@ void mma(Cluster& cluster, const Use& use) {
 }
 
 // Its operands are the sums, which are neighbours here, and two descriptors. With 16-bit types, the
-// text ends by saying which of the two is transposed.
+// text ends by saying which of the two is transposed. After the descriptors it says whether to add.
 void wgmma(Cluster& cluster, const Use& use) {
   cluster.together(use, [&](const Uses& lanes) {
     const u32 count = use.order.size() - 2;
@@ -143,10 +163,12 @@ void wgmma(Cluster& cluster, const Use& use) {
     for (u32 i = 0; i < kWarpLanes; ++i) sums.at(i) = static_cast<u32*>(lanes.at(i)->at(0));
     cluster.warp().products.add([&cluster, factors, sums, left = use.get<u64>(count),
                                  right = use.get<u64>(count + 1), left_by_k = k_major(5),
-                                 right_by_k = k_major(2)] {
+                                 right_by_k = k_major(2), right_type = input_of(use, true),
+                                 adds = !use.has((std::to_string(count + 1) + ", 0").c_str())] {
       const u32 first_row = cluster.place().thread / kWarpLanes % 4 * 16;
       read_side(cluster, factors, Factors::a, left, left_by_k, first_row, 16);
-      read_side(cluster, factors, Factors::b, right, right_by_k, 0, factors.width);
+      read_side(cluster, {right_type, 0}, Factors::b, right, right_by_k, 0, factors.width);
+      for (u32* own : sums) std::fill_n(own, adds ? 0 : factors.width / 2, 0);
       factors.add_to([&](u32 lane, u32 i) { return sums[lane] + i; });
     });
   });

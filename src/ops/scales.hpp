@@ -1,0 +1,52 @@
+#pragma once
+
+// Checks scales against the matrix that they belong to. Errors start with `what`.
+
+#include <optional>
+#include <string_view>
+
+#include "core/matrix.hpp"
+#include "heddle/scales.hpp"
+#include "kernels/abi/scales.hpp"
+
+namespace heddle::detail {
+
+/// For errors: "1 x 128", or "all x 1".
+std::string text(ScaleBlock block);
+
+/// Those of B are their transposes.
+bool is_block_of_a(ScaleBlock block);
+
+Shape blocks_in(const Shape& matrix, ScaleBlock block);
+
+/// The view with a row and a column for each of the blocks'. A vector may lie either way.
+ConstView checked_scales(const Scales& scales, std::string_view what, const Shape& matrix,
+                         std::string_view matrix_name);
+
+/// The scales of A, or of one half of B. A line is a row of A, or a column of B.
+class OperandScales {
+ public:
+  enum class Of : std::uint8_t { a, b };
+
+  OperandScales(const Scales& scales, std::string_view what, const ConstView& operand, Of of,
+                const View& d);
+
+  /// For the lines from `line` on.
+  [[nodiscard]] OperandScales from(std::int64_t line) const;
+
+  [[nodiscard]] abi::Scaling scaling() const;
+  [[nodiscard]] abi::ScaleTable table() const;
+  /// For whole_k, as an input of the epilogue: broadcast to D's shape.
+  [[nodiscard]] std::pair<Matrix, const void*> input(const Shape& d) const;
+
+  std::string_view name;
+  ConstView view;  // A row for each group of lines.
+  Matrix matrix;
+
+ private:
+  Of of_;
+  ScaleBlock block_;  // Lines by k.
+  std::int64_t first_line_ = 0;
+};
+
+}  // namespace heddle::detail

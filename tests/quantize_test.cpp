@@ -1,0 +1,111 @@
+#include <cmath>
+
+#include "tests/generator.hpp"
+
+namespace heddle::test {
+namespace {
+
+using harness::Buffer;
+
+/// Holds a call against the definition, bit for bit.
+void expect_quantized(const Layout& from, const Layout& to, const harness::ScaleLayout& table,
+                      Stream& stream) {
+  const auto buffer = [&](const Layout& layout) {
+    return Buffer{stream.device(), layout, 1, harness::Pool::of(layout.type, Values::normal, 'a')};
+  };
+  Buffer x = buffer(from);
+  Buffer quantized = buffer(to);
+  Buffer scales = buffer(table.values);
+  x.fill(stream);
+  quantized.poison(stream);
+  scales.poison(stream);
+  quantize(x.view(0), quantized.view(0), scales.view(0), table.block, stream);
+  stream.synchronize();
+
+  const auto [rows, columns, batch] = from.shape;
+  const auto most = static_cast<float>(harness::round_to(to.type, HUGE_VAL));
+  Buffer::Snapshot found{quantized, 0};
+  Buffer::Snapshot found_scales{scales, 0};
+  for (int64_t matrix = 0; matrix < batch; ++matrix) {
+    std::map<std::pair<int64_t, int64_t>, float> wanted;
+    const auto each = [&](auto visit) {
+      for (int64_t i = 0; i < rows * columns && !testing::Test::HasFailure(); ++i) {
+        visit(i / columns, i % columns,
+              static_cast<float>(x.number(0, matrix, i / columns, i % columns)),
+              wanted[{i / columns / table.block.rows, i % columns / table.block.columns}]);
+      }
+    };
+    each([&](int64_t, int64_t, float value, float& scale) {
+      scale = std::max({scale, std::abs(value) / most, 0x1p-126F});
+    });
+    for (const auto& [block, scale] : wanted)
+      ASSERT_EQ(found_scales.at(matrix, block.first, block.second), scale);
+    each([&](int64_t row, int64_t column, float value, float scale) {
+      ASSERT_EQ(found.at(matrix, row, column), harness::round_to(to.type, value / scale))
+          << row << ", " << column;
+    });
+  }
+  EXPECT_EQ(found.stray_write(), std::nullopt);
+  EXPECT_EQ(found_scales.stray_write(), std::nullopt);
+}
+
+class QuantizeGenerator : public Generator {
+ public:
+  using Generator::Generator;
+
+  void expect_right(ScaleBlock block, Stream& stream) {
+    const Shape shape{extent(), extent(), pick(random_, {1, 1, 2})};
+    const Layout from = layout(pick(random_, {Type::f16, Type::bf16, Type::f32}), shape, true);
+    const Layout to = layout(pick(random_, kFp8), shape, false);
+    const Layout scales =
+        layout(Type::f32, harness::ScaleLayout::of(shape, block).values.shape, false);
+    SCOPED_TRACE(text(Case{from, to, scales}));
+    expect_quantized(from, to, {scales, block}, stream);
+  }
+};
+
+HEDDLE_WITH_SEEDS(RandomQuantize, 2U);
+
+TEST_P(RandomQuantize, IsAsDefined) {
+  QuantizeGenerator generator{std::get<1>(GetParam())};
+  for (const ScaleBlock block : kScaleBlocks) {
+    generator.expect_right(block, stream());
+    generator.expect_right(block.transposed(), stream());
+  }
+}
+
+HEDDLE_ON_EACH_DEVICE(Quantize);
+
+TEST_P(Quantize, WholeVectorsWithEachBlock) {
+  const Layout from = Layout::stacked(Type::bf16, {130, 264}, 'r');
+  const Layout to = Layout::stacked(Type::e4m3, from.shape, 'r');
+  for (const ScaleBlock block :
+       {ScaleBlock::tensor(), ScaleBlock::row(), ScaleBlock::column(), ScaleBlock{1, 128}})
+    expect_quantized(from, to, harness::ScaleLayout::of(from.shape, block), stream());
+}
+
+TEST_P(Quantize, ZerosStayZerosAndNanStaysInItsBlock) {
+  for (const int64_t columns : {0, 8, 136}) {
+    std::vector<float> values(3 * columns);
+    if (columns > 0) std::tie(values[columns + 1], values.back()) = std::pair{NAN, -896};
+    Workspace x{device()};
+    Workspace quantized{device(), values.size()};
+    Workspace scales{device(), 3 * sizeof(float)};
+    x.write(values);
+    quantize(row_major(x.data(), Type::f32, 3, columns),
+             row_major(quantized.data(), Type::e4m3, 3, columns),
+             row_major(scales.data(), Type::f32, 1, 3), ScaleBlock::row(), stream());
+    const std::vector<float> found = scales.read<float>(stream());
+    EXPECT_EQ(found[0], 0x1p-126F);
+    if (columns == 0) continue;
+    EXPECT_TRUE(std::isnan(found[1]));
+    EXPECT_EQ(found[2], 2);
+    const std::vector<std::uint8_t> bytes = quantized.read<std::uint8_t>(stream());
+    EXPECT_EQ(std::count(bytes.begin(), bytes.begin() + columns, 0), columns);
+    EXPECT_EQ(bytes[columns] & 0x7f, 0x7f);
+    EXPECT_EQ(bytes.back(), 0xfe);
+  }
+}
+
+}  // namespace
+}  // namespace heddle::test
