@@ -12,13 +12,14 @@ namespace heddle::kernel {
 template <class Source, class Way, class Value, u32 Run, bool Scaled>
 Pack<Value, Run> fold_slices(const FoldArguments& arguments, u32 group, u32 row, u32 slice) {
   using Terms = Pack<Source, Run>;
+  constexpr u32 kUnrolled = Scaled ? 1 : 8;  // Scales take the registers.
   const u32 slices = arguments.parts * arguments.slices;
   const i64 step = slices * arguments.from.column_stride;
   const auto count = static_cast<u32>(ceil_div(arguments.columns - slice, slices));
   Pack<Value, Run> results{};
   for (u32 member = 0; member < arguments.members; ++member) {
     const Source* from = arguments.from.at<Source>(group + member, row, slice);
-#pragma unroll 8
+#pragma unroll kUnrolled
     for (u32 done = 0; done < count; ++done, from += step) {
       const auto terms = bit_cast<Terms>(*reinterpret_cast<const Bits<sizeof(Terms)>*>(from));
 #pragma unroll

@@ -22,6 +22,7 @@ constexpr u32 kSplit = 72;
 constexpr u32 kDeferring = 64;
 constexpr u32 kPromoting = 24;
 constexpr u32 kPromotingSplit = 8;
+constexpr u32 kScaling = 12;
 constexpr u32 kScale = 4;
 
 u32 vector_registers(const KernelConfig& config, const Problem& problem) {
@@ -43,7 +44,7 @@ u32 promoting_registers(const KernelConfig& config, const Problem& problem) {
                      : by_span(right)             ? abi::ceil_div(config.right().extent, 32U)
                                                   : 0;
   const u32 scales = config.swap ? config.halves * down + across : down + config.halves * across;
-  return kPromoting + config.right().extent / 2 + kScale * scales +
+  return kPromoting + config.right().extent / 2 + (scales > 0 ? kScaling + kScale * scales : 0) +
          vector_registers(config, problem) + (config.sharing.any() ? kPromotingSplit : 0) +
          (config.defers_stores ? config.sums_per_thread() / 2 + kBase : 0);
 }

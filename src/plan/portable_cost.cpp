@@ -82,7 +82,7 @@ u32 registers_of(const KernelConfig& config, const Problem& problem) {
   const u32 slices = config.ping_pong ? config.slices() : 2;
   const u32 splitting = config.sharing.serial ? sums + 16 : config.sharing.in_grid ? 32 : 0;
   // A span's products, and the addresses and values of their scales.
-  const u32 scaling = config.scaling.by_span() ? sums + 8 * operand_blocks(config) : 0;
+  const u32 scaling = config.scaling.by_span() ? sums + 12 * operand_blocks(config) : 0;
   return sums + splitting + scaling + slices * 4 * operand_blocks(config) +
          registers_of(config.a, config) + config.halves * registers_of(config.b, config) + others;
 }
