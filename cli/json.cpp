@@ -37,6 +37,8 @@ Json result_json(const harness::RaceResult& result, bool ran) {
           {"n", row.n},
           {"k", row.k},
           {"batch", row.batch},
+          {"groups", row.groups},
+          {"groups_of", row.groups > 0 ? Json(row.groups_of) : Json()},
           {"input", row.input_name()},
           {"output", row.output_name()},
           {"layout", row.layout},

@@ -126,6 +126,9 @@ void add_problem_flags(CLI::App& command, harness::Row& row) {
   add("-n", "INT", "Columns of B and D")->required();
   add("-k", "INT", "Columns of A and rows of B")->required();
   add("--batch", "INT", "Number of matrices (default: 1)");
+  add("--groups", "INT", "Number of groups, of random sizes (default: none)");
+  add("--groups-of", "TEXT",
+      "rows, each group with its own B, or k, with its own D (default: rows)");
   add("--input", "TYPE",
       "Type of A and B: f16, bf16, tf32, f32, f64, i8, e4m3 or e5m2 (default: bf16)");
   add("--output", "TYPE", "Type of D (default: as the input; f32 for tf32, i32 for i8)");

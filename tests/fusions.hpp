@@ -36,6 +36,13 @@ inline Case scaled(Case problem, ScaleBlock a, ScaleBlock b) {
   return problem;
 }
 
+/// Each group gets its own B or D.
+inline Case grouped(Case problem, Groups::Of of, const std::vector<int>& ends) {
+  (of == Groups::Of::rows ? problem.b : problem.d).shape.batch = std::ssize(ends);
+  problem.groups = {of, ends};
+  return problem;
+}
+
 /// Every way to reduce, of a value that is not zero outside D. `batch` is that of the targets.
 inline Case with_every_reduction(const Case& problem, int64_t batch) {
   const auto [m, n, unused] = problem.d.shape;
@@ -82,6 +89,20 @@ inline std::vector<Case> fp8_variants(Type input) {
           fast,
           weights_only,
           with_every_reduction(scaled(of("none", 4096, 4096, 4096), {1, 128}, {1, 128}), 1)};
+}
+
+/// The layers of a mixture of experts, forward and backward.
+inline std::vector<Case> grouped_variants() {
+  using enum Groups::Of;
+  const std::vector<int> few(8);
+  const std::vector<int> many(64);
+  return {
+      grouped(plain(8192, 14336, 4096), rows, few),
+      grouped(plain(16384, 7168, 2048, "rrr"), rows, many),
+      grouped(plain(256, 2048, 7168), rows, many),
+      grouped(named("swiglu", 8192, 28672, 4096), rows, few),
+      grouped(named("scale_block", 16384, 2048, 7168, "rcr", Type::e4m3, Type::bf16), rows, many),
+      grouped(plain(14336, 4096, 8192, "crr"), k, few)};
 }
 
 }  // namespace heddle::test

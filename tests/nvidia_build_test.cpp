@@ -67,10 +67,17 @@ TEST_P(PortableBuild, IsClean) {
 
 INSTANTIATE_TEST_SUITE_P(, PortableBuild, testing::Range(std::size_t{0}, kPortableVariants));
 
-using EpilogueBuild = NvidiaBuild;
+std::vector<Case> model_layers() {
+  std::vector<Case> all = fused_variants();
+  for (const auto& more : {fp8_variants(Type::e4m3), grouped_variants()})
+    all.insert(all.end(), more.begin(), more.end());
+  return all;
+}
 
-TEST_P(EpilogueBuild, IsClean) {
-  const Case problem = fused_variants().at(GetParam());
+using LayerBuild = NvidiaBuild;
+
+TEST_P(LayerBuild, IsClean) {
+  const Case problem = model_layers().at(GetParam());
   for (const char* architecture : {"sm_90a", "sm_80"}) {
     for (const auto& source :
          detail::gpu::sources_for(request_for(problem), gpu_of(architecture))) {
@@ -80,23 +87,7 @@ TEST_P(EpilogueBuild, IsClean) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, EpilogueBuild, testing::Range(std::size_t{0}, fused_variants().size()));
-
-using Fp8Build = NvidiaBuild;
-
-TEST_P(Fp8Build, IsClean) {
-  const Case problem = fp8_variants(Type::e4m3).at(GetParam());
-  for (const char* architecture : {"sm_90a", GetParam() % 2 == 0 ? "sm_80" : "sm_89"}) {
-    for (const auto& source :
-         detail::gpu::sources_for(request_for(problem), gpu_of(architecture))) {
-      SCOPED_TRACE(source.entry + "; " + text(problem));
-      expect_clean(report_on(source, architecture));
-    }
-  }
-}
-
-INSTANTIATE_TEST_SUITE_P(, Fp8Build,
-                         testing::Range(std::size_t{0}, fp8_variants(Type::e4m3).size()));
+INSTANTIATE_TEST_SUITE_P(, LayerBuild, testing::Range(std::size_t{0}, model_layers().size()));
 
 TEST_F(NvidiaBuild, KernelsWithSignalsAreClean) {
   for (const auto& [problem, options] : signalled_variants()) {

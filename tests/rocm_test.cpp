@@ -109,6 +109,13 @@ TEST_F(Rocm, EachFormatOfFp8GoesOnlyToTheInstructionsThatReadIt) {
   EXPECT_EQ(number_in(listing_of(quantize, "gfx942"), ".private_segment_fixed_size"), 0);
 }
 
+TEST_F(Rocm, GroupsSpillNothing) {
+  for (const auto& source :
+       {source_of({grouped_variants().front()}, "gfx942"),
+        source_of({grouped_variants().back()}, "gfx942"), detail::segments_source()})
+    EXPECT_EQ(number_in(listing_of(source, "gfx942"), ".private_segment_fixed_size"), 0);
+}
+
 TEST_F(Rocm, InteractionsHaveMfmaAndNoSpills) {
   std::size_t turn = 0;
   for (const InteractionCase& problem : interaction_variants()) {

@@ -85,7 +85,7 @@ TEST(Scheduler, EveryProductIsInExactlyOnePart) {
     std::vector<int> slots(schedule.split.slots() * launch.tile.cluster_size());
     for (auto& [corner, parts] : work_of(launch)) {
       expect_whole(parts, schedule.k);
-      const auto& [batch, rows, columns, k, way, run, first_slot] = parts[0];
+      const auto& [batch, rows, columns, k, way, run, first_slot, blank] = parts[0];
       for (unsigned i = 0; i < rows.size * columns.size; ++i) {
         ++visits.at((batch * schedule.m + rows.begin + i / columns.size) * schedule.n +
                     columns.begin + i % columns.size);

@@ -76,6 +76,23 @@ TEST_P(Chunks, GoThroughWithTheirScales) {
     expect_lock_step(scaled(problem, block, {128, 128}), {.chunk = 128, .pivot = 2}, "", blocks());
 }
 
+TEST_P(Chunks, GoThroughInGroups) {
+  using enum Groups::Of;
+  expect_lock_step(grouped(plain(440, 72, 64), rows, {128, 128, 200, 256, 384}), {.chunk = 128}, "",
+                   blocks());
+  expect_lock_step(grouped(plain(440, 72, 200), k, {0, 70, 190}), {.chunk = 128}, "", blocks());
+}
+
+TEST_P(Chunks, GoOutThoughGroupsCutAcrossThem) {
+  Operands operands{grouped(plain(440, 136, 64), Groups::Of::rows, {37, 37, 301}), stream()};
+  FlagArray finished{device(), 5};
+  for (const std::uint32_t epoch : {1, 2}) {
+    operands.multiply({.signals = {.announce = finished.at(epoch), .chunk = 100}});
+    EXPECT_EQ(check(operands).fault, "");
+    EXPECT_THAT(finished.read(), Each(epoch));
+  }
+}
+
 TEST_P(Chunks, GoThroughEachFormOfTheKernel) {
   if (!on_gpu()) {
     expect_lock_step(plain(440, 8, 256), {.chunk = 128, .pivot = 1}, "stages=1,grid=2", 0);

@@ -39,6 +39,19 @@ struct Scratch {
   std::size_t limit = std::numeric_limits<std::size_t>::max();
 };
 
+/// Cuts a call into groups, whose sizes only the device knows. Group i takes matrix i of each
+/// tensor that has a batch.
+struct Groups {
+  enum class Of {
+    rows,  ///< Of A and D. Each group has its own B.
+    k,     ///< Each group has its own D.
+  };
+
+  /// A vector of i32 on D's device: where each group ends, and the next begins.
+  ConstView ends;
+  Of of = Of::rows;
+};
+
 struct GemmOptions {
   double alpha = 1;
   double beta = 0;
@@ -60,6 +73,7 @@ struct GemmOptions {
   std::optional<Scales> scale_b{};
   /// Lets sums of FP8 stay in the matrix units, where they may have only 14 bits.
   bool fast_accumulation = false;
+  std::optional<Groups> groups{};
 };
 
 /// Enqueues `D = alpha * A * B + beta * C`, or an epilogue of that, for A of m x k and B of k x n.

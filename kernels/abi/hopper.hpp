@@ -32,6 +32,7 @@ struct Operand {
   u32 element_bytes;
   bool k_major;
   u32 sharers;  // Blocks that need this tile. Each loads a part, and multicasts it.
+  Grouping grouping = Grouping::none;  // Only if it cuts this operand.
 
   [[nodiscard]] constexpr u32 depth() const { return kStageDepthBytes / element_bytes; }
   [[nodiscard]] constexpr u32 bytes() const { return extent * kStageDepthBytes; }
@@ -82,8 +83,9 @@ struct Config {
   static constexpr u32 kMinStagingBytes = 2048;  // Per warp.
 
   [[nodiscard]] constexpr TileShape tile() const {
-    return {a.extent, b.extent, b.sharers, a.sharers, a.depth(), sharing};
+    return {a.extent, b.extent, b.sharers, a.sharers, a.depth(), sharing, a.grouping};
   }
+  [[nodiscard]] constexpr bool grouped() const { return a.grouping != Grouping::none; }
   [[nodiscard]] constexpr Staged d() const { return staged.all[0]; }
   [[nodiscard]] constexpr Operand left() const { return swap ? b : a; }
   [[nodiscard]] constexpr Operand right() const { return swap ? a : b; }
@@ -115,7 +117,7 @@ struct Config {
     return kRegistersPerSm / blocks / kThreads / 8 * 8;
   }
   [[nodiscard]] constexpr u32 producer_registers() const {
-    return blocks > 1 ? 32 : sharing.any() ? 40 : 24;
+    return blocks > 1 ? 32 : sharing.any() || grouped() ? 40 : 24;
   }
   /// The rest of the block's registers. Asking for more would block for ever.
   [[nodiscard]] constexpr u32 consumer_registers() const {
@@ -209,6 +211,7 @@ struct Arguments {
   u32 first_wave;  // Blocks that take a head start.
   Partials partials;
   Tensor d;
+  Segments segments;
 };
 
 }  // namespace heddle::abi::hopper

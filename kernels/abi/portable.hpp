@@ -92,9 +92,10 @@ struct Config {
   u32 halves = 1;  // Of B. With a gate there are two, each with its tile and its sums.
   Signalling signalling{};
   Scalings scaling{};
+  Grouping grouping = Grouping::none;
 
   [[nodiscard]] constexpr TileShape tile() const {
-    return {a.extent, b.extent, 1, 1, a.depth, sharing};
+    return {a.extent, b.extent, 1, 1, a.depth, sharing, grouping};
   }
   [[nodiscard]] constexpr u32 warps() const { return warps_m * warps_n; }
   [[nodiscard]] constexpr u32 threads() const { return warps() * instruction.lanes; }
@@ -141,6 +142,7 @@ struct Arguments {
   u32 dies;
   Partials partials;
   Tensor d;
+  Segments segments;
 };
 
 }  // namespace heddle::abi::portable

@@ -2,6 +2,7 @@
 
 #include "kernels/abi/base.hpp"
 #include "kernels/abi/divisor.hpp"
+#include "kernels/abi/groups.hpp"
 #include "kernels/abi/split.hpp"
 
 namespace heddle::abi {
@@ -67,7 +68,7 @@ struct Rotation {
 struct Schedule {
   u32 m;
   u32 n;
-  u32 k;  // 0 when A and B must not be read.
+  u32 k;  // Of the mean group, if k has groups. 0 when A and B must not be read.
   u32 batch;
   TileWalk walk;  // Over the tiles of whole clusters.
   Split split;
@@ -84,6 +85,7 @@ struct TileShape {
   u32 cluster_n;
   u32 k = 1;  // Of one step.
   Sharing sharing{};
+  Grouping grouping = Grouping::none;
 
   [[nodiscard]] constexpr u32 cluster_size() const { return cluster_m * cluster_n; }
 };

@@ -35,6 +35,7 @@ struct Position {
   bool valid;  // Whether both of these hold.
   bool row_inside;
   bool column_inside;
+  bool blank;  // As the work is.
 };
 
 /// From a row and a column of the tile.
@@ -44,7 +45,8 @@ inline Position locate(const Work& work, u32 row, u32 column) {
           i64{work.columns.begin} + column,
           row < work.rows.size && column < work.columns.size,
           row < work.rows.size,
-          column < work.columns.size};
+          column < work.columns.size,
+          work.blank};
 }
 
 /// Finds a lane's elements of D by constant steps from its first. Counted from the tile's corner,
@@ -65,8 +67,13 @@ class Anchor {
     const u32 column = Swap ? down : across;
     const bool row_inside = static_cast<int>(row) < rows_left_;
     const bool column_inside = static_cast<int>(column) < columns_left_;
-    return {first_.batch, first_.row + row, first_.column + column, row_inside && column_inside,
-            row_inside,   column_inside};
+    return {first_.batch,
+            first_.row + row,
+            first_.column + column,
+            row_inside && column_inside,
+            row_inside,
+            column_inside,
+            first_.blank};
   }
 
  private:

@@ -23,13 +23,14 @@ struct Part {
 /// One block's next tile of D and range of k, clipped to the matrix. It is empty for a block whose
 /// cluster hangs over the edge: such a block still loads its share for its peers.
 struct Work {
-  u32 batch;
+  u32 batch;  // Or group.
   Range rows;
   Range columns;
   Range k;
   Part way;  // Among the cluster's blocks, or this block's turns.
   Part run;  // Among the grid's clusters, whose sums go to the slots from `first_slot` on.
   u32 first_slot;
+  bool blank;  // Whether its results are zeros, whatever the epilogue.
 };
 
 /// The hardware deals blocks to its dies in turn, and each die has its own L2. This renumbers them
@@ -45,8 +46,12 @@ constexpr u32 place_by_die(u32 block, u32 blocks, u32 dies) {
 class Scheduler {
  public:
   constexpr Scheduler(const Schedule& schedule, TileShape tile, u32 block, u32 blocks,
-                      const Rotation* rotation = nullptr)
-      : schedule_(schedule), tile_(tile), rank_(block % tile.cluster_size()), rotation_(rotation) {
+                      const Rotation* rotation = nullptr, const Segments* segments = nullptr)
+      : schedule_(schedule),
+        tile_(tile),
+        rank_(block % tile.cluster_size()),
+        rotation_(rotation),
+        segments_(segments) {
     const u32 ways = tile.sharing.in_cluster ? split().ways : 1;
     way_ = block / tile.cluster_size() % ways;
     clusters_ = blocks / tile.cluster_size() / ways;
@@ -69,6 +74,7 @@ class Scheduler {
     }
   }
 
+  /// With groups, it reads what the previous kernel wrote.
   [[nodiscard]] constexpr Work work() const {
     const auto [batch, index] = place();
     const TileIndex cluster = schedule_.walk.at(index);
@@ -84,6 +90,8 @@ class Scheduler {
       work.k = clip(work.k.begin + way_ * length, length, schedule_.k);
       work.way = {way_, split().ways};
     }
+    if (tile_.grouping == Grouping::rows) take_rows(work, segments_->table[cluster.row]);
+    if (tile_.grouping == Grouping::k) take_k(work, segments_->table[batch]);
     return work;
   }
 
@@ -124,6 +132,26 @@ class Scheduler {
     work.first_slot = (run_tile() + first) * tile_.cluster_size() + rank_ * work.run.count;
   }
 
+  constexpr void take_rows(Work& work, Segment rows) const {
+    work.batch = rows.group;
+    work.rows =
+        clip(rows.begin + rank_ % tile_.cluster_m * tile_.m, tile_.m, rows.begin + rows.size);
+    work.blank = rows.blank;
+    if (rows.blank || rows.size == 0) work.k.size = 0;
+  }
+
+  /// The work has a share of the mean group's steps, and takes that share of its own group's.
+  constexpr void take_k(Work& work, Segment k) const {
+    const u32 steps = ceil_div(k.size, tile_.k);
+    const auto stretched = [&](u32 place) {
+      const u64 step = ceil_div(place, tile_.k) * segments_->step_share * steps >> 32;
+      return static_cast<u32>(min<u64>(step, steps)) * tile_.k;
+    };
+    const u32 begin = stretched(work.k.begin);
+    const Range own = clip(begin, stretched(work.k.begin + work.k.size) - begin, k.size);
+    work.k = {k.begin + min(begin, k.size), own.size};
+  }
+
   /// Past the last run, the turns go on with the whole tiles.
   constexpr void enter(u32 turn) {
     turn_ = turn;
@@ -152,6 +180,7 @@ class Scheduler {
   TileShape tile_;
   u32 rank_;
   const Rotation* rotation_;
+  const Segments* segments_;
   u32 clusters_ = 0;
   u32 way_ = 0;
   u32 turn_ = 0;

@@ -29,8 +29,12 @@ template <Config C>
 Scheduler block_scheduler(const Arguments& arguments, const Signals* signals) {
   constexpr TileShape kTile = C.tile();
   constexpr bool kRotates = C.signalling.any();
-  return {arguments.schedule, kTile, block_index(), block_count(),
-          kRotates ? &signals->rotation : nullptr};
+  return {arguments.schedule,
+          kTile,
+          block_index(),
+          block_count(),
+          kRotates ? &signals->rotation : nullptr,
+          &arguments.segments};
 }
 
 template <Config C>
@@ -48,9 +52,9 @@ void produce(const Arguments& arguments, const Input& up_input, const Signals* s
   u32 round = 0;
   for (Scheduler tiles = block_scheduler<C>(arguments, signals); !tiles.done(); tiles.next()) {
     const Work work = tiles.work();
-    const Panel<C.a> a{arguments.a, work.batch, work.rows};
-    const Panel<C.b> b{arguments.b, work.batch, work.columns};
-    const Panel<C.b> up{up_input, work.batch, work.columns};
+    const Panel<C.a> a{arguments.a, work.batch, work.rows, work.k};
+    const Panel<C.b> b{arguments.b, work.batch, work.columns, work.k};
+    const Panel<C.b> up{up_input, work.batch, work.columns, work.k};
     const u32 bytes = a.bytes() + C.halves * b.bytes();
     const u32 handover =
         arguments.schedule.next_runs_beside ? work.k.begin : handover_point(tiles, work.k, kDepth);
@@ -203,11 +207,12 @@ void take_head_start(const Arguments& arguments, const Signals* signals) {
 /// Needs nothing from the previous kernel, so it overlaps that kernel's end.
 template <Config C, class Epilogue>
 void set_up(const Arguments& arguments, const TensorMap* maps, const Signals* signals, u32 warp) {
+  constexpr bool kGrouped = C.grouped();
   if (warp == 0) {
     in_one_lane([&] { init_barriers<C, Epilogue>(arguments); });
   } else if (warp == 1 && arguments.schedule.k > 0) {
     in_one_lane([&] { prefetch_maps<C>(arguments, maps); });
-  } else if (warp >= 4 && arguments.schedule.k > 0 && !C.signalling.waits) {
+  } else if (warp >= 4 && arguments.schedule.k > 0 && !C.signalling.waits && !kGrouped) {
     take_head_start<C>(arguments, signals);
   }
   sync_block();
@@ -230,6 +235,7 @@ void gemm(const Arguments& arguments, const Input& up, const TensorMap* maps,
   constexpr bool kHasHerald = C.has_herald();
   const u32 warp = warp_index();
   set_up<C, Epilogue>(arguments, maps, signals, warp);
+  if constexpr (C.grouped()) wait_for_previous_kernel();  // Every role reads the segments.
   if (warp < 4) {
     shrink_registers<C.producer_registers()>();
     if (warp == 0) {

@@ -12,6 +12,10 @@ using namespace abi::hopper;
 
 /// The rows of A, or columns of B, that one tile needs. Those past the matrix's edge are left as
 /// they are in the stage, and go into sums outside D: TMA fills in zeros slower than it loads.
+/// Where a group of rows ends, its box is loaded whole, and the surplus goes into such sums too.
+///
+/// For groups of k, the map has a matrix of one stage's lines for each k, which starts there. A box
+/// that starts before its matrix gets zeros, so a group's last step takes nothing from the next.
 template <Operand O>
 class Panel {
  public:
@@ -20,12 +24,16 @@ class Panel {
     if (O.k_major && extent % kLines != 0) prefetch_map(input.edge_map);
   }
 
-  Panel(const Input& input, u32 batch, Range extent)
-      : input_(input), batch_(input.lines.batch_stride == 0 ? 0 : batch), extent_(extent) {}
+  Panel(const Input& input, u32 batch, Range extent, Range k)
+      : input_(input),
+        batch_(input.lines.batch_stride == 0 ? 0 : batch),
+        extent_(extent),
+        k_end_(k.begin + k.size) {}
 
   /// Of a stage, from all the blocks that share it.
   [[nodiscard]] u32 bytes() const {
-    return O.k_major ? extent_.size * kStageDepthBytes : slabs() * kSlabBytes;
+    if constexpr (!O.k_major) return slabs() * kSlabBytes;
+    return (kWholeBoxes ? round_up(extent_.size, kLines) : extent_.size) * kStageDepthBytes;
   }
 
   /// One thread issues this block's share of the boxes of the stage that starts at `k`.
@@ -34,7 +42,8 @@ class Panel {
     const u32 to = stage + line * kLineBytes;
     if constexpr (O.k_major) {
       if (line >= extent_.size) return;
-      const TensorMap& map = extent_.size - line < kLines ? input_.edge_map : input_.map;
+      const TensorMap& map =
+          !kWholeBoxes && extent_.size - line < kLines ? input_.edge_map : input_.map;
       copy(to, map, {k, extent_.begin + line, batch_}, full, first_sharer);
     } else {
       constexpr u32 kSlabs = O.bytes() / kSlabBytes;
@@ -42,7 +51,7 @@ class Panel {
 #pragma unroll kUnrolled
       for (u32 slab = 0; slab < kSlabs; ++slab) {
         if (slab * kLength >= extent_.size) break;
-        copy(to + slab * kSlabBytes, input_.map, {extent_.begin + slab * kLength, k + line, batch_},
+        copy(to + slab * kSlabBytes, input_.map, across_k(extent_.begin + slab * kLength, k, line),
              full, first_sharer);
       }
     }
@@ -53,6 +62,16 @@ class Panel {
   static constexpr u32 kLines = O.box().lines;
   static constexpr u32 kLineBytes = O.line_bytes();
   static constexpr u32 kSlabBytes = O.slab_bytes();
+  static constexpr bool kWholeBoxes = O.grouping == Grouping::rows;
+  static_assert(O.k_major || !kWholeBoxes, "a box would start off 16 bytes");
+
+  /// For the box from `line` on, of the stage that starts at `k`.
+  [[nodiscard]] BoxOrigin across_k(u32 first, u32 k, u32 line) const {
+    constexpr u32 kDepth = O.depth();
+    if constexpr (O.grouping != Grouping::k) return {first, k + line, batch_};
+    const u32 zeros = kDepth - min(k_end_ - k, kDepth);
+    return {first, line - zeros, k};
+  }
 
   [[nodiscard]] u32 slabs() const { return ceil_div(extent_.size, kLength); }
 
@@ -67,6 +86,7 @@ class Panel {
   const Input& input_;
   u32 batch_;
   Range extent_;
+  u32 k_end_;
 };
 
 }  // namespace heddle::kernel::hopper

@@ -26,19 +26,23 @@ class Outlet {
 
   /// Stores the chunk, once every output has put its part. A fence is slow, so they share one, and
   /// so does the `request` for more inputs.
-  void send(const Position& corner, auto request) {
+  void send(Position corner, Range rows, auto request) {
+    const u32 end_row = kGroupsRows ? rows.begin + rows.size : arguments_.schedule.m;
+    const bool by_tma = !kGroupsRows || corner.row + kChunkRows <= end_row;
+    if constexpr (kGroupsRows) corner.batch = 0;
     constexpr bool kUsesTma = kAnyByTma || C.staged.inputs > 0;
     if constexpr (kUsesTma) fence_shared_for_async();
     sync_warp();  // Every lane's writes, before they are read.
     if constexpr (kUsesTma) {
       in_one_lane([&] {
-        if (corner.valid) store_boxes(corner);
+        if (corner.valid && by_tma) store_boxes(corner);
         commit_stores();
         request();
       });
     }
-    if constexpr (!C.d().by_tma) {
-      if (corner.valid) store_by_element(Slots<C.slot_ring(0)>::slot(warp_, slot_), corner);
+    if constexpr (!C.d().by_tma || kGroupsRows) {
+      if (corner.valid && (kFirstByTma != 0 || !by_tma))
+        store_by_element(Slots<C.slot_ring(0)>::slot(warp_, slot_), corner, end_row);
     }
     slot_ = slot_ + 1 == kSlots ? 0 : slot_ + 1;
   }
@@ -52,7 +56,10 @@ class Outlet {
   static constexpr u32 kSlots = C.store_slots();
   static constexpr u32 kFirstByTma = C.d().by_tma ? 0 : 1;
   static constexpr bool kAnyByTma = kFirstByTma < C.staged.outputs;
-  static_assert(kSlots >= 2);
+  // A box would overwrite the next group's rows, so a group's last chunk goes element by element.
+  static constexpr bool kGroupsRows = C.a.grouping == Grouping::rows;
+  static constexpr u32 kChunkRows = C.granule().rows;
+  static_assert(kSlots >= 2 && (!kGroupsRows || C.staged.outputs == 1));
 
   template <u32 Tensor = kFirstByTma>
   void store_boxes(const Position& corner) const {
@@ -65,7 +72,7 @@ class Outlet {
   }
 
   /// Neighbouring lanes take neighbours along D's lines, so their stores merge into whole sectors.
-  void store_by_element(u32 slot, const Position& corner) const {
+  void store_by_element(u32 slot, const Position& corner, u32 end_row) const {
     using Element = Bits<C.d().element_bytes>;
     using Ring = Slots<C.slot_ring(0)>;
     constexpr Box kBox = C.slot_ring(0).box();
@@ -76,7 +83,7 @@ class Outlet {
     constexpr u32 kPerLine = kBox.length / kAcross;
     constexpr u32 kAtOnce = min(kValues, 8U);
     const Tensor& d = arguments_.d;
-    const u32 rows = arguments_.schedule.m - corner.row;
+    const u32 rows = end_row - corner.row;
     const u32 columns = arguments_.schedule.n - corner.column;
     const u32 lines = kRowMajor ? rows : columns;
     const u32 length = kRowMajor ? columns : rows;

@@ -120,7 +120,7 @@ class Writer {
 
   void store(u32 chunk) {
     outlet_.template put<0>(narrowed_[chunk].values);
-    outlet_.send(chunks_.corner_of(chunk), [&] {
+    outlet_.send(chunks_.corner_of(chunk), chunks_.work.rows, [&] {
       if constexpr (kLoads) intake_.replace(chunks_, chunk);
     });
   }

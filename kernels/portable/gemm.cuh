@@ -163,9 +163,12 @@ void gemm(const Arguments& arguments, const ScaleTables* scales, const Signals* 
   const u32 warp = warp_index();
   const Tile tile{warp};
   Combiner<C.sharing, typename Tile::Sums, C.warps(), 32> combiner{arguments.partials, warp};
-  Scheduler tiles{arguments.schedule, kShape,
-                  place_by_die(block_index(), block_count(), arguments.dies), block_count(),
-                  kRotates ? &signals->rotation : nullptr};
+  Scheduler tiles{arguments.schedule,
+                  kShape,
+                  place_by_die(block_index(), block_count(), arguments.dies),
+                  block_count(),
+                  kRotates ? &signals->rotation : nullptr,
+                  &arguments.segments};
   const auto finish = [&](typename Tile::Sums& sums, const Work& work) {
     if (!combiner.combine(sums, work)) return;
     write<C, Mma>(sums, tile.corner(), work, arguments.d, epilogue);

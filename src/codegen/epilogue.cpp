@@ -183,7 +183,9 @@ std::string epilogue_code(const Problem& problem, const StagedTensors& staged) {
   }
   std::size_t results = 0;
   const auto keep = [&](std::uint8_t node) {
-    nodes += fmt::format("      results[{}].values[i] = v{};\n", results, node);
+    const bool may_be_blank = problem.grouping == abi::Grouping::rows;
+    nodes += fmt::format("      results[{}].values[i] = {}v{};\n", results,
+                         may_be_blank ? "fragment.position(0).blank ? 0 : " : "", node);
     return results++;
   };
   keep(program.d);

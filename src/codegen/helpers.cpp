@@ -8,6 +8,10 @@ std::string sharing_code(const abi::Sharing& sharing) {
   return fmt::format("{{{}, {}, {}}}", sharing.in_grid, sharing.in_cluster, sharing.serial);
 }
 
+std::string grouping_code(abi::Grouping grouping) {
+  return fmt::format("Grouping::{}", name_of(grouping));
+}
+
 std::pair<const char*, const char*> names_of(abi::portable::Instruction instruction) {
   if (instruction == abi::portable::kMfma) return {"amd/mfma", "Mfma"};
   if (instruction == abi::portable::kFma) return {"nvidia/fma", "Fma"};
@@ -58,6 +62,20 @@ extern "C" __global__ void __launch_bounds__(kThreads, 2) heddle_quantize(const 
 )";
   return {"heddle_quantize",
           fmt::format(kQuantize, name(from), name(to), joins_rows, joins_columns)};
+}
+
+KernelSource segments_source() {
+  return {"heddle_segments", R"(#include "kernels/common/segments.cuh"
+
+namespace heddle::kernel {
+
+extern "C" __global__ void __launch_bounds__(kSegmentThreads)
+    heddle_segments(const SegmentArguments arguments) {
+  list_segments(arguments);
+}
+
+}  // namespace heddle::kernel
+)"};
 }
 
 KernelSource settle_source() {

@@ -78,8 +78,8 @@ std::string wgmma_code(const abi::hopper::Config& config, const Problem& problem
 }
 
 std::string code(const abi::hopper::Operand& operand) {
-  return fmt::format("{{{}, {}, {}, {}}}", operand.extent, operand.element_bytes, operand.k_major,
-                     operand.sharers);
+  return fmt::format("{{{}, {}, {}, {}, {}}}", operand.extent, operand.element_bytes,
+                     operand.k_major, operand.sharers, grouping_code(operand.grouping));
 }
 
 std::string code(const abi::hopper::StagedTensors& staged) {

@@ -21,7 +21,7 @@ using Mma = {instruction}<{input}, {sum}>;
 constexpr Config kConfig{{
     Mma::kShape, {a}, {b}, Transfer::{transfer},
     {warps_m}, {warps_n}, {stages}, {store_run}, {ping_pong}, {swap}, {sharing}, {halves},
-    {signalling}, {scaling}}};
+    {signalling}, {scaling}, {grouping}}};
 
 {epilogue}
 struct Parameters {{
@@ -64,6 +64,7 @@ KernelSource gemm_source(const abi::portable::Config& config, const Problem& pro
                       "input"_a = input_of(config, problem), "sum"_a = name(problem.sum_type()),
                       "a_type"_a = name(problem.a.type), "b_type"_a = name(problem.b.type),
                       "wide"_a = name(wide_type(problem)), "scaling"_a = scales.value,
+                      "grouping"_a = grouping_code(config.grouping),
                       "scales_member"_a = scales.member, "scales"_a = scales.pointer,
                       "a"_a = code(config.a), "b"_a = code(config.b), "warps_m"_a = config.warps_m,
                       "warps_n"_a = config.warps_n, "stages"_a = config.stages,

@@ -26,6 +26,7 @@ struct KernelSource {
 };
 
 std::string sharing_code(const abi::Sharing& sharing);
+std::string grouping_code(abi::Grouping grouping);
 /// The instruction's header and class.
 std::pair<const char*, const char*> names_of(abi::portable::Instruction instruction);
 
@@ -51,6 +52,7 @@ KernelSource quantize_source(Type from, Type to, bool joins_rows, bool joins_col
 KernelSource interaction_source(const abi::interaction::Config& config, Type type);
 KernelSource repack_source(const abi::RepackConfig& config);
 KernelSource fold_source(const Fold& fold);
+KernelSource segments_source();
 KernelSource settle_source();
 KernelSource flag_helper_source();
 /// An ordinary kernel that does nothing. The timer puts it between calls to keep them apart.

@@ -22,6 +22,12 @@ std::int64_t alignment_class(const Matrix& matrix) {
   return std::gcd(std::min(matrix.alignment, 16), bytes_of(matrix.type, elements));
 }
 
+std::string groups_text(const Problem& problem) {
+  return problem.groups == 0
+             ? ""
+             : fmt::format(" groups={}/{}", problem.groups, name_of(problem.grouping));
+}
+
 template <class T>
 std::size_t hash_of(const T* items, std::size_t count = 1) {
   static_assert(std::has_unique_object_representations_v<T>, "padding would be hashed");
@@ -55,22 +61,26 @@ std::size_t hash(const Request& request) {
   return hash_of(&parts);
 }
 
+std::string_view name_of(abi::Grouping grouping) {
+  return std::array{"none", "rows", "k"}.at(static_cast<std::size_t>(grouping));
+}
+
 std::string inputs_name(const Problem& problem) {
   const std::string a{name(problem.a.type)};
   return problem.a.type == problem.b.type ? a : fmt::format("{}_by_{}", a, name(problem.b.type));
 }
 
 std::string text(const Problem& problem) {
-  return fmt::format("{}x{}x{} batch {} {} -> {} {}{}{}", problem.m(), problem.n(), problem.k(),
+  return fmt::format("{}x{}x{} batch {} {} -> {} {}{}{}{}", problem.m(), problem.n(), problem.k(),
                      problem.batch(), inputs_name(problem), name(problem.d.type), layout(problem.a),
-                     layout(problem.b), layout(problem.d));
+                     layout(problem.b), layout(problem.d), groups_text(problem));
 }
 
 std::string tuning_key(const Request& request) {
   const Problem& problem = request.problem;
   const auto form = [&](const Matrix& matrix) {
     return fmt::format("{}/{}/{}{}", name(matrix.type), layout(matrix), alignment_class(matrix),
-                       matrix.shape.batch < problem.batch() ? "/broadcast" : "");
+                       matrix.shape.batch < problem.products() ? "/broadcast" : "");
   };
   const Program& epilogue = problem.epilogue;
   std::string key = fmt::format(
@@ -83,6 +93,7 @@ std::string tuning_key(const Request& request) {
                        static_cast<int>(problem.scaling.b));
   }
   if (problem.fast_accumulation) key += " fast_accumulation";
+  key += groups_text(problem);
   if (epilogue.is_linear()) return key;
   key += " epilogue=" + text(epilogue);
   for (const Matrix& input : problem.inputs)

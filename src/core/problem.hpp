@@ -10,6 +10,7 @@
 #include "core/program.hpp"
 #include "core/signals.hpp"
 #include "core/types.hpp"
+#include "kernels/abi/groups.hpp"
 #include "kernels/abi/scales.hpp"
 
 namespace heddle::detail {
@@ -24,11 +25,24 @@ struct Problem {
   Program epilogue{};
   abi::Scalings scaling{};
   bool fast_accumulation = false;  // Only where it could make a difference.
+  abi::Grouping grouping = abi::Grouping::none;
+  std::int32_t groups = 0;  // Groups of rows share one D, so they are not its batch.
 
   [[nodiscard]] std::int64_t m() const { return d.shape.rows; }
   [[nodiscard]] std::int64_t n() const { return d.shape.columns; }
   [[nodiscard]] std::int64_t k() const { return a.shape.columns; }
   [[nodiscard]] std::int64_t batch() const { return d.shape.batch; }
+  /// Of each matrix of D, on average.
+  [[nodiscard]] std::int64_t mean_k() const {
+    return grouping == abi::Grouping::k ? abi::ceil_div(k(), groups) : k();
+  }
+  /// How many products a call is made of, each with its own B or D.
+  [[nodiscard]] std::int64_t products() const { return groups != 0 ? groups : batch(); }
+  /// The most tiles of so many rows that a column of D may need, wherever its groups end.
+  [[nodiscard]] std::int64_t row_tiles(std::int64_t rows) const {
+    const std::int64_t pieces = grouping == abi::Grouping::rows ? std::int64_t{groups} + 1 : 1;
+    return abi::min(m(), (m() + pieces * (rows - 1)) / rows);
+  }
   [[nodiscard]] Type sum_type() const { return sum_of(a.type, b.type); }
   [[nodiscard]] bool is_fp8() const { return info(a.type).is_fp8() && info(b.type).is_fp8(); }
   /// What the epilogue computes in: f32, f64 or i32.
@@ -36,7 +50,8 @@ struct Problem {
   bool operator==(const Problem&) const = default;
 };
 
-/// The problem whose D is the transpose of this one's. Its A is this one's B, transposed.
+/// The problem whose D is the transpose of this one's. Its A is this one's B, transposed, and its
+/// groups of rows are of columns.
 Problem transposed(const Problem& problem);
 
 /// The pointers and scalars of one call.
@@ -49,6 +64,7 @@ struct Arguments {
   std::array<void*, kMaxTensors> outputs{};
   std::array<double, kMaxScalars> scalars{};
   abi::ScaleTables scales{};
+  abi::GroupEnds ends{};
   bool multiplies = true;  // If not, the products are zeros, and must not read A or B.
   abi::Flags wait{};
   abi::Flags announce{};
@@ -72,6 +88,8 @@ struct Request {
 };
 
 std::size_t hash(const Request& request);
+
+std::string_view name_of(abi::Grouping grouping);
 
 /// "bf16", or "bf16_by_e4m3".
 std::string inputs_name(const Problem& problem);

@@ -14,6 +14,7 @@ struct Region {
   std::int64_t column;
   std::int64_t rows;
   std::int64_t columns;
+  std::int64_t group = 0;  // Of rows.
 };
 
 /// One way to run a problem. All but `swap` is in the coordinates of `problem`. Its scratch is each
@@ -53,7 +54,7 @@ struct Choice {
     const std::int64_t across = abi::ceil_div(region.columns, n);
     const std::int64_t column = index % across * n;
     const std::int64_t row = index / across % down * m;
-    return {index / across / down, region.row + row, region.column + column,
+    return {region.group + index / across / down, region.row + row, region.column + column,
             std::min(m, region.rows - row), std::min(n, region.columns - column)};
   }
 

@@ -5,6 +5,7 @@
 #include "cpu/chunks.hpp"
 #include "cpu/parallel.hpp"
 #include "cpu/plan.hpp"
+#include "cpu/tiles.hpp"
 
 namespace heddle::detail::cpu {
 namespace {
@@ -12,23 +13,22 @@ namespace {
 using std::int64_t;
 
 /// A task is a tile over one part of k. Those that share a part are neighbours.
-void compute(const Choice& choice, const Job& job, const Region& region, std::byte* scratch) {
-  const int64_t tiles = choice.tiles(region);
+void compute(const Choice& choice, const Job& job, const Tiles& tiles, std::byte* scratch) {
   const std::size_t bytes = choice.scratch_per_thread();
-  parallel_for(tiles * choice.split, choice.threads, [&](int64_t task, int worker) {
+  parallel_for(tiles.size() * choice.split, choice.threads, [&](int64_t task, int worker) {
     alignas(kMemoryAlignment) std::array<std::byte, Choice::kStackBytes> stack;
-    choice.isa.compute(job, choice.tile_at(region, task % tiles), static_cast<int>(task / tiles),
+    choice.isa.compute(job, tiles[task % tiles.size()], static_cast<int>(task / tiles.size()),
                        bytes == 0 ? stack.data() : scratch + worker * bytes);
   });
 }
 
 /// There were too few tiles for the threads, so a task is one row of a tile, unless the epilogue
 /// adds up the rows of each tile.
-void reduce(const Choice& choice, const Job& job, const Region& region) {
-  const int64_t rows = std::min<int64_t>(choice.tile().rows, region.rows);
+void reduce(const Choice& choice, const Job& job, const Tiles& tiles) {
+  const int64_t rows = std::min<int64_t>(choice.tile().rows, choice.problem.m());
   const int64_t tasks_per_tile = choice.problem.epilogue.reduces() ? 1 : rows;
-  parallel_for(choice.tiles(region) * tasks_per_tile, choice.threads, [&](int64_t task, int) {
-    const Tile tile = choice.tile_at(region, task / tasks_per_tile);
+  parallel_for(tiles.size() * tasks_per_tile, choice.threads, [&](int64_t task, int) {
+    const Tile tile = tiles[task / tasks_per_tile];
     for (int64_t row = task % tasks_per_tile; row < tile.rows; row += tasks_per_tile)
       choice.isa.reduce(job, {tile.batch, tile.row + row, tile.column, 1, tile.columns});
   });
@@ -59,9 +59,13 @@ struct Prepared {
             choice.split,   scratch + partials_offset,
             choice.swap};
     job.problem.outputs = reductions.written;
+    const std::vector<abi::Segment> groups = groups_of(arguments);
+    if (choice.problem.grouping == abi::Grouping::k) job.k_groups = groups.data();
     const auto multiply = [&](const Region& region) {
-      compute(choice, job, region, scratch);
-      if (choice.split > 1) reduce(choice, job, region);
+      const Tiles tiles{choice, region, groups};
+      compute(choice, job, tiles, scratch);
+      if (choice.split > 1) reduce(choice, job, tiles);
+      tiles.clear_the_rest(job);
     };
     std::optional<ChunkedCall> chunks;
     if (choice.signals.kind.any()) chunks.emplace(choice, arguments);

@@ -69,7 +69,7 @@ double cost(const Choice& choice) {
   const double step =
       m * n + kReadingCost * (m + n) + (choice.panels.method == Method::rows ? kLineCost : 0);
   const double task = step * static_cast<double>(choice.panels.halves) *
-                      static_cast<double>(ceil_div(choice.problem.k() + 1, choice.split));
+                      static_cast<double>(ceil_div(choice.problem.mean_k() + 1, choice.split));
   const double rounds =
       std::ceil(static_cast<double>(choice.tiles(choice.whole())) * choice.split / choice.threads);
   return choice.split == 1 ? rounds * task
@@ -242,7 +242,8 @@ int threads_for(const Request& request, const Target& target) {
   if (request.pins.grid != 0) return request.pins.grid;
   const Problem& problem = request.problem;
   const double work = static_cast<double>(problem.batch() * problem.m() + 16) *
-                      static_cast<double>(problem.n() + 16) * static_cast<double>(problem.k() + 16);
+                      static_cast<double>(problem.n() + 16) *
+                      static_cast<double>(problem.mean_k() + 16);
   const int64_t allowed = request.max_sms != 0 ? request.max_sms : kMaxThreads;
   return static_cast<int>(std::clamp<double>(
       work / kWorthAThread, 1, std::min<int64_t>({target.processors, kMaxThreads, allowed})));

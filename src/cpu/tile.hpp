@@ -62,6 +62,7 @@ struct Job {
   int split;
   std::byte* partials;  // If k is split, each part and half, as a row-major D with no gaps.
   bool swapped;         // If so, it is A that has the halves.
+  const abi::Segment* k_groups = nullptr;  // For each matrix of D, if k has groups.
 
   [[nodiscard]] const void* a(int half) const {
     return half == 1 && swapped ? arguments.up : arguments.a;
@@ -78,15 +79,17 @@ struct Job {
   }
 
   /// Where a part of k starts, and the one before it ends. A part may be empty.
-  [[nodiscard]] std::int64_t start_of(int part) const {
-    const std::int64_t k = arguments.multiplies ? problem.k() : 0;
-    return abi::min(k, abi::ceil_div(k, kPartStep) * part / split * kPartStep);
+  [[nodiscard]] std::int64_t start_of(std::int64_t batch, int part) const {
+    if (!arguments.multiplies) return 0;
+    const std::int64_t k = k_groups != nullptr ? k_groups[batch].size : problem.k();
+    const std::int64_t first = k_groups != nullptr ? k_groups[batch].begin : 0;
+    return first + abi::min(k, abi::ceil_div(k, kPartStep) * part / split * kPartStep);
   }
 };
 
 /// A part of D, clipped to the matrix.
 struct Tile {
-  std::int64_t batch;
+  std::int64_t batch;  // Or group.
   std::int64_t row;
   std::int64_t column;
   std::int64_t rows;

@@ -6,6 +6,7 @@
 #include "gpu/folding.hpp"
 #include "gpu/parameters.hpp"
 #include "gpu/queue.hpp"
+#include "gpu/segments.hpp"
 #include "gpu/signalled.hpp"
 #include "kernels/abi/repack.hpp"
 #include "plan/gpu.hpp"
@@ -53,13 +54,23 @@ class Supply {
     }
     input.lines = route_.loaded.tensor(data);
     input.head_start = head_start_;
-    driver_.encode(input.map, route_.loaded, data, box_);
+    driver_.encode(input.map, mapped(), data, box_);
     if (const u32 edge = route_.loaded.shape.rows % box_.lines; route_.k_major && edge != 0) {
       driver_.encode(input.edge_map, route_.loaded, data, {box_.length, edge});
     }
   }
 
  private:
+  /// As hopper/loader.cuh addresses it.
+  [[nodiscard]] Matrix mapped() const {
+    Matrix lines = route_.loaded;
+    if (route_.grouping != abi::Grouping::k) return lines;
+    const std::int64_t depth = abi::hopper::kStageDepthBytes / bytes_of(lines.type);
+    lines.shape = {depth, lines.shape.columns, lines.shape.rows};
+    lines.strides.batch = lines.strides.row;
+    return lines;
+  }
+
   Driver& driver_;
   Route route_;
   abi::hopper::Box box_;
@@ -79,7 +90,7 @@ class GpuGemm : public Executable {
         problem_(request.problem),
         schedule_{static_cast<u32>(problem_.m()),
                   static_cast<u32>(problem_.n()),
-                  static_cast<u32>(problem_.k()),
+                  static_cast<u32>(problem_.mean_k()),
                   static_cast<u32>(problem_.batch()),
                   abi::TileWalk{common(choice).order},
                   common(choice).deal.split,
@@ -87,7 +98,9 @@ class GpuGemm : public Executable {
                   std::ranges::any_of(problem_.epilogue.effects, sums_operand, &Effect::sink)},
         partials_offset_(repacked_bytes),
         counter_bytes_(common(choice).deal.counter_bytes),
-        launch_(launch) {}
+        launch_(launch) {
+    if (problem_.groups != 0) segmenter_.emplace(gpu, problem_, choice);
+  }
 
   [[nodiscard]] Driver& driver() const { return driver_; }
   [[nodiscard]] const Problem& problem() const { return problem_; }
@@ -100,10 +113,12 @@ class GpuGemm : public Executable {
     if (!arguments.multiplies) kernel.schedule.k = 0;
     kernel.d = problem_.d.tensor(arguments.d);
     const Lease counters =
-        counter_bytes_ > 0 ? lease_zeros(queue, Purpose::counters, counter_bytes_) : Lease{};
+        counter_bytes_ > 0 ? lease_own(queue, Purpose::counters, counter_bytes_) : Lease{};
     if (counter_bytes_ > 0) {
       kernel.partials = {scratch + partials_offset_, reinterpret_cast<u32*>(counters.memory)};
     }
+    const Lease table =
+        segmenter_ ? segmenter_->run(kernel.segments, arguments.ends, queue) : Lease{};
     Parameters parameters;
     parameters.add(kernel);
     add_more(parameters);
@@ -120,6 +135,7 @@ class GpuGemm : public Executable {
   std::size_t partials_offset_;
   std::size_t counter_bytes_;
   Launch launch_;
+  std::optional<Segmenter> segmenter_;
 };
 
 class HopperGemm final : public GpuGemm {
@@ -263,6 +279,7 @@ std::vector<KernelSource> sources_for(const Request& request, const Target& targ
   }
   for (const Fold& fold : reductions_for(request, choice).folds)
     sources.push_back(fold_source(fold));
+  if (request.problem.groups != 0) sources.push_back(segments_source());
   if (request.signals.kind.any())
     sources.insert(sources.end(), {settle_source(), flag_helper_source()});
   return sources;

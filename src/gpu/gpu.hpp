@@ -12,7 +12,9 @@
 namespace heddle::detail::gpu {
 
 /// What an arena is for. A call leases them in this order. All but scratch hold zeros.
-enum class Purpose { scratch, ledger, counters };
+enum class Purpose { scratch, ledger, counters, segments };
+inline constexpr std::array kPurposes{Purpose::scratch, Purpose::ledger, Purpose::counters,
+                                      Purpose::segments};
 
 /// A GPU of any maker.
 class Gpu final : public Processor {
@@ -49,9 +51,10 @@ class Gpu final : public Processor {
   SideStreams sides_{*driver_};
   Mail mail_{*driver_};
   std::atomic<bool> has_sides_ = false;
-  std::array<Arenas, 3> arenas_{{{*driver_, frees_, sides_, false},
-                                 {*driver_, frees_, sides_, true},
-                                 {*driver_, frees_, sides_, true}}};
+  std::array<Arenas, kPurposes.size()> arenas_{{{*driver_, frees_, sides_, false},
+                                                {*driver_, frees_, sides_, true},
+                                                {*driver_, frees_, sides_, true},
+                                                {*driver_, frees_, sides_, false}}};
 };
 
 inline EventHandle event_of(const Marker& marker) {

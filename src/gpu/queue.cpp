@@ -34,7 +34,7 @@ class GpuQueue final : public Queue {
   GpuQueue(Gpu& gpu, StreamHandle stream, bool owned)
       : gpu_(gpu), driver_(gpu.driver()), stream_(stream), owned_(owned) {}
   ~GpuQueue() override {
-    for (const Purpose purpose : {Purpose::scratch, Purpose::ledger, Purpose::counters}) {
+    for (const Purpose purpose : kPurposes) {
       if (leased(purpose)) quietly([&] { gpu_.arenas(purpose).retire(stream_); });
     }
     if (!owned_) return;
@@ -138,7 +138,7 @@ class GpuQueue final : public Queue {
   Driver& driver_;
   StreamHandle stream_;
   bool owned_;
-  std::array<std::atomic<bool>, 3> leased_{};
+  std::array<std::atomic<bool>, kPurposes.size()> leased_{};
 };
 
 }  // namespace
@@ -147,7 +147,7 @@ std::shared_ptr<Queue> make_queue(Gpu& gpu, StreamHandle stream, bool owned) {
   return std::make_shared<GpuQueue>(gpu, stream, owned);
 }
 
-Lease lease_zeros(Queue& queue, Purpose purpose, std::size_t bytes) {
+Lease lease_own(Queue& queue, Purpose purpose, std::size_t bytes) {
   constexpr std::size_t kUnit = 64 << 10;  // So that they seldom grow.
   return static_cast<GpuQueue&>(queue).lease(purpose, abi::round_up(bytes, kUnit));
 }

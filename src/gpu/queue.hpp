@@ -9,8 +9,9 @@ namespace heddle::detail::gpu {
 /// An `owned` stream is destroyed with its queue.
 std::shared_ptr<Queue> make_queue(Gpu& gpu, StreamHandle stream, bool owned);
 
-/// Zeros that belong to a GPU's queue, or to its capture, whoever supplies the scratch.
-Lease lease_zeros(Queue& queue, Purpose purpose, std::size_t bytes);
+/// Memory that belongs to a GPU's queue, or to its capture, whoever supplies the scratch. The
+/// ledger and the counters are zeros.
+Lease lease_own(Queue& queue, Purpose purpose, std::size_t bytes);
 
 inline StreamHandle handle_of(const Queue& queue) {
   return static_cast<StreamHandle>(queue.native());

@@ -43,8 +43,8 @@ class Signalled final : public Executable {
 
   void run(const Arguments& given, Queue& queue, std::byte* scratch) const override {
     const Lease ledger =
-        lease_zeros(queue, Purpose::ledger,
-                    sizeof(abi::Ledger) + signals_.chunks.count() * sizeof(abi::Ledger::Entry));
+        lease_own(queue, Purpose::ledger,
+                  sizeof(abi::Ledger) + signals_.chunks.count() * sizeof(abi::Ledger::Entry));
     abi::Signals signals = signals_;
     signals.wait = given.wait;
     signals.announce = given.announce;

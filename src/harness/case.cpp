@@ -1,5 +1,9 @@
 #include "harness/case.hpp"
 
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
 #include "core/error.hpp"
 #include "ops/scales.hpp"
 
@@ -36,6 +40,16 @@ ScaleLayout ScaleLayout::of(Shape matrix, ScaleBlock block, char order) {
   return {Layout::stacked(Type::f32, detail::blocks_in(matrix, block), order), block};
 }
 
+std::pair<std::int64_t, std::int64_t> GroupLayout::range(std::int64_t group,
+                                                         std::int64_t extent) const {
+  const auto end_of_first = [&](std::int64_t count) {
+    return count == 0 ? 0
+                      : std::clamp<std::int64_t>(
+                            *std::max_element(ends.begin(), ends.begin() + count), 0, extent);
+  };
+  return {end_of_first(group), end_of_first(group + 1)};
+}
+
 GemmOptions with_tensors(GemmOptions options, const Case& problem,
                          const std::function<View(const Layout&)>& view) {
   options.alpha = problem.alpha;
@@ -43,6 +57,7 @@ GemmOptions with_tensors(GemmOptions options, const Case& problem,
   options.fast_accumulation = problem.fast_accumulation;
   if (const auto& it = problem.scale_a) options.scale_a = Scales{view(it->values), it->block};
   if (const auto& it = problem.scale_b) options.scale_b = Scales{view(it->values), it->block};
+  if (const auto& it = problem.groups) options.groups = Groups{view(it->layout), it->of};
   if (problem.c_is_d) options.c = view(problem.d);
   if (problem.c) options.c = view(*problem.c);
   if (!problem.fusion.build) return options;
@@ -57,6 +72,8 @@ std::string text(const Case& problem) {
   std::string fusion = problem.fusion.build ? "; " + problem.fusion.text : "";
   for (const Layout& layout : problem.fusion.in) fusion += "; in: " + text(layout);
   for (const Layout& layout : problem.fusion.out) fusion += "; out: " + text(layout);
+  if (const auto& it = problem.groups)
+    fusion += fmt::format("; {} end at {}", it->of == Groups::Of::k ? "k" : "rows", it->ends);
   return fmt::format(
       "A: {}; B: {}; D: {}; C: {}; alpha {}, beta {}{}{}", text(problem.a) + text(problem.scale_a),
       text(problem.b) + text(problem.scale_b), text(problem.d),

@@ -34,6 +34,21 @@ struct ScaleLayout {
   static ScaleLayout of(Shape matrix, ScaleBlock block, char order = 'r');
 };
 
+struct GroupLayout {
+  GroupLayout(Groups::Of of, std::vector<std::int32_t> ends)
+      : of(of),
+        ends(std::move(ends)),
+        layout(Layout::stacked(Type::i32, {1, std::ssize(this->ends)}, 'r')) {}
+
+  /// The first row or k of a group, and its end, where there are `extent` in all.
+  [[nodiscard]] std::pair<std::int64_t, std::int64_t> range(std::int64_t group,
+                                                            std::int64_t extent) const;
+
+  Groups::Of of;
+  std::vector<std::int32_t> ends;
+  Layout layout;  // Of those.
+};
+
 /// The views of D and of a Fusion's layouts.
 struct Tensors {
   View d;
@@ -66,6 +81,7 @@ struct Case {
   std::optional<ScaleLayout> scale_a{};
   std::optional<ScaleLayout> scale_b{};
   bool fast_accumulation = false;
+  std::optional<GroupLayout> groups{};
 };
 
 /// `options`, with all that the case adds to A, B and D. `view` is given the case's own layouts.

@@ -97,14 +97,43 @@ class Checker {
 
   void check_matrix(const Outcome& outcome, Written& written) {
     const Sample sample = sample_of(problem_.d.shape, problem_.a.shape.columns);
-    for (const int64_t batch : sample.batches) {
-      const Patch patch{batch, sample.rows, sample.columns};
-      Reference reference{operands_, set_, patch};
-      const std::vector<Interval>& expected = reference.of(*outcome.value);
-      for (std::size_t i = 0; i < patch.size(); ++i) {
-        if (!holds(written, batch, patch.row(i), patch.column(i), expected[i])) return;
-      }
+    if (problem_.groups && problem_.groups->of == Groups::Of::rows) {
+      check_groups(outcome, written, sample, *problem_.groups);
+      return;
     }
+    for (const int64_t batch : sample.batches) {
+      if (!check_patch(outcome.value.get(), written, batch, {batch, sample.rows, sample.columns}))
+        return;
+    }
+  }
+
+  /// Each group's first and last rows are sampled too, and so are those of the zeros that follow.
+  void check_groups(const Outcome& outcome, Written& written, const Sample& sample,
+                    const GroupLayout& groups) {
+    const int64_t m = problem_.d.shape.rows;
+    const int64_t count = std::ssize(groups.ends);
+    for (int64_t group = 0; group <= count; ++group) {
+      const auto [begin, end] =
+          group < count ? groups.range(group, m) : std::pair{groups.range(count - 1, m).second, m};
+      if (begin == end) continue;
+      Indices rows{std::ranges::lower_bound(sample.rows, begin + 1),
+                   std::ranges::lower_bound(sample.rows, std::max(begin + 1, end - 1))};
+      rows.insert(rows.end(), {begin, end - 1});
+      if (!check_patch(group < count ? outcome.value.get() : nullptr, written, 0,
+                       {group, rows, sample.columns}))
+        return;
+    }
+  }
+
+  /// With no `value`, it must be zeros.
+  bool check_patch(const detail::Term* value, Written& written, int64_t batch, const Patch& patch) {
+    Reference reference{operands_, set_, patch};
+    const std::vector<Interval> expected =
+        value != nullptr ? reference.of(*value) : std::vector(patch.size(), Interval{0, 0});
+    for (std::size_t i = 0; i < patch.size(); ++i) {
+      if (!holds(written, batch, patch.row(i), patch.column(i), expected[i])) return false;
+    }
+    return true;
   }
 
   void check_reduction(const Outcome& outcome, Written& written) {

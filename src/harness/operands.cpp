@@ -36,7 +36,9 @@ Operands::Operands(const Case& problem, Stream& stream, int sets)
       stream(stream),
       a(stream.device(), problem.a, sets, Pool::of(problem.a.type, problem.values, 'a')),
       b(stream.device(), problem.b, sets, Pool::of(problem.b.type, problem.values, 'b')),
-      d(stream.device(), problem.d, sets, Pool::of(problem.d.type, problem.values, 'c')) {
+      d(stream.device(), problem.d, sets, Pool::of(problem.d.type, problem.values, 'c')),
+      ends(stream.device()) {
+  if (problem.groups) ends.write(problem.groups->ends);
   const auto add = [&](std::optional<Buffer>& buffer, const Layout& layout, char role) {
     buffer.emplace(stream.device(), layout, sets, Pool::of(layout.type, problem.values, role))
         .fill(stream);
@@ -61,8 +63,10 @@ void Operands::reset_output() {
 }
 
 GemmOptions Operands::complete(GemmOptions options, int set) {
-  return with_tensors(std::move(options), problem,
-                      [&](const Layout& layout) { return buffer_for(layout).view(set); });
+  return with_tensors(std::move(options), problem, [&](const Layout& layout) {
+    const bool of_ends = problem.groups && &layout == &problem.groups->layout;
+    return of_ends ? layout.view(ends.data(), stream.device()) : buffer_for(layout).view(set);
+  });
 }
 
 Buffer& Operands::buffer_for(const Layout& layout) {

@@ -38,6 +38,7 @@ class Operands {
   std::optional<Buffer> scale_b;
   std::vector<Buffer> in;  // The epilogue's.
   std::vector<Buffer> out;
+  Workspace ends;  // Of the groups, for all sets.
 
  private:
   /// For one of `problem`'s own layouts.

@@ -54,6 +54,12 @@ Factor factor_of(const Buffer& values, const std::optional<Buffer>& scales,
   return {&values, scales ? &*scales : nullptr, layout ? layout->block : ScaleBlock{}, set};
 }
 
+std::pair<int64_t, int64_t> k_range(const Case& problem, int64_t batch) {
+  const int64_t k = problem.a.shape.columns;
+  if (problem.groups && problem.groups->of == Groups::Of::k) return problem.groups->range(batch, k);
+  return {0, k};
+}
+
 /// A vector may lie either way.
 double stored_at(const Buffer& buffer, int set, int64_t batch, int64_t row, int64_t column) {
   const Shape& shape = buffer.layout().shape;
@@ -102,14 +108,15 @@ std::vector<Interval> Reference::sums(const Term& term) const {
   if (term.view) weights.values = &buffer_of(*term.view, operands_, set_);
   if (term.scales) weights.scales = &buffer_of(term.scales->values, operands_, set_);
   const int64_t first_column = term.up && !term.view ? problem.d.shape.columns : 0;
-  const int64_t k = problem.a.shape.columns;
+  const auto [begin, end] = k_range(problem, patch_.batch);
+  const int64_t k = end - begin;
   const std::size_t width = patch_.columns.size();
   Lines a{patch_.rows.size()};
   Lines b{width};
   std::vector<double> products(patch_.size());
   std::vector<double> squares(patch_.size());  // Of the magnitude of each stretch of k.
-  for (int64_t first = 0; first < k; first += kDepth) {
-    const int64_t depth = std::min(kDepth, k - first);
+  for (int64_t first = begin; first < end; first += kDepth) {
+    const int64_t depth = std::min(kDepth, end - first);
     a.load(first, depth, [&](std::size_t i, int64_t at) {
       return activations.number(patch_.batch, patch_.rows[i], at);
     });

@@ -14,7 +14,7 @@ using Indices = std::vector<std::int64_t>;
 
 /// Some rows of one matrix of D, crossed with some columns.
 struct Patch {
-  std::int64_t batch;
+  std::int64_t batch;  // Or group.
   Indices rows;
   Indices columns;
 

@@ -1,6 +1,7 @@
 #include "harness/row.hpp"
 
 #include <algorithm>
+#include <random>
 #include <vector>
 
 #include "core/error.hpp"
@@ -10,6 +11,8 @@
 
 namespace heddle::harness {
 namespace {
+
+constexpr std::int64_t kMostGroups = 4096;
 
 void read_type(Row& row, const Field& field) {
   row.set_type(std::string{field.name}, field.type());
@@ -28,6 +31,8 @@ const std::map<std::string_view, Setter>& setters() {
       {"n", [](Row& row, const Field& field) { row.n = field.extent(); }},
       {"k", [](Row& row, const Field& field) { row.k = field.extent(); }},
       {"batch", [](Row& row, const Field& field) { row.batch = field.extent(); }},
+      {"groups", [](Row& row, const Field& field) { row.groups = field.whole(kMostGroups); }},
+      {"groups_of", [](Row& row, const Field& field) { row.groups_of = field.one_of("rows k"); }},
       {"input", read_type},
       {"input_b", read_type},
       {"output", read_type},
@@ -68,17 +73,37 @@ void add_scales(Case& problem, std::string_view name) {
   problem.scale_b = ScaleLayout::of(problem.b.shape, b, 'c');
 }
 
+/// Sorted uniform draws, the same on every machine. The last group ends where the matrix does.
+GroupLayout draw_groups(const Row& row) {
+  const bool of_k = row.groups_of == "k";
+  const auto extent = static_cast<std::int32_t>(of_k ? row.k : row.m);
+  std::mt19937_64 random;
+  std::vector<std::int32_t> ends(row.groups - 1);
+  std::ranges::generate(ends, [&] { return random() % (extent + 1ULL); });
+  std::ranges::sort(ends);
+  ends.push_back(extent);
+  return {of_k ? Groups::Of::k : Groups::Of::rows, ends};
+}
+
 Case layouts_of(const Row& row) {
+  if (row.groups > 0 && row.batch != 1)
+    detail::refuse("batch is {}, but with groups it must be 1", row.batch);
+  if (row.groups == 0 && row.groups_of == "k")
+    detail::refuse("groups_of is k, but there are no groups");
   const auto& order = row.layout;
   const std::int64_t width = is_gate(row.epilogue) ? row.n / 2 : row.n;
+  const auto batch = [&](const char* of) {
+    return row.groups > 0 && row.groups_of == of ? row.groups : row.batch;
+  };
   Case problem{
       layout_of(row.input, {row.m, row.k, row.batch}, order[0], row.lda, row.stride_a, "lda"),
-      layout_of(row.input_b.value_or(row.input), {row.k, row.n, row.batch}, order[1], row.ldb,
+      layout_of(row.input_b.value_or(row.input), {row.k, row.n, batch("rows")}, order[1], row.ldb,
                 row.stride_b, "ldb"),
-      layout_of(row.output_type(), {row.m, width, row.batch}, order[2], row.ldd, row.stride_d,
+      layout_of(row.output_type(), {row.m, width, batch("k")}, order[2], row.ldd, row.stride_d,
                 "ldd")};
   problem.fusion = fusion_named(row.epilogue, problem.d);
   if (!row.scales.empty()) add_scales(problem, row.scales);
+  if (row.groups > 0) problem.groups = draw_groups(row);
   return problem;
 }
 
@@ -162,13 +187,14 @@ Case Row::to_case() const {
 double Row::flops() const { return alpha == 0 ? 0 : 2 * real(m * n) * real(k * batch); }
 
 double Row::bytes() const {
+  const Case problem = layouts_of(*this);
   const double column = real(m * (stride_a == 0 ? 1 : batch)) * bits(input);
-  const double row = real(n * (stride_b == 0 ? 1 : batch)) * bits(input_b.value_or(input));
+  const double row =
+      real(n * (stride_b == 0 ? 1 : problem.b.shape.batch)) * bits(input_b.value_or(input));
   const double inputs = alpha == 0 ? 0 : (column + row) * real(k);
   const auto bits_of = [](const Layout& it) {
     return real(it.shape.rows * it.shape.columns) * real(it.shape.batch) * bits(it.type);
   };
-  const Case problem = layouts_of(*this);
   double others = bits_of(problem.d) * (beta == 0 ? 1 : 2);
   for (const auto* layouts : {&problem.fusion.in, &problem.fusion.out}) {
     for (const Layout& it : *layouts) others += bits_of(it);

@@ -17,6 +17,8 @@ struct Row {
   std::int64_t n = 0;
   std::int64_t k = 0;
   std::int64_t batch = 1;
+  std::int64_t groups = 0;  // They share out m, or else k.
+  std::string groups_of = "rows";
   Type input = Type::bf16;
   std::optional<Type> input_b;
   std::optional<Type> output;  // By default the input's or, if D cannot have that, its sums'.

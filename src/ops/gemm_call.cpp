@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/error.hpp"
+#include "ops/groups.hpp"
 #include "ops/signals.hpp"
 #include "ops/tensors.hpp"
 #include "runtime/flags.hpp"
@@ -171,7 +172,9 @@ GemmCall::GemmCall(const ConstView& a, const ConstView& b, const View& d,
                           {rough_scaling(options.scale_a, &ScaleBlock::columns),
                            rough_scaling(options.scale_b, &ScaleBlock::rows)}};
   problem.epilogue = epilogue.program;
-  take_product(a, b, d, epilogue.up);
+  const Matrix ends = options.groups ? describe_ends(*options.groups, a, b, d) : Matrix{};
+  const View each = options.groups ? d.batched(ends.shape.rows, 0) : d;
+  take_product(a, b, d, each, epilogue.up);
   check_program(problem.epilogue, d.type(), options);
   take_scalars(epilogue, options);
   touch("D", problem.d, d.data(), d.device(), written_in_step);
@@ -185,22 +188,24 @@ GemmCall::GemmCall(const ConstView& a, const ConstView& b, const View& d,
     const std::optional<ConstView>& own = epilogue.up->view;
     touch(own ? kUpName : "B", problem.b, arguments.up, own.value_or(b).device(), read);
   }
-  take_inputs(epilogue, take_scales(a, b, d, epilogue.up, options), d, options);
+  take_inputs(epilogue, take_scales(a, b, each, epilogue.up, options), each, options);
   take_options(options);
   take_signals(options.signals, counters, d.device());
+  if (options.groups) take_groups(*options.groups, ends);
 }
 
 bool GemmCall::empty() const {
   return request.problem.d.empty() && std::ranges::all_of(request.problem.outputs, &Matrix::empty);
 }
 
-void GemmCall::take_product(const ConstView& a, const ConstView& b, const View& d, const Term* up) {
+void GemmCall::take_product(const ConstView& a, const ConstView& b, const View& d, const View& each,
+                            const Term* up) {
   Problem& problem = request.problem;
   problem.a = describe(a, "A");
   problem.b = describe(b, "B");
   problem.d = describe_written(d, "D");
   check_types(a.type(), b.type(), d.type());
-  check_shapes(a.shape(), b.shape(), d.shape(), up != nullptr && !up->view ? 2 : 1);
+  check_shapes(a.shape(), b.shape(), each.shape(), up != nullptr && !up->view ? 2 : 1);
   arguments.a = a.data();
   arguments.b = b.data();
   arguments.d = d.data();
@@ -338,6 +343,17 @@ void GemmCall::take_signals(const Signals& signals, std::int32_t counters, Devic
   };
   if (signals.wait) arguments.wait = take(*signals.wait, "signals.wait");
   if (signals.announce) arguments.announce = take(*signals.announce, "signals.announce");
+}
+
+void GemmCall::take_groups(const Groups& groups, const Matrix& ends) {
+  add_groups(request, groups.of, ends.shape.rows);
+  const Problem& problem = request.problem;
+  if (problem.d.empty()) return;
+  touch("groups.ends", ends, groups.ends.data(), groups.ends.device(), read);
+  arguments.ends = {
+      static_cast<const int*>(groups.ends.data()), ends.strides.row,
+      static_cast<abi::u32>(problem.groups),
+      static_cast<abi::u32>(groups.of == Groups::Of::rows ? problem.m() : problem.k())};
 }
 
 void GemmCall::touch(std::string_view name, const Matrix& matrix, const void* data, Device device,

@@ -25,13 +25,15 @@ class GemmCall {
 
   Request request;
   Arguments arguments;
-  Few<Operand, 8 + kMaxInputs + kMaxTensors> operands;  // Those that it touches.
+  Few<Operand, 16 + kMaxInputs + kMaxTensors> operands;  // Those that it touches.
 
  private:
   /// Of A, of B, and of B's second half.
   using AllScales = std::array<std::optional<OperandScales>, 3>;
 
-  void take_product(const ConstView& a, const ConstView& b, const View& d, const Term* up);
+  /// `each` is D, with a batch that has a matrix for each product.
+  void take_product(const ConstView& a, const ConstView& b, const View& d, const View& each,
+                    const Term* up);
   AllScales take_scales(const ConstView& a, const ConstView& b, const View& d, const Term* up,
                         const GemmOptions& options);
   void take_scalars(const Lowering& epilogue, const GemmOptions& options);
@@ -40,6 +42,7 @@ class GemmCall {
                    const GemmOptions& options);
   void take_options(const GemmOptions& options);
   void take_signals(const Signals& signals, std::int32_t counters, Device device);
+  void take_groups(const Groups& groups, const Matrix& ends);
   void touch(std::string_view name, const Matrix& matrix, const void* data, Device device,
              Operand::Use use);
 };

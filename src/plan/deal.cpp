@@ -17,7 +17,7 @@ constexpr int64_t kMostStreamParts = 6;  // Of one tile, since one warp adds the
 constexpr int64_t kInvariantUnit = 256;  // Along k: a multiple of every tile's depth.
 
 int64_t steps_of(const Request& request, const Tiling& tiling) {
-  return std::max<int64_t>(ceil_div(request.problem.k(), tiling.depth), 1);
+  return std::max<int64_t>(ceil_div(request.problem.mean_k(), tiling.depth), 1);
 }
 
 /// Enough parts that a single row keeps a large GPU's memory busy, but none of them short.

@@ -19,7 +19,7 @@ constexpr std::int64_t kFewRows = 64;
 bool repacking_is_wasteful(const Problem& problem, const Target& target) {
   const auto wasteful = [&](const Route& route, std::int64_t others) {
     const auto [rows, columns, batch] = route.source.shape;
-    return route.scratch_offset && others * (problem.batch() / batch) <= kFewRows &&
+    return route.scratch_offset && others * problem.batch() / batch <= kFewRows &&
            bytes_of(route.source.type, rows * columns * batch) > target.l2_bytes / 2;
   };
   const std::optional<Routes> routes = route(problem, SIZE_MAX);

@@ -59,8 +59,10 @@ std::vector<Cluster> clusters_for(const Knobs& pins) {
 
 KernelConfig config_for(Form form, bool swap, Cluster cluster, u32 blocks, const Routes& routes) {
   const auto element_bytes = static_cast<u32>(bytes_of(routes.a.source.type));
-  return {.a = {swap ? form.right : form.left, element_bytes, routes.a.k_major, cluster.n},
-          .b = {swap ? form.left : form.right, element_bytes, routes.b.k_major, cluster.m},
+  return {.a = {swap ? form.right : form.left, element_bytes, routes.a.k_major, cluster.n,
+                routes.a.grouping},
+          .b = {swap ? form.left : form.right, element_bytes, routes.b.k_major, cluster.m,
+                routes.b.grouping},
           .staged = routes.staged,
           .ping_pong = form.ping_pong,
           .swap = swap,
@@ -134,7 +136,7 @@ std::string_view why_not(const KernelConfig& config, const Request& request) {
     return "that many stages do not fit in shared memory";
   }
   const Problem& problem = request.problem;
-  if (ceil_div(problem.m(), tile.m) * ceil_div(problem.n(), tile.n) > kMaxExtent) {
+  if (problem.row_tiles(tile.m) * ceil_div(problem.n(), tile.n) > kMaxExtent) {
     return "a matrix has more than 2147483647 tiles";
   }
   return {};
@@ -161,12 +163,14 @@ std::string_view why_not(const HopperChoice& choice, const Request& request) {
   return why_not_one_each(choice.deal.items() * choice.cluster_blocks(), request);
 }
 
-/// A persistent grid is the smallest that needs no more waves than the largest would.
+/// A persistent grid is the smallest that needs no more waves than the largest would, if that is
+/// known.
 std::int64_t grid_clusters(const HopperChoice& choice, const Request& request, std::int64_t room) {
   const std::int64_t items = choice.deal.items();
   if (!choice.persistent) return items;
   if (request.pins.grid != 0) return room;
-  if (choice.deal.cut.parts == Parts::stream) return std::min(room, items);
+  if (choice.deal.cut.parts == Parts::stream || choice.config.grouped())
+    return std::min(room, items);
   return ceil_div(items, ceil_div(items, room));
 }
 
@@ -192,8 +196,9 @@ void offer_tile(Offer<HopperChoice>& offer, KernelConfig config, const Routes& r
                 const Request& request, const Target& target) {
   const Problem& problem = request.problem;
   const abi::TileShape tile = config.tile();
-  const abi::TileOrder order{static_cast<u32>(ceil_div(problem.m(), tile.m * tile.cluster_m)),
-                             static_cast<u32>(ceil_div(problem.n(), tile.n * tile.cluster_n))};
+  const abi::TileOrder order{
+      static_cast<u32>(problem.row_tiles(std::int64_t{tile.m} * tile.cluster_m)),
+      static_cast<u32>(ceil_div(problem.n(), tile.n * tile.cluster_n))};
   const std::int64_t room = room_for(request, std::int64_t{target.processors} * config.blocks);
   const Tiling tiling{
       .tiles = problem.batch() * order.size(),
@@ -241,6 +246,7 @@ Knobs HopperChoice::knobs() const {
 
 bool hopper_multiplies(const Problem& problem) {
   const Type a = problem.a.type;
+  if (problem.grouping == abi::Grouping::k && bits(a) != 16) return false;
   if (problem.is_fp8()) return !info(a).fp8.fnuz() && !info(problem.b.type).fp8.fnuz();
   return a == problem.b.type && a != Type::f32 && a != Type::f64 && !problem.scaling.by_span();
 }
@@ -249,7 +255,8 @@ Offer<HopperChoice> plan_hopper(const Request& request, const Target& target) {
   const Problem& problem = request.problem;
   if (!hopper_multiplies(problem)) {
     return {{},
-            {"A and B are f16, bf16, tf32 or i8 with no block scales, or each is e4m3 or e5m2"}};
+            {"A and B are f16, bf16, tf32 or i8 with no block scales, or each is e4m3 or e5m2, and "
+             "with groups of k they have 16 bits"}};
   }
   const std::optional<Routes> routes = route(problem, request.scratch_limit);
   if (!routes)

@@ -22,7 +22,7 @@ struct HopperChoice : Choice {
   [[nodiscard]] Knobs knobs() const;
 };
 
-/// Whether wgmma takes A's and B's types, and the kernel their scales.
+/// Whether wgmma takes A's and B's types, and the kernel their scales and groups.
 bool hopper_multiplies(const Problem& problem);
 
 /// The choices have no tile order yet.

@@ -129,7 +129,9 @@ class Model {
   }
   [[nodiscard]] double elements() const { return real(config_.a.extent) * config_.b.extent; }
   [[nodiscard]] double sums() const { return config_.halves * elements(); }
-  [[nodiscard]] double depth_bytes() const { return real(problem_.k()) * config_.a.element_bytes; }
+  [[nodiscard]] double depth_bytes() const {
+    return real(problem_.mean_k()) * config_.a.element_bytes;
+  }
 
   [[nodiscard]] double start() const {
     const double set_up = beside_ ? 0 : streams() ? kStreamingSetUp : kSetUp;
@@ -152,7 +154,7 @@ class Model {
     const double paid =
         paid_bytes(config_.a, problem_.m()) + config_.halves * paid_bytes(config_.b, problem_.n());
 
-    const double zeros = 1 - real(problem_.k()) / real(deal_.steps * config_.a.depth());
+    const double zeros = 1 - real(problem_.mean_k()) / real(deal_.steps * config_.a.depth());
     const double port =
         paid / (busy_ > 0.5 || multicast > 0 ? kPortBytesPerCycle : kLoneBytesPerCycle) +
         paid * zeros * kZeroFillByte;
@@ -288,8 +290,11 @@ class Model {
 
   /// The whole problem's traffic to and from memory.
   [[nodiscard]] double memory() const {
+    const double b_reads =
+        std::max(reads(choice_.order.rows),
+                 real(std::min(problem_.products() / problem_.batch(), problem_.m())));
     const double lines = real(problem_.m()) * reads(choice_.order.columns) +
-                         real(config_.halves * problem_.n()) * reads(choice_.order.rows);
+                         real(config_.halves * problem_.n()) * b_reads;
     const double written = real(problem_.m() * problem_.n()) *
                            (config_.staged.bytes() + unstaged_.bytes) * kWriteByte *
                            (config_.blocks > 1 ? kTwoBlocksWrite : 1);

@@ -23,7 +23,8 @@ constexpr u32 kDeferring = 64;
 constexpr u32 kPromoting = 24;
 constexpr u32 kPromotingSplit = 8;
 constexpr u32 kScaling = 12;
-constexpr u32 kScale = 4;
+constexpr u32 kScale = 6;
+constexpr u32 kGroups = 16;
 
 u32 vector_registers(const KernelConfig& config, const Problem& problem) {
   u32 count = 0;
@@ -44,8 +45,10 @@ u32 promoting_registers(const KernelConfig& config, const Problem& problem) {
                      : by_span(right)             ? abi::ceil_div(config.right().extent, 32U)
                                                   : 0;
   const u32 scales = config.swap ? config.halves * down + across : down + config.halves * across;
-  return kPromoting + config.right().extent / 2 + (scales > 0 ? kScaling + kScale * scales : 0) +
+  return kPromoting + config.right().extent / 2 +
+         (scales > 0 ? kScaling * config.halves + kScale * scales : 0) +
          vector_registers(config, problem) + (config.sharing.any() ? kPromotingSplit : 0) +
+         (config.grouped() ? kGroups : 0) +
          (config.defers_stores ? config.sums_per_thread() / 2 + kBase : 0);
 }
 
@@ -59,13 +62,14 @@ u32 epilogue_registers(const KernelConfig& config, const Problem& problem) {
               program.instructions() / kInstructionsPerRegister;
   count += vector_registers(config, problem);
   if (!config.d().by_tma) count += kByElement;
+  if (config.grouped()) count += kGroups;
   return count + (config.sharing.any() ? kSplit : 0) + (config.defers_stores ? kDeferring : 0);
 }
 
 u32 most_sums(const KernelConfig& config, const Problem& problem) {
   const bool paired = config.blocks > 1;
   const bool plain = problem.epilogue.only_scales();
-  const bool bare = plain && !config.sharing.any() && config.d().by_tma;
+  const bool bare = plain && !config.sharing.any() && config.d().by_tma && !config.grouped();
   const u32 most = paired ? (bare ? 64 : 48) : (bare ? 208 : 192);
   if (plain) return most;
   // Small tiles are allowed whatever they spill, so that every epilogue has a plan.

@@ -21,12 +21,19 @@ bool tma_addresses(const Matrix& lines) {
          allowed(lines.strides.batch);
 }
 
+/// wgmma transposes only 16-bit types. A group may start anywhere, so it must be whole lines.
+bool is_k_major(const Matrix& source, abi::Grouping grouping) {
+  if (source.empty() || bits(source.type) != 16) return true;
+  return grouping == abi::Grouping::none ? source.rows_are_lines()
+                                         : grouping == abi::Grouping::rows;
+}
+
 /// `source` is m x k or n x k.
-std::optional<Route> route_operand(const Matrix& source, std::size_t limit, std::size_t& used) {
-  // wgmma transposes only 16-bit types.
-  const bool k_major = source.empty() || source.rows_are_lines() || bits(source.type) != 16;
+std::optional<Route> route_operand(const Matrix& source, abi::Grouping grouping, std::size_t limit,
+                                   std::size_t& used) {
+  const bool k_major = is_k_major(source, grouping);
   const Matrix lines = source.transposed_if(!k_major);
-  if (source.empty() || tma_addresses(lines)) return Route{lines, lines, {}, k_major};
+  if (source.empty() || tma_addresses(lines)) return Route{lines, lines, {}, k_major, grouping};
 
   // Lines start on cache lines, unless they are so short or so many that it would waste much.
   const auto [rows, columns, batch] = lines.shape;
@@ -45,7 +52,7 @@ std::optional<Route> route_operand(const Matrix& source, std::size_t limit, std:
   }
   const std::size_t offset = used;
   used += abi::round_up(bytes, kMaxAlignment);
-  return Route{lines, packed, offset, k_major};
+  return Route{lines, packed, offset, k_major, grouping};
 }
 
 abi::hopper::Staged staged_form(const Matrix& matrix, bool written, std::size_t slot) {
@@ -65,7 +72,7 @@ abi::hopper::StagedTensors stage_tensors(const Problem& problem) {
     ++count;
   };
   for (std::size_t i = 0; i < problem.outputs.size(); ++i) {
-    if (problem.epilogue.effects[i].sink == Sink::store)
+    if (problem.epilogue.effects[i].sink == Sink::store && problem.grouping != abi::Grouping::rows)
       offer(staged_form(problem.outputs[i], true, i), staged.outputs);
   }
   for (std::size_t i = 0; i < problem.inputs.size(); ++i)
@@ -83,10 +90,15 @@ abi::RepackConfig Route::repack() const {
 
 std::optional<Routes> route(const Problem& problem, std::size_t scratch_limit) {
   std::size_t used = 0;
-  const std::optional<Route> a = route_operand(problem.a, scratch_limit, used);
-  const std::optional<Route> b = route_operand(problem.b.transposed(), scratch_limit, used);
+  const auto route_b = [&] {
+    const bool cut = problem.grouping == abi::Grouping::k;
+    return route_operand(problem.b.transposed(), cut ? problem.grouping : abi::Grouping::none,
+                         scratch_limit, used);
+  };
+  const std::optional<Route> a = route_operand(problem.a, problem.grouping, scratch_limit, used);
+  const std::optional<Route> b = route_b();
   const bool gated = problem.epilogue.halves == 2;
-  const auto up = gated ? route_operand(problem.b.transposed(), scratch_limit, used) : std::nullopt;
+  const auto up = gated ? route_b() : std::nullopt;
   if (!a || !b || (gated && !up)) return {};
   Routes routes{*a, *b, up, stage_tensors(problem), used};
 

@@ -16,6 +16,7 @@ struct Route {
   Matrix loaded;  // What the kernel reads: the source, or its copy in scratch.
   std::optional<std::size_t> scratch_offset;
   bool k_major;
+  abi::Grouping grouping;  // Only if it cuts this operand.
 
   [[nodiscard]] abi::RepackConfig repack() const;
 };

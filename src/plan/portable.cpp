@@ -129,7 +129,7 @@ std::string_view why_not(const KernelConfig& config, const Request& request,
     return "the stages do not fit in shared memory";
   }
   if (registers_of(config, problem) > 255) return "the tile does not fit in registers";
-  if (abi::ceil_div(problem.m(), config.a.extent) * abi::ceil_div(problem.n(), config.b.extent) >
+  if (problem.row_tiles(config.a.extent) * abi::ceil_div(problem.n(), config.b.extent) >
       kMaxExtent) {
     return "a matrix has more than 2147483647 tiles";
   }
@@ -145,7 +145,8 @@ std::vector<KernelConfig> configs_for(const Request& request, const Architecture
                       .a = {.element_bytes = staged_bytes(problem, architecture)},
                       .halves = problem.epilogue.halves,
                       .signalling = request.signals.kind,
-                      .scaling = problem.scaling};
+                      .scaling = problem.scaling,
+                      .grouping = problem.grouping};
   // Lanes hold neighbours along the instruction's rows, which should be D's lines.
   config.swap = pins.swap == Answer::open ? !problem.d.rows_are_lines() : pins.swap == Answer::yes;
   const u32 deepest = (config.instruction == kFma ? 64 : 128) / config.a.element_bytes;
@@ -173,7 +174,7 @@ std::vector<KernelConfig> configs_for(const Request& request, const Architecture
 
 abi::TileOrder order_for(const KernelConfig& config, const Request& request) {
   const Knobs& pins = request.pins;
-  abi::TileOrder order{static_cast<u32>(abi::ceil_div(request.problem.m(), config.a.extent)),
+  abi::TileOrder order{static_cast<u32>(request.problem.row_tiles(config.a.extent)),
                        static_cast<u32>(abi::ceil_div(request.problem.n(), config.b.extent)), 1,
                        pins.bands_of != Axis::columns};
   const u32 side = order.bands_of_rows ? config.a.extent : config.b.extent;

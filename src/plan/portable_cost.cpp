@@ -83,7 +83,8 @@ u32 registers_of(const KernelConfig& config, const Problem& problem) {
   const u32 splitting = config.sharing.serial ? sums + 16 : config.sharing.in_grid ? 32 : 0;
   // A span's products, and the addresses and values of their scales.
   const u32 scaling = config.scaling.by_span() ? sums + 12 * operand_blocks(config) : 0;
-  return sums + splitting + scaling + slices * 4 * operand_blocks(config) +
+  const u32 groups = config.grouping != abi::Grouping::none ? 8 : 0;
+  return sums + splitting + scaling + groups + slices * 4 * operand_blocks(config) +
          registers_of(config.a, config) + config.halves * registers_of(config.b, config) + others;
 }
 
@@ -119,7 +120,8 @@ double estimate_cycles(const PortableChoice& choice, const Problem& problem, con
   const double compute =
       overlapped(16, {of_processor.steps * busy * apart + of_processor.pieces * store,
                       of_block.steps * alone * apart + of_block.pieces * store});
-  const double memory = static_cast<double>(problem.batch()) * static_cast<double>(problem.k()) *
+  const double memory = static_cast<double>(problem.batch()) *
+                        static_cast<double>(problem.mean_k()) *
                         static_cast<double>(config.a.stored_bytes * problem.m() +
                                             config.halves * config.b.stored_bytes * problem.n()) /
                         kMemoryBytesPerCycle;

@@ -166,8 +166,8 @@ void compute_direct(const Job& job, const Tile& tile, int part, int half, std::b
   Sum* const own = sums + half * panels.half_size();
   clear(own, tile.rows * panels.sums_pitch());
 
-  const int64_t end = job.start_of(part + 1);
-  for (int64_t k = job.start_of(part); k < end; k += panels.depth) {
+  const int64_t end = job.start_of(tile.batch, part + 1);
+  for (int64_t k = job.start_of(tile.batch, part); k < end; k += panels.depth) {
     const int64_t depth = abi::min(panels.depth, end - k);
     for (int64_t row = 0; row < tile.rows; ++row)  // The lanes past the block.
       store(a + row * panels.a_pitch() + depth / kLanes<T> * kLanes<T>, Vector<T>{});

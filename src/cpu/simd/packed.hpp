@@ -81,8 +81,8 @@ void compute_packed(const Job& job, const Tile& tile, int part, int half, std::b
   T* const a = reinterpret_cast<T*>(memory);
   T* const b = a + panels.block_offset();
   const int64_t pitch = panels.sums_pitch();
-  const int64_t start = job.start_of(part);
-  const int64_t end = job.start_of(part + 1);
+  const int64_t start = job.start_of(tile.batch, part);
+  const int64_t end = job.start_of(tile.batch, part + 1);
 
   for (int64_t k = start; k == start || k < end; k += panels.depth) {
     const int64_t depth = abi::min(panels.depth, end - k);

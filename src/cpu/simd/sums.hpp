@@ -29,11 +29,12 @@ void finish(const Job& job, BlockSums<Sum> sums, const Tile& block) {
   Evaluator<Sum, Sum>{job}.finish(sums, block);
 }
 
-/// Where a block starts among the sums of one part and half.
+/// Where a block starts among the sums of one part and half. Groups of rows share a matrix.
 template <class Sum>
 Sum* partials_of(const Job& job, const Tile& block, int part, int half) {
   const Problem& problem = job.problem;
-  const int64_t matrix = (part * job.panels.halves + half) * problem.batch() + block.batch;
+  const int64_t matrix =
+      (part * job.panels.halves + half) * problem.batch() + block.batch % problem.batch();
   return reinterpret_cast<Sum*>(job.partials) + block.column +
          (matrix * problem.m() + block.row) * problem.n();
 }

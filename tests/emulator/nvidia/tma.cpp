@@ -48,7 +48,7 @@ struct Copy {
     for (u32 offset = 0; offset < bytes(); offset += kPiece) {
       const i64 along = origin[0] + offset % map.line_bytes;
       const i64 line = origin[1] + offset / map.line_bytes;
-      const bool inside = line < map.extents[1] && origin[2] < map.extents[2];
+      const bool inside = line >= 0 && line < map.extents[1] && origin[2] < map.extents[2];
       visit(cluster.shared(abi::swizzled(address + offset, map.line_bytes), kPiece),
             map.data + (origin[2] * map.strides[1] + line * map.strides[0] + along),
             inside ? std::clamp<i64>(map.extents[0] - along, 0, kPiece) : 0);
