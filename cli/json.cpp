@@ -40,6 +40,7 @@ Json result_json(const harness::RaceResult& result, bool ran) {
           {"groups", row.groups},
           {"groups_of", row.groups > 0 ? Json(row.groups_of) : Json()},
           {"input", row.input_name()},
+          {"input_b", row.input_b ? Json(name(*row.input_b)) : Json()},
           {"output", row.output_name()},
           {"layout", row.layout},
           {"epilogue", row.epilogue_name()},

@@ -56,16 +56,23 @@ std::string table_of(Results results, bool skipped, const Cells& headings,
   const bool counted =
       std::ranges::any_of(results, [](const RaceResult& it) { return it.row.count.has_value(); });
   std::vector<Cells> table{{"name", "type", "layout", "m", "n", "k", "batch"}};
+  const bool grouped =
+      std::ranges::any_of(results, [](const RaceResult& it) { return it.row.groups > 0; });
+  if (grouped) table[0].emplace_back("groups");
   if (counted) table[0].emplace_back("calls");
   std::ranges::copy(headings, std::back_inserter(table[0]));
   for (const RaceResult& result : results) {
     if (result.skipped.empty() == skipped) continue;
     const Row& row = result.row;
     std::string types = row.input_name();
+    if (row.input_b.value_or(row.input) != row.input)
+      types += fmt::format("*{}", name(*row.input_b));
     if (row.output_name() != types) types += ">" + row.output_name();
     Cells& cells = table.emplace_back(Cells{printable(row.title()), printable(types), row.layout});
     for (const std::int64_t size : {row.m, row.n, row.k, row.batch})
       cells.push_back(fmt::to_string(size));
+    if (grouped)
+      cells.push_back(row.groups > 0 ? fmt::format("{} of {}", row.groups, row.groups_of) : "-");
     if (counted) cells.push_back(calls_of(row));
     std::ranges::copy(more(result), std::back_inserter(cells));
   }
@@ -128,7 +135,8 @@ std::string notes(Device device, Results results) {
     if (!result.why_no_peer.empty()) general.insert("No peer: " + result.why_no_peer);
     const bool widened = device == Device::cpu() && bits(result.row.input) <= 16;
     if (const auto& peer = result.peer) {
-      general.insert("Peer: " + peer->provider + (widened ? ", in f32 for 16-bit rows" : ""));
+      general.insert("Peer: " + peer->provider +
+                     (widened ? ", in f32 for rows of 8 or 16 bits" : ""));
       if (!peer->why_not_fused.empty()) general.insert("No fused peer: " + peer->why_not_fused);
     }
   }

@@ -143,6 +143,18 @@ TEST_P(Program, GemmRunsAListedConfiguration) {
   EXPECT_THAT(outcome.out, testing::AllOf(HasSubstr(" ok\n"), HasSubstr("Config: " + config)));
 }
 
+TEST_P(Program, GemmVerifiesGroupsOfScaledWeights) {
+  for (const std::string of : {"rows", "k"}) {
+    const Outcome outcome = run_heddle(fmt::format(
+        "gemm -m 130 -n 72 -k 96 --groups 5 --groups-of {} --input-b e4m3 --epilogue scale_row "
+        "--warm --warmup 0 --repeat 1 --device {}",
+        of, device().name()));
+    EXPECT_EQ(outcome.status, 0) << outcome.errors;
+    EXPECT_THAT(outcome.out, testing::AllOf(HasSubstr("bf16*e4m3"), HasSubstr(" 5 of " + of),
+                                            HasSubstr(" ok\n")));
+  }
+}
+
 TEST_P(Program, BadInputExitsWithTwo) {
   for (const auto& [arguments, cause] : std::vector<std::pair<std::string, std::string>>{
            {"gemm -m 8 -n 8", "-k is required"},
@@ -154,6 +166,7 @@ TEST_P(Program, BadInputExitsWithTwo) {
            {"gemm -m 8 -n 8 -k 8 --ldd 9223372036854775807", "more than any memory"},
            {"gemm -m 8 -n 8 -k 8 --config tile=3x3x3", "config: "},
            {"gemm -m 8 -n 8 -k 8 --input f32 --epilogue scale_block", "scale_a varies along k"},
+           {"gemm -m 8 -n 8 -k 8 --groups 2 --batch 2", "with groups it must be 1"},
            {"gemm -m 8 -n 8 -k 8 --split-k 0", "--split-k is 0"},
            {"gemm -m 8 -n 8 -k 8 --split-k 2 --config split=3", "--config has split=3"},
            {"gemm -m 8 -n 8 -k 8 --max-sms -1", "--max-sms is '-1'"},

@@ -201,7 +201,7 @@ struct Input {
 };
 
 /// In a kernel's parameters, these are followed by a gate's second Input, the maps of the staged
-/// tensors other than D, the ScaleTables, the Signals, and the epilogue's own.
+/// tensors other than D, the ScaleTables, the Segments, the Signals, and the epilogue's own.
 struct Arguments {
   Input a;  // m x k
   Input b;  // n x k: transposed, so that one loader serves both
@@ -211,7 +211,6 @@ struct Arguments {
   u32 first_wave;  // Blocks that take a head start.
   Partials partials;
   Tensor d;
-  Segments segments;
 };
 
 }  // namespace heddle::abi::hopper

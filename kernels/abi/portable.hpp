@@ -130,7 +130,8 @@ struct Config {
   constexpr bool operator==(const Config&) const = default;
 };
 
-/// In a kernel's parameters, the ScaleTables, the Signals and the epilogue's own follow these.
+/// In a kernel's parameters, the ScaleTables, the Segments, the Signals and the epilogue's own
+/// follow these.
 struct Arguments {
   Tensor a;           // m x k
   Tensor b;           // n x k: transposed, so that one loader serves both
@@ -142,7 +143,6 @@ struct Arguments {
   u32 dies;
   Partials partials;
   Tensor d;
-  Segments segments;
 };
 
 }  // namespace heddle::abi::portable

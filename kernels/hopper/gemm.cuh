@@ -26,7 +26,8 @@
 namespace heddle::kernel::hopper {
 
 template <Config C>
-Scheduler block_scheduler(const Arguments& arguments, const Signals* signals) {
+Scheduler block_scheduler(const Arguments& arguments, const Segments* segments,
+                          const Signals* signals) {
   constexpr TileShape kTile = C.tile();
   constexpr bool kRotates = C.signalling.any();
   return {arguments.schedule,
@@ -34,7 +35,7 @@ Scheduler block_scheduler(const Arguments& arguments, const Signals* signals) {
           block_index(),
           block_count(),
           kRotates ? &signals->rotation : nullptr,
-          &arguments.segments};
+          segments};
 }
 
 template <Config C>
@@ -44,13 +45,15 @@ u32 step_count(const Work& work) {
 }
 
 template <Config C>
-void produce(const Arguments& arguments, const Input& up_input, const Signals* signals) {
+void produce(const Arguments& arguments, const Input& up_input, const Segments* segments,
+             const Signals* signals) {
   constexpr u32 kDepth = C.a.depth();
   constexpr bool kMayHandOver = !C.signalling.any();
   const u32 sharer = first_sharer<C>();
   Ring<C> ring;
   u32 round = 0;
-  for (Scheduler tiles = block_scheduler<C>(arguments, signals); !tiles.done(); tiles.next()) {
+  for (Scheduler tiles = block_scheduler<C>(arguments, segments, signals); !tiles.done();
+       tiles.next()) {
     const Work work = tiles.work();
     const Panel<C.a> a{arguments.a, work.batch, work.rows, work.k};
     const Panel<C.b> b{arguments.b, work.batch, work.columns, work.k};
@@ -131,7 +134,8 @@ void await_as_consumer(const Signals& signals, const Work& work) {
 
 template <Config C, class Mma, class Epilogue>
 void consume(const Arguments& arguments, const TensorMap* maps, const ScaleTables* scales,
-             const Signals* signals, const Epilogue& epilogue, u32 consumer_warp) {
+             const Segments* segments, const Signals* signals, const Epilogue& epilogue,
+             u32 consumer_warp) {
   constexpr u32 kConsumerRows = C.consumer_rows();
   const u32 consumer = consumer_warp / 4;
   const u32 first_row = C.ping_pong ? 0 : consumer * kConsumerRows;
@@ -148,7 +152,7 @@ void consume(const Arguments& arguments, const TensorMap* maps, const ScaleTable
 
   wait_for_previous_kernel();
   u32 turn = 0;
-  for (Scheduler tiles = block_scheduler<C>(arguments, signals); !tiles.done();
+  for (Scheduler tiles = block_scheduler<C>(arguments, segments, signals); !tiles.done();
        tiles.next(), turn ^= 1) {
     if (C.ping_pong && turn != consumer) {
       ring.skip(step_count<C>(tiles.work()));
@@ -196,7 +200,7 @@ void prefetch_maps(const Arguments& arguments, const TensorMap* maps) {
 
 template <Config C>
 void take_head_start(const Arguments& arguments, const Signals* signals) {
-  const Scheduler tiles = block_scheduler<C>(arguments, signals);
+  const Scheduler tiles = block_scheduler<C>(arguments, nullptr, signals);
   if (tiles.done() || block_index() >= arguments.first_wave) return;
   const Work work = tiles.work();
   const u32 thread = thread_index() - kWarpGroupThreads;
@@ -225,7 +229,8 @@ void set_up(const Arguments& arguments, const TensorMap* maps, const Signals* si
 /// `up` is the second half of B, if there are two. `maps` are of the staged tensors that follow D.
 template <Config C, class Mma, class Epilogue>
 void gemm(const Arguments& arguments, const Input& up, const TensorMap* maps,
-          const ScaleTables* scales, const Signals* signals, const Epilogue& epilogue) {
+          const ScaleTables* scales, const Segments* segments, const Signals* signals,
+          const Epilogue& epilogue) {
   static_assert(C.shared_bytes() <= C.shared_limit());
   static_assert(!C.ping_pong || !C.sharing.serial, "one consumer must take all of a tile's parts");
   static_assert(C.stages >= 2, "a stage is released only once the next one is issued");
@@ -239,15 +244,15 @@ void gemm(const Arguments& arguments, const Input& up, const TensorMap* maps,
   if (warp < 4) {
     shrink_registers<C.producer_registers()>();
     if (warp == 0) {
-      if (elect_one()) produce<C>(arguments, up, signals);
+      if (elect_one()) produce<C>(arguments, up, segments, signals);
     } else if (warp == 1 && C.signalling.waits) {
-      if (elect_one()) look_out<C>(block_scheduler<C>(arguments, signals), *signals);
+      if (elect_one()) look_out<C>(block_scheduler<C>(arguments, segments, signals), *signals);
     } else if (warp == 2 && kHasHerald) {
-      if (elect_one()) herald<C>(block_scheduler<C>(arguments, signals), *signals);
+      if (elect_one()) herald<C>(block_scheduler<C>(arguments, segments, signals), *signals);
     }
   } else {
     grow_registers<C.consumer_registers()>();
-    consume<C, Mma>(arguments, maps, scales, signals, epilogue, warp - 4);
+    consume<C, Mma>(arguments, maps, scales, segments, signals, epilogue, warp - 4);
   }
 }
 

@@ -153,8 +153,8 @@ void multiply_tiles(const Arguments& arguments, const ScaleTables* scales, Tiles
 }
 
 template <Config C, class In, class Mma, template <Config, class> class Scheme, class Epilogue>
-void gemm(const Arguments& arguments, const ScaleTables* scales, const Signals* signals,
-          const Epilogue& epilogue) {
+void gemm(const Arguments& arguments, const ScaleTables* scales, const Segments* segments,
+          const Signals* signals, const Epilogue& epilogue) {
   static_assert(C.instruction == Mma::kShape && C.instruction.lanes == kWarpLanes && C.stages >= 2);
   using Tile = WarpTile<C, Mma>;
   using Loop = Scheme<C, Tile>;
@@ -168,7 +168,7 @@ void gemm(const Arguments& arguments, const ScaleTables* scales, const Signals* 
                   place_by_die(block_index(), block_count(), arguments.dies),
                   block_count(),
                   kRotates ? &signals->rotation : nullptr,
-                  &arguments.segments};
+                  segments};
   const auto finish = [&](typename Tile::Sums& sums, const Work& work) {
     if (!combiner.combine(sums, work)) return;
     write<C, Mma>(sums, tile.corner(), work, arguments.d, epilogue);

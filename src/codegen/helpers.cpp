@@ -19,19 +19,25 @@ std::pair<const char*, const char*> names_of(abi::portable::Instruction instruct
   return {"nvidia/mma", "MmaSync"};
 }
 
-SignalsCode::SignalsCode(abi::Signalling signalling)
-    : value(fmt::format("{{{}, {}, {}}}", signalling.waits, signalling.announces,
-                        signalling.of_columns)),
-      member(signalling.any() ? "  Signals signals;\n" : ""),
-      pointer(signalling.any() ? "&all.signals" : "nullptr") {}
-
-ScalesCode::ScalesCode(abi::Scalings scaling)
-    : member(scaling.by_span() ? "  ScaleTables scales;\n" : ""),
-      pointer(scaling.by_span() ? "&all.scales" : "nullptr") {
+std::string scaling_code(abi::Scalings scaling) {
   constexpr std::array kNames{"none", "whole_k", "lines", "blocks"};
-  value =
-      fmt::format("{{Scaling::{}, Scaling::{}}}", kNames.at(static_cast<std::size_t>(scaling.a)),
-                  kNames.at(static_cast<std::size_t>(scaling.b)));
+  return fmt::format("{{Scaling::{}, Scaling::{}}}", kNames.at(static_cast<std::size_t>(scaling.a)),
+                     kNames.at(static_cast<std::size_t>(scaling.b)));
+}
+
+std::string signalling_code(abi::Signalling signalling) {
+  return fmt::format("{{{}, {}, {}}}", signalling.waits, signalling.announces,
+                     signalling.of_columns);
+}
+
+OptionalParameters::OptionalParameters(const Problem& problem, abi::Signalling signalling) {
+  const auto add = [&](bool used, std::string_view type, std::string_view name) {
+    if (used) members += fmt::format("  {} {};\n", type, name);
+    pointers += used ? fmt::format("&all.{}, ", name) : "nullptr, ";
+  };
+  add(problem.scaling.by_span(), "ScaleTables", "scales");
+  add(problem.groups != 0, "Segments", "segments");
+  add(signalling.any(), "Signals", "signals");
 }
 
 KernelSource repack_source(const abi::RepackConfig& config) {

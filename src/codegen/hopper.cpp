@@ -39,12 +39,12 @@ struct Mma {{
 {epilogue}
 struct Parameters {{
   Arguments arguments;
-{up_member}{maps_member}{scales_member}{signals_member}  Epilogue epilogue;
+{up_member}{maps_member}{optional_members}  Epilogue epilogue;
 }};
 
 extern "C" __global__ void __launch_bounds__(kThreads, {blocks})
     {entry}(const __grid_constant__ Parameters all) {{
-  gemm<kConfig, Mma>(all.arguments, all.{up}, {maps}, {scales}, {signals}, all.epilogue);
+  gemm<kConfig, Mma>(all.arguments, all.{up}, {maps}, {optional_pointers}all.epilogue);
 }}
 
 }}  // namespace heddle::kernel::hopper
@@ -96,8 +96,7 @@ KernelSource gemm_source(const abi::hopper::Config& config, const Problem& probl
   const std::string entry =
       fmt::format("heddle_hopper_{}_{}x{}_{}_{}x{}", inputs_name(problem), tile.m, tile.n,
                   config.ping_pong ? "pingpong" : "cooperative", tile.cluster_m, tile.cluster_n);
-  const SignalsCode signals{config.signalling};
-  const ScalesCode scales{config.scaling};
+  const OptionalParameters optional{problem, config.signalling};
   const std::string mma = wgmma_code(config, problem, true) +
                           (config.promotes ? wgmma_code(config, problem, false) : "");
   const bool gated = config.halves == 2;
@@ -109,14 +108,15 @@ KernelSource gemm_source(const abi::hopper::Config& config, const Problem& probl
               "stages"_a = config.stages, "ping_pong"_a = config.ping_pong, "swap"_a = config.swap,
               "blocks"_a = config.blocks, "sharing"_a = sharing_code(config.sharing),
               "defers"_a = config.defers_stores, "mma"_a = mma, "sum"_a = name(problem.sum_type()),
-              "promotes"_a = config.promotes, "scaling"_a = scales.value,
-              "scales_member"_a = scales.member, "scales"_a = scales.pointer,
+              "promotes"_a = config.promotes, "scaling"_a = scaling_code(config.scaling),
+
               "epilogue"_a = epilogue_code(problem, config.staged), "halves"_a = config.halves,
               "up_member"_a = gated ? "  Input up;\n" : "",
               "maps_member"_a = maps > 0 ? fmt::format("  TensorMap maps[{}];\n", maps) : "",
               "maps"_a = maps > 0 ? "all.maps" : "nullptr", "up"_a = gated ? "up" : "arguments.b",
-              "signalling"_a = signals.value, "signals_member"_a = signals.member,
-              "signals"_a = signals.pointer, "entry"_a = entry)};
+              "signalling"_a = signalling_code(config.signalling),
+              "optional_members"_a = optional.members, "optional_pointers"_a = optional.pointers,
+              "entry"_a = entry)};
 }
 
 }  // namespace heddle::detail

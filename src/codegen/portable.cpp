@@ -26,11 +26,11 @@ constexpr Config kConfig{{
 {epilogue}
 struct Parameters {{
   Arguments arguments;
-{scales_member}{signals_member}  Epilogue epilogue;
+{optional_members}  Epilogue epilogue;
 }};
 
 extern "C" __global__ void __launch_bounds__({threads}, 1) {entry}(const Parameters all) {{
-  gemm<kConfig, In, Mma, {scheme}>(all.arguments, {scales}, {signals}, all.epilogue);
+  gemm<kConfig, In, Mma, {scheme}>(all.arguments, {optional_pointers}all.epilogue);
 }}
 
 }}  // namespace heddle::kernel::portable
@@ -56,26 +56,26 @@ KernelSource gemm_source(const abi::portable::Config& config, const Problem& pro
   const std::string entry =
       fmt::format("heddle_portable_{}_{}x{}x{}_{}", inputs_name(problem), config.a.extent,
                   config.b.extent, config.a.depth, config.ping_pong ? "pingpong" : "cooperative");
-  const SignalsCode signals{config.signalling};
-  const ScalesCode scales{config.scaling};
+  const OptionalParameters optional{problem, config.signalling};
   const auto [header, instruction] = names_of(config.instruction);
-  return {entry,
-          fmt::format(fmt::runtime(kKernel), "header"_a = header, "instruction"_a = instruction,
-                      "input"_a = input_of(config, problem), "sum"_a = name(problem.sum_type()),
-                      "a_type"_a = name(problem.a.type), "b_type"_a = name(problem.b.type),
-                      "wide"_a = name(wide_type(problem)), "scaling"_a = scales.value,
-                      "grouping"_a = grouping_code(config.grouping),
-                      "scales_member"_a = scales.member, "scales"_a = scales.pointer,
-                      "a"_a = code(config.a), "b"_a = code(config.b), "warps_m"_a = config.warps_m,
-                      "warps_n"_a = config.warps_n, "stages"_a = config.stages,
-                      "store_run"_a = config.store_run, "ping_pong"_a = config.ping_pong,
-                      "transfer"_a = config.transfer == Transfer::async ? "async" : "registers",
-                      "scheme"_a = config.ping_pong ? "PingPong" : "Cooperative",
-                      "sharing"_a = sharing_code(config.sharing), "swap"_a = config.swap,
-                      "epilogue"_a = epilogue_code(problem), "threads"_a = config.threads(),
-                      "halves"_a = config.halves, "signalling"_a = signals.value,
-                      "signals_member"_a = signals.member, "signals"_a = signals.pointer,
-                      "entry"_a = entry)};
+  return {
+      entry,
+      fmt::format(fmt::runtime(kKernel), "header"_a = header, "instruction"_a = instruction,
+                  "input"_a = input_of(config, problem), "sum"_a = name(problem.sum_type()),
+                  "a_type"_a = name(problem.a.type), "b_type"_a = name(problem.b.type),
+                  "wide"_a = name(wide_type(problem)), "scaling"_a = scaling_code(config.scaling),
+                  "grouping"_a = grouping_code(config.grouping),
+
+                  "a"_a = code(config.a), "b"_a = code(config.b), "warps_m"_a = config.warps_m,
+                  "warps_n"_a = config.warps_n, "stages"_a = config.stages,
+                  "store_run"_a = config.store_run, "ping_pong"_a = config.ping_pong,
+                  "transfer"_a = config.transfer == Transfer::async ? "async" : "registers",
+                  "scheme"_a = config.ping_pong ? "PingPong" : "Cooperative",
+                  "sharing"_a = sharing_code(config.sharing), "swap"_a = config.swap,
+                  "epilogue"_a = epilogue_code(problem), "threads"_a = config.threads(),
+                  "halves"_a = config.halves, "signalling"_a = signalling_code(config.signalling),
+                  "optional_members"_a = optional.members,
+                  "optional_pointers"_a = optional.pointers, "entry"_a = entry)};
 }
 
 }  // namespace heddle::detail

@@ -30,20 +30,15 @@ std::string grouping_code(abi::Grouping grouping);
 /// The instruction's header and class.
 std::pair<const char*, const char*> names_of(abi::portable::Instruction instruction);
 
-struct SignalsCode {
-  explicit SignalsCode(abi::Signalling signalling);
+std::string scaling_code(abi::Scalings scaling);
+std::string signalling_code(abi::Signalling signalling);
 
-  std::string value;
-  std::string_view member;   // Of the parameters, if there is any use for one,
-  std::string_view pointer;  // and the pointer to it.
-};
+/// The parameters that a GEMM kernel has only if it has a use for them.
+struct OptionalParameters {
+  OptionalParameters(const Problem& problem, abi::Signalling signalling);
 
-struct ScalesCode {
-  explicit ScalesCode(abi::Scalings scaling);
-
-  std::string value;
-  std::string_view member;  // As for signals.
-  std::string_view pointer;
+  std::string members;
+  std::string pointers;  // To each of them, or else null, and each with a comma.
 };
 
 KernelSource gemm_source(const abi::hopper::Config& config, const Problem& problem);

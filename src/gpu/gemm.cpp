@@ -117,12 +117,12 @@ class GpuGemm : public Executable {
     if (counter_bytes_ > 0) {
       kernel.partials = {scratch + partials_offset_, reinterpret_cast<u32*>(counters.memory)};
     }
-    const Lease table =
-        segmenter_ ? segmenter_->run(kernel.segments, arguments.ends, queue) : Lease{};
     Parameters parameters;
     parameters.add(kernel);
     add_more(parameters);
     if (problem_.scaling.by_span()) parameters.add(arguments.scales);
+    const Lease table = segmenter_ ? segmenter_->run(arguments.ends, queue) : Lease{};
+    if (segmenter_) parameters.add(segmenter_->segments_in(table));
     if (arguments.signals != nullptr) parameters.add(*arguments.signals);
     parameters.add_epilogue(problem_, arguments);
     driver_.launch(launch_, parameters.data(), handle_of(queue));

@@ -15,13 +15,12 @@ Segmenter::Segmenter(Gpu& gpu, const Problem& problem, const GpuChoice& choice)
   arguments_.tile_rows = of_rows ? tile_of(choice).m * tile_of(choice).cluster_m : 0;
 }
 
-Lease Segmenter::run(abi::Segments& segments, const abi::GroupEnds& ends, Queue& queue) const {
+Lease Segmenter::run(const abi::GroupEnds& ends, Queue& queue) const {
   Lease table = lease_own(queue, Purpose::segments, arguments_.entries * sizeof(abi::Segment));
   abi::SegmentArguments arguments = arguments_;
   arguments.ends = ends;
   arguments.table = reinterpret_cast<abi::Segment*>(table.memory);
   driver_.launch(launch_, &arguments, handle_of(queue));
-  segments = {arguments.table, step_share_};
   return table;
 }
 

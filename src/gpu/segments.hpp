@@ -10,8 +10,11 @@ class Segmenter {
  public:
   Segmenter(Gpu& gpu, const Problem& problem, const GpuChoice& choice);
 
-  /// `segments` is good for as long as the lease lasts.
-  [[nodiscard]] Lease run(abi::Segments& segments, const abi::GroupEnds& ends, Queue& queue) const;
+  /// Gives the memory that will hold the list.
+  [[nodiscard]] Lease run(const abi::GroupEnds& ends, Queue& queue) const;
+  [[nodiscard]] abi::Segments segments_in(const Lease& table) const {
+    return {reinterpret_cast<const abi::Segment*>(table.memory), step_share_};
+  }
 
  private:
   Driver& driver_;
