@@ -3,8 +3,11 @@
 #include <cmath>
 #include <numeric>
 
+#include "harness/absent_gpu.hpp"
+#include "plan/gpu.hpp"
 #include "runtime/registry.hpp"
 #include "tests/fusions.hpp"
+#include "tests/generator.hpp"
 
 namespace heddle::test {
 namespace {
@@ -43,6 +46,31 @@ TEST(Fp8Reference, HasThePublishedValues) {
                                                   {Type::e5m2_fnuz, 0x80, NAN}}) {
     EXPECT_PRED2(same_number, decoded(type, pattern), value) << name(type) << ' ' << pattern;
   }
+}
+
+// A gate, block scales, ragged lines and a serial split each take registers.
+TEST(Fp8Plan, TheFullestCallsHaveOne) {
+  for (unsigned seed = 0; seed < 30; ++seed) {
+    Case problem = Generator{seed, true}.problem();
+    problem = fused(problem, {problem.b}, {},
+                    [](const Tensors& it) { return epilogues::swiglu(it.in[0]); });
+    problem.c.reset();
+    problem.scale_b.reset();
+    problem.c_is_d = false;
+    problem.beta = 0;
+    problem.scale_a = harness::ScaleLayout::of(problem.a.shape, {1, 128});
+    const detail::Request request =
+        harness::request_for(problem, {.config = Config{"split=2,parts=serial"}});
+    for (const char* architecture : {"sm_80", "gfx942"})
+      EXPECT_NO_THROW(plan_gpu(request, harness::gpu_of(architecture))) << text(problem);
+  }
+}
+
+TEST(Fp8Plan, BatchInvarianceIsNamedWhereItForbidsThePortableKernel) {
+  const detail::Request request = harness::request_for(
+      plain(200, 64, 256, "rrr", Type::e4m3), {.scratch = {.limit = 0}, .batch_invariant = true});
+  EXPECT_THAT([&] { plan_gpu(request, harness::gpu_of("sm_90a")); },
+              fails(ErrorCode::unsupported, "With batch_invariant"));
 }
 
 class Fp8 : public OnEachDevice {

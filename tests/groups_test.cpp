@@ -123,6 +123,13 @@ TEST_P(Grouped, WhatDoesNotFitIsRefusedByName) {
               lacks("with a pivot"));
 }
 
+TEST(GroupedRow, CountsTheBytesOfNoEmptyGroup) {
+  harness::Row row{.m = 1, .n = 8, .k = 8};
+  const double plain_bytes = row.bytes();
+  row.groups = 100;
+  EXPECT_EQ(row.bytes(), plain_bytes);
+}
+
 class GroupsGenerator : public Generator {
  public:
   using Generator::Generator;

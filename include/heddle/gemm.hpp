@@ -35,7 +35,8 @@ struct Scratch {
   /// The caller's memory, on the stream's device. Its size is a limit too.
   std::optional<std::span<std::byte>> buffer{};
   Allocator* allocator = nullptr;
-  /// In bytes. Heddle has a plan for every limit, 0 included, unless the epilogue reduces D.
+  /// In bytes. Heddle has a plan for every limit, 0 included, unless the epilogue reduces D, or
+  /// FP8 is batch_invariant and needs a copy.
   std::size_t limit = std::numeric_limits<std::size_t>::max();
 };
 

@@ -136,8 +136,13 @@ void quantize(const Arguments& arguments) {
     if (pass != Pass::clear) share.load();
     if (pass != Pass::cast) share.measure();
     share.for_each_scale(pass != Pass::cast, [&](u32& scale, u32* place) {
-      if (pass == Pass::measure) return raise_to(place, scale);
-      pass == Pass::cast ? scale = *place : * place = scale;
+      if (pass == Pass::measure) {
+        raise_to(place, scale);
+      } else if (pass == Pass::cast) {
+        scale = *place;
+      } else {
+        *place = scale;
+      }
     });
     if (pass == Pass::all || pass == Pass::cast) share.store();
   }

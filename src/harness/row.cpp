@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <random>
+#include <set>
 #include <vector>
 
 #include "core/error.hpp"
@@ -107,6 +108,14 @@ Case layouts_of(const Row& row) {
   return problem;
 }
 
+/// An empty group of rows reads none.
+std::int64_t matrices_read_of_b(const Case& problem) {
+  if (!problem.groups || problem.groups->of == Groups::Of::k) return problem.b.shape.batch;
+  std::set ends(problem.groups->ends.begin(), problem.groups->ends.end());
+  ends.erase(0);
+  return std::ssize(ends);
+}
+
 std::string lacking_or(const Row& row, const std::string& column, std::string_view otherwise) {
   return row.lacking.contains(column) ? row.lacking.at(column) : std::string{otherwise};
 }
@@ -190,7 +199,7 @@ double Row::bytes() const {
   const Case problem = layouts_of(*this);
   const double column = real(m * (stride_a == 0 ? 1 : batch)) * bits(input);
   const double row =
-      real(n * (stride_b == 0 ? 1 : problem.b.shape.batch)) * bits(input_b.value_or(input));
+      real(n * (stride_b == 0 ? 1 : matrices_read_of_b(problem))) * bits(input_b.value_or(input));
   const double inputs = alpha == 0 ? 0 : (column + row) * real(k);
   const auto bits_of = [](const Layout& it) {
     return real(it.shape.rows * it.shape.columns) * real(it.shape.batch) * bits(it.type);

@@ -26,16 +26,20 @@ bool repacking_is_wasteful(const Problem& problem, const Target& target) {
   return routes && (wasteful(routes->a, problem.n()) || wasteful(routes->b, problem.m()));
 }
 
+/// The two kernels round sums of FP8 differently.
+bool must_keep_to_hopper(const Request& request, const Target& target) {
+  return architecture_of(target).is_hopper() && request.batch_invariant != 0 &&
+         request.pins.kernel == Kernel::open && request.problem.is_fp8() &&
+         hopper_multiplies(request.problem);
+}
+
 /// The kernels that the device has and the pins allow. The first that has a choice is taken.
 std::vector<Kernel> kernels_for(const Request& request, const Target& target) {
   std::vector kernels{Kernel::portable};
   if (architecture_of(target).is_hopper()) {
     const bool last = repacking_is_wasteful(request.problem, target);
     kernels.insert(last ? kernels.end() : kernels.begin(), Kernel::hopper);
-    // The two kernels round sums of FP8 differently.
-    if (request.batch_invariant != 0 && request.pins.kernel == Kernel::open &&
-        request.problem.is_fp8() && hopper_multiplies(request.problem))
-      kernels = {Kernel::hopper};
+    if (must_keep_to_hopper(request, target)) kernels = {Kernel::hopper};
   }
   const Kernel pinned = request.pins.kernel;
   std::erase_if(kernels, [&](Kernel it) { return pinned != Kernel::open && it != pinned; });
@@ -115,6 +119,9 @@ std::vector<GpuChoice> plan_gpu(const Request& whole, const Target& target, std:
          architecture_of(target).is_hopper() ? "hopper and kernel=portable" : "portable");
   }
   if (choices.empty()) {
+    if (must_keep_to_hopper(request, target))
+      reasons.emplace_back(
+          "With batch_invariant, FP8 takes kernel=portable only if that is pinned");
     fail(ErrorCode::unsupported, "config: '{}' cannot run {}. {}", text(pins),
          text(request.problem), fmt::join(reasons, ". "));
   }

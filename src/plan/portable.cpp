@@ -128,7 +128,7 @@ std::string_view why_not(const KernelConfig& config, const Request& request,
   if (std::cmp_greater(config.shared_bytes(), architecture.shared_bytes)) {
     return "the stages do not fit in shared memory";
   }
-  if (registers_of(config, problem) > 255) return "the tile does not fit in registers";
+  if (registers_of(config, problem) > kMostRegisters) return "the tile does not fit in registers";
   if (problem.row_tiles(config.a.extent) * abi::ceil_div(problem.n(), config.b.extent) >
       kMaxExtent) {
     return "a matrix has more than 2147483647 tiles";
@@ -184,7 +184,7 @@ abi::TileOrder order_for(const KernelConfig& config, const Request& request) {
 
 /// Chooses how many blocks share a processor. Empty if the pinned number fits.
 std::string_view place(PortableChoice& choice, const Request& request, const Target& target) {
-  if (registers_of(choice.config, request.problem) > 255) {
+  if (registers_of(choice.config, request.problem) > kMostRegisters) {
     return "the sums of a split tile do not fit in registers";
   }
   const u32 fit = blocks_per_processor(choice.config, request.problem, target);

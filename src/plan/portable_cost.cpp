@@ -24,6 +24,7 @@ constexpr double kStorePiece = 0.069;  // From registers to shared memory.
 constexpr double kReadByte = 0.0031;
 constexpr double kWidenElement = 0.05;  // Not fitted.
 
+constexpr double kSpilling = 8;  // Enough to make it the last resort.
 constexpr double kLoadLatency = 1080;
 constexpr double kLoneBlock = 1.036;  // With no other to fill its gaps.
 constexpr double kBlockStart = 1630;  // For blocks that do not stay.
@@ -73,9 +74,7 @@ u32 operand_blocks(const KernelConfig& config) {
   return config.blocks_down() + config.blocks_across() + (config.halves - 1) * of_b;
 }
 
-}  // namespace
-
-u32 registers_of(const KernelConfig& config, const Problem& problem) {
+u32 wanted_registers(const KernelConfig& config, const Problem& problem) {
   const u32 others = !problem.epilogue.only_scales() ? 60 : problem.a.type == Type::tf32 ? 48 : 40;
   const u32 sums = config.halves * config.blocks_down() * config.blocks_across() *
                    config.instruction.sums_per_lane() * (config.a.element_bytes == 8 ? 2 : 1);
@@ -86,6 +85,15 @@ u32 registers_of(const KernelConfig& config, const Problem& problem) {
   const u32 groups = config.grouping != abi::Grouping::none ? 8 : 0;
   return sums + splitting + scaling + groups + slices * 4 * operand_blocks(config) +
          registers_of(config.a, config) + config.halves * registers_of(config.b, config) + others;
+}
+
+}  // namespace
+
+// The smallest tiles are allowed whatever they spill, so that every call has a plan.
+u32 registers_of(const KernelConfig& config, const Problem& problem) {
+  const u32 wanted = wanted_registers(config, problem);
+  return config.blocks_down() * config.blocks_across() <= 2 ? std::min(wanted, kMostRegisters)
+                                                            : wanted;
 }
 
 u32 blocks_per_processor(const KernelConfig& config, const Problem& problem, const Target& target) {
@@ -130,7 +138,8 @@ double estimate_cycles(const PortableChoice& choice, const Problem& problem, con
       partials > 0
           ? kTicket + partials * (kPartial + kPartialSum * config.a.extent * config.b.extent)
           : 0;
-  return overlapped(4, {compute, memory}) + combine +
+  const double spills = wanted_registers(config, problem) > kMostRegisters ? kSpilling : 1;
+  return spills * overlapped(4, {compute, memory}) + combine +
          (choice.blocks > 1 ? of_block.pieces * kBlockStart : 0);
 }
 

@@ -4,6 +4,8 @@
 
 namespace heddle::detail {
 
+inline constexpr abi::u32 kMostRegisters = 255;  // Of a thread.
+
 /// A thread's registers: an estimate, which the tests hold against the compilers.
 abi::u32 registers_of(const abi::portable::Config& config, const Problem& problem);
 
