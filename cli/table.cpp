@@ -65,8 +65,7 @@ std::string table_of(Results results, bool skipped, const Cells& headings,
     if (result.skipped.empty() == skipped) continue;
     const Row& row = result.row;
     std::string types = row.input_name();
-    if (row.input_b.value_or(row.input) != row.input)
-      types += fmt::format("*{}", name(*row.input_b));
+    if (row.input_b && *row.input_b != row.input) types += fmt::format("*{}", name(*row.input_b));
     if (row.output_name() != types) types += ">" + row.output_name();
     Cells& cells = table.emplace_back(Cells{printable(row.title()), printable(types), row.layout});
     for (const std::int64_t size : {row.m, row.n, row.k, row.batch})

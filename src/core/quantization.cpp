@@ -8,7 +8,7 @@ namespace {
 bool has_whole_runs(const Matrix& matrix) {
   const std::int64_t run = bytes_of(matrix.type, abi::quantize::kRun);
   return matrix.strides.column == 1 && matrix.shape.columns % abi::quantize::kRun == 0 &&
-         whole_piece_bytes(matrix) >= std::min<std::int64_t>(run, 16);
+         whole_piece_bytes(matrix) >= std::min<abi::u32>(run, 16);
 }
 
 }  // namespace
@@ -32,7 +32,8 @@ Few<abi::quantize::Arguments, 3> Quantization::passes() const {
     std::tie(all.scales.column_stride, clear.columns) = std::pair{0, 1};
 
   if (quantized.empty()) return {clear};
-  if (std::min(rows, block.rows) <= abi::kSpan && std::min(columns, block.columns) <= abi::kSpan)
+  if (std::cmp_less_equal(std::max(std::min(rows, block.rows), std::min(columns, block.columns)),
+                          abi::kSpan))
     return {all};
   Few<abi::quantize::Arguments, 3> passes{clear, all, all};
   passes[1].pass = Pass::measure;

@@ -49,6 +49,12 @@ double fp8_slack(int64_t terms, double magnitude) {
   return (16 + std::sqrt(terms) / 4) * 0x1p-14 * magnitude;
 }
 
+bool has_short_sums(const Operands& operands) {
+  return detail::info(operands.problem.a.type).is_fp8() &&
+         detail::info(operands.problem.b.type).is_fp8() &&
+         operands.stream.device() != Device::cpu();
+}
+
 Factor factor_of(const Buffer& values, const std::optional<Buffer>& scales,
                  const std::optional<ScaleLayout>& layout, int set) {
   return {&values, scales ? &*scales : nullptr, layout ? layout->block : ScaleBlock{}, set};
@@ -131,10 +137,8 @@ std::vector<Interval> Reference::sums(const Term& term) const {
 
   const Buffer& c = operands_.c ? *operands_.c : operands_.d;
   const bool scaled = problem.scale_a || problem.scale_b;
-  const bool integers = problem.a.type == Type::i8 && problem.b.type == Type::i8;
-  const bool short_sums = detail::info(problem.a.type).is_fp8() &&
-                          detail::info(problem.b.type).is_fp8() &&
-                          operands_.stream.device() != Device::cpu();
+  const bool integers = detail::sum_of(problem.a.type, problem.b.type) == Type::i32;
+  const bool short_sums = has_short_sums(operands_);
   const bool exact = problem.values == Values::small_integers;
   std::vector<Interval> sums(products.size());
   for (std::size_t i = 0; i < sums.size(); ++i) {
@@ -144,11 +148,9 @@ std::vector<Interval> Reference::sums(const Term& term) const {
     const double norms = a.norm(i / width) * b.norm(i % width);
     double slack = sum_slack(type_, integers ? 0 : static_cast<double>(k),
                              std::abs(problem.alpha) * norms + std::abs(addend));
-    if (short_sums) {
-      slack += std::abs(problem.alpha) * (problem.fast_accumulation
-                                              ? fp8_slack(k, norms)
-                                              : fp8_slack(kDepth, std::sqrt(squares[i])));
-    }
+    const double cut =
+        problem.fast_accumulation ? fp8_slack(k, norms) : fp8_slack(kDepth, std::sqrt(squares[i]));
+    if (short_sums) slack += std::abs(problem.alpha) * cut;
     sums[i] = type_ == Type::i32
                   ? Interval::around(wrapped(problem.alpha, sum, addend), 0)
                   : Interval::around(problem.alpha * sum + addend, exact ? 0 : slack);

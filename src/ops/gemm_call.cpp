@@ -125,9 +125,17 @@ void check_program(const Program& program, Type d, const GemmOptions& options) {
   }
 }
 
-bool has_fp8_or_two_types(const Problem& problem) {
-  return problem.a.type != problem.b.type || info(problem.a.type).is_fp8() ||
-         info(problem.d.type).is_fp8();
+/// Null if the call has nothing that only Heddle's own kernels have.
+const char* what_vendors_lack(const GemmOptions& options, const Problem& problem) {
+  if (options.batch_invariant) return "batch_invariant";
+  if (options.max_sms != 0) return "max_sms";
+  if (options.signals.wait || options.signals.announce) return "signals";
+  if (options.scale_a) return "scale_a";
+  if (options.scale_b) return "scale_b";
+  if (problem.a.type != problem.b.type || info(problem.a.type).is_fp8() ||
+      info(problem.d.type).is_fp8())
+    return "FP8, or a B of another type than A,";
+  return nullptr;
 }
 
 void check_options(const GemmOptions& options, const Problem& problem) {
@@ -136,13 +144,7 @@ void check_options(const GemmOptions& options, const Problem& problem) {
   }
   if (options.max_sms < 0)
     refuse("max_sms is {}, but must be 0, for all, or more", options.max_sms);
-  const char* own_only = options.batch_invariant                            ? "batch_invariant"
-                         : options.max_sms != 0                             ? "max_sms"
-                         : options.signals.wait || options.signals.announce ? "signals"
-                         : options.scale_a                                  ? "scale_a"
-                         : options.scale_b                                  ? "scale_b"
-                         : has_fp8_or_two_types(problem) ? "FP8, or a B of another type than A,"
-                                                         : nullptr;
+  const char* own_only = what_vendors_lack(options, problem);
   if (options.provider == Provider::vendor && own_only != nullptr) {
     fail(ErrorCode::unsupported, "{} needs Heddle's own kernels, and the provider is the vendor",
          own_only);

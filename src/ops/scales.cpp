@@ -79,7 +79,8 @@ OperandScales OperandScales::from(std::int64_t line) const {
 
 abi::Scaling OperandScales::scaling() const {
   if (block_.columns == kAll) return abi::Scaling::whole_k;
-  const bool whole_blocks = block_.rows == abi::kSpan && first_line_ % abi::kSpan == 0;
+  const bool whole_blocks =
+      std::cmp_equal(block_.rows, abi::kSpan) && first_line_ % abi::kSpan == 0;
   return whole_blocks ? abi::Scaling::blocks : abi::Scaling::lines;
 }
 

@@ -164,7 +164,7 @@ void wgmma(Cluster& cluster, const Use& use) {
     cluster.warp().products.add([&cluster, factors, sums, left = use.get<u64>(count),
                                  right = use.get<u64>(count + 1), left_by_k = k_major(5),
                                  right_by_k = k_major(2), right_type = input_of(use, true),
-                                 adds = !use.has((std::to_string(count + 1) + ", 0").c_str())] {
+                                 adds = !use.has(std::to_string(count + 1) + ", 0")] {
       const u32 first_row = cluster.place().thread / kWarpLanes % 4 * 16;
       read_side(cluster, factors, Factors::a, left, left_by_k, first_row, 16);
       read_side(cluster, {right_type, 0}, Factors::b, right, right_by_k, 0, factors.width);
