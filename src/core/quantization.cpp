@@ -1,5 +1,8 @@
 #include "core/quantization.hpp"
 
+#include <algorithm>
+#include <utility>
+
 #include "core/types.hpp"
 
 namespace heddle::detail {
