@@ -263,6 +263,11 @@ Offer<PortableChoice> plan_portable(const Request& request, const Target& target
     if (offer.allows(why_not(config, request, architecture)))
       offer_tile(offer, config, request, target);
   }
+  const auto is_last_resort = [&](const PortableChoice& it) {
+    return spills(it.config, request.problem);
+  };
+  if (!std::ranges::all_of(offer.choices, is_last_resort))
+    std::erase_if(offer.choices, is_last_resort);
   return offer;
 }
 

@@ -24,7 +24,6 @@ constexpr double kStorePiece = 0.069;  // From registers to shared memory.
 constexpr double kReadByte = 0.0031;
 constexpr double kWidenElement = 0.05;  // Not fitted.
 
-constexpr double kSpilling = 8;  // Enough to make it the last resort.
 constexpr double kLoadLatency = 1080;
 constexpr double kLoneBlock = 1.036;  // With no other to fill its gaps.
 constexpr double kBlockStart = 1630;  // For blocks that do not stay.
@@ -96,6 +95,10 @@ u32 registers_of(const KernelConfig& config, const Problem& problem) {
                                                             : wanted;
 }
 
+bool spills(const KernelConfig& config, const Problem& problem) {
+  return wanted_registers(config, problem) > kMostRegisters;
+}
+
 u32 blocks_per_processor(const KernelConfig& config, const Problem& problem, const Target& target) {
   constexpr u32 kRegistersPerLane = 2048;  // Of all the warps on a processor.
   return std::min(
@@ -138,8 +141,7 @@ double estimate_cycles(const PortableChoice& choice, const Problem& problem, con
       partials > 0
           ? kTicket + partials * (kPartial + kPartialSum * config.a.extent * config.b.extent)
           : 0;
-  const double spills = wanted_registers(config, problem) > kMostRegisters ? kSpilling : 1;
-  return spills * overlapped(4, {compute, memory}) + combine +
+  return overlapped(4, {compute, memory}) + combine +
          (choice.blocks > 1 ? of_block.pieces * kBlockStart : 0);
 }
 
