@@ -109,7 +109,6 @@ KernelSource gemm_source(const abi::hopper::Config& config, const Problem& probl
               "blocks"_a = config.blocks, "sharing"_a = sharing_code(config.sharing),
               "defers"_a = config.defers_stores, "mma"_a = mma, "sum"_a = name(problem.sum_type()),
               "promotes"_a = config.promotes, "scaling"_a = scaling_code(config.scaling),
-
               "epilogue"_a = epilogue_code(problem, config.staged), "halves"_a = config.halves,
               "up_member"_a = gated ? "  Input up;\n" : "",
               "maps_member"_a = maps > 0 ? fmt::format("  TensorMap maps[{}];\n", maps) : "",

@@ -64,9 +64,8 @@ KernelSource gemm_source(const abi::portable::Config& config, const Problem& pro
                   "input"_a = input_of(config, problem), "sum"_a = name(problem.sum_type()),
                   "a_type"_a = name(problem.a.type), "b_type"_a = name(problem.b.type),
                   "wide"_a = name(wide_type(problem)), "scaling"_a = scaling_code(config.scaling),
-                  "grouping"_a = grouping_code(config.grouping),
-
-                  "a"_a = code(config.a), "b"_a = code(config.b), "warps_m"_a = config.warps_m,
+                  "grouping"_a = grouping_code(config.grouping), "a"_a = code(config.a),
+                  "b"_a = code(config.b), "warps_m"_a = config.warps_m,
                   "warps_n"_a = config.warps_n, "stages"_a = config.stages,
                   "store_run"_a = config.store_run, "ping_pong"_a = config.ping_pong,
                   "transfer"_a = config.transfer == Transfer::async ? "async" : "registers",

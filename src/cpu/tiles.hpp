@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/container/small_vector.hpp>
 #include <vector>
 
 #include "cpu/choice.hpp"
@@ -23,8 +24,9 @@ class Tiles {
   void add(const Region& region);
 
   const Choice& choice_;
-  std::vector<Region> regions_;
-  std::vector<std::int64_t> firsts_{0};  // Each region's first tile, and then the end.
+  boost::container::small_vector<Region, 1> regions_;  // Without groups, nothing is allocated.
+  boost::container::small_vector<std::int64_t, 2> firsts_{
+      0};  // Each region's first tile, and then the end.
   Region rest_{};
 };
 

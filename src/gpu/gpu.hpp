@@ -11,7 +11,7 @@
 
 namespace heddle::detail::gpu {
 
-/// What an arena is for. A call leases them in this order. All but scratch hold zeros.
+/// What an arena is for. A call leases them in this order. The ledger and counters hold zeros.
 enum class Purpose { scratch, ledger, counters, segments };
 inline constexpr std::array kPurposes{Purpose::scratch, Purpose::ledger, Purpose::counters,
                                       Purpose::segments};

@@ -7,13 +7,13 @@
 
 namespace heddle::harness {
 
-/// The epilogues that suites and the command line can name, "none" among them.
 inline constexpr auto kScaleNames =
     std::to_array<std::string_view>({"scale_tensor", "scale_row", "scale_block"});
 
 /// Takes "scale_row_bias" apart. The first may be empty, and the second "none".
 std::pair<std::string_view, std::string_view> scales_and_fusion(std::string_view name);
 
+/// The epilogues that suites and the command line can name, "none" among them.
 std::vector<std::string_view> fusion_names();
 
 /// Whether D is half as wide as B.

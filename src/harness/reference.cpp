@@ -45,8 +45,11 @@ double wrapped(double factor, double sum, double addend) {
 }
 
 /// A GPU's matrix units may cut each term, and each sum so far, to 14 bits of the largest.
-double fp8_slack(int64_t terms, double magnitude) {
-  return (16 + std::sqrt(terms) / 4) * 0x1p-14 * magnitude;
+/// Unless accumulation is fast, they do so in each stretch of k by itself.
+double fp8_slack(const Case& problem, int64_t k, double norms, double squares_of_stretches) {
+  const bool fast = problem.fast_accumulation;
+  return (16 + std::sqrt(fast ? k : kDepth) / 4) * 0x1p-14 *
+         (fast ? norms : std::sqrt(squares_of_stretches));
 }
 
 bool has_short_sums(const Operands& operands) {
@@ -148,9 +151,7 @@ std::vector<Interval> Reference::sums(const Term& term) const {
     const double norms = a.norm(i / width) * b.norm(i % width);
     double slack = sum_slack(type_, integers ? 0 : static_cast<double>(k),
                              std::abs(problem.alpha) * norms + std::abs(addend));
-    const double cut =
-        problem.fast_accumulation ? fp8_slack(k, norms) : fp8_slack(kDepth, std::sqrt(squares[i]));
-    if (short_sums) slack += std::abs(problem.alpha) * cut;
+    if (short_sums) slack += std::abs(problem.alpha) * fp8_slack(problem, k, norms, squares[i]);
     sums[i] = type_ == Type::i32
                   ? Interval::around(wrapped(problem.alpha, sum, addend), 0)
                   : Interval::around(problem.alpha * sum + addend, exact ? 0 : slack);

@@ -27,14 +27,8 @@ std::string_view what_groups_lack(const Request& request, Groups::Of of) {
 }
 
 /// A group may start anywhere, so a matrix whose lines it cuts has no more alignment than its type.
-void cut_rows(Matrix& matrix) {
-  if (!matrix.rows_are_lines()) matrix.alignment = static_cast<int>(bytes_of(matrix.type));
-}
-
-/// Of m x k or n x k.
-Matrix cut_along_k(Matrix matrix) {
-  if (matrix.rows_are_lines()) matrix.alignment = static_cast<int>(bytes_of(matrix.type));
-  return matrix;
+void cut(Matrix& matrix, bool cuts_lines) {
+  if (cuts_lines) matrix.alignment = static_cast<int>(bytes_of(matrix.type));
 }
 
 }  // namespace
@@ -70,10 +64,11 @@ void add_groups(Request& request, Groups::Of of, std::int64_t count) {
   if (const std::string_view lack = what_groups_lack(request, of); !lack.empty())
     fail(ErrorCode::unsupported, "groups of {} do not go with {}", name_of(problem.grouping), lack);
   if (of == Groups::Of::k) {
-    problem.a = cut_along_k(problem.a);
-    problem.b = cut_along_k(problem.b.transposed()).transposed();
+    cut(problem.a, problem.a.rows_are_lines());
+    cut(problem.b, problem.b.transposed().rows_are_lines());
     return;
   }
+  const auto cut_rows = [](Matrix& it) { cut(it, !it.rows_are_lines()); };
   cut_rows(problem.a);
   cut_rows(problem.d);
   std::ranges::for_each(problem.inputs, cut_rows);

@@ -58,11 +58,7 @@ View view_of(const heddle_te_tensor& tensor, Type type, Shape shape, Strides str
           tensor.data == nullptr ? device : Device::owning(tensor.data)};
 }
 
-template <class T>
-auto scalar_at(T* data) {
-  return std::conditional_t<std::is_const_v<T>, ConstView, View>{
-      data, Type::f32, {1, 1}, {1, 1}, Device::owning(data)};
-}
+auto scalar_at(auto* data) { return row_major(data, Type::f32, 1, 1); }
 
 /// A call that is only prepared needs no pointer.
 std::optional<Scales> scales_of(const heddle_te_tensor& tensor, std::string_view what,
@@ -111,8 +107,9 @@ Signals signals_of(const TeCall& call, std::int32_t counters) {
 /// An epilogue, and what the entry calls its tensors.
 struct TeEpilogue {
   TeEpilogue(const TeCall& call, const View& d) {
-    const Expr value = value_for(call, d);
     const bool fp8 = info(d.type()).is_fp8();
+    if (!fp8 && !is_present(call.bias) && !is_present(call.pre_gelu)) return;
+    const Expr value = value_for(call, d);
     if (fp8 && call.accumulate)
       refuse("accumulate is true, which it cannot be with a d of {}", name(d.type()));
     if (fp8 && call.d->amax != nullptr)
@@ -201,9 +198,9 @@ void TeCall::forward(Stream& stream, bool runs) const {
 
   const std::span buffer{static_cast<std::byte*>(workspace),
                          workspace == nullptr ? 0 : workspace_size};
-  const TeEpilogue epilogue{*this, result};
+  TeEpilogue epilogue{*this, result};
   GemmOptions options{.scratch = {.buffer = buffer},
-                      .epilogue = epilogue.results,
+                      .epilogue = std::move(epilogue.results),
                       .max_sms = math_sm_count,
                       .signals = signals_of(*this, counters),
                       .scale_a = scales_of(*a, "a", left, runs),
@@ -215,7 +212,7 @@ void TeCall::forward(Stream& stream, bool runs) const {
     if (!runs) check_given_memory(call(), options.scratch, stream.device());
     // No plan reduces D without scratch, so the stream's stands in for a workspace that is too
     // small.
-    if (std::ranges::any_of(epilogue.results,
+    if (std::ranges::any_of(options.epilogue,
                             [](const Result& it) { return reduces_d(outcome_of(it).sink); })) {
       const Scratch offered = std::exchange(options.scratch, {});
       if (call().prepare(stream.device()).scratch_bytes <= scratch_limit(offered))

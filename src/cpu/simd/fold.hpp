@@ -14,6 +14,7 @@ void fold_band(const Fold& fold, const Arguments& arguments, std::byte* scratch,
   constexpr int64_t kTerms = 64;
   const bool largest = fold.sink == Sink::largest;
   const Matrix terms = fold.source.transposed();
+  const void* const from = fold.from(arguments, scratch);
   const int64_t rows = abi::min(kFoldRows, terms.shape.columns - first_row);
   alignas(kVectorBytes) std::array<T, kTerms * kFoldRows> block{};
   alignas(kVectorBytes) std::array<T, kFoldRows> results{};
@@ -22,7 +23,7 @@ void fold_band(const Fold& fold, const Arguments& arguments, std::byte* scratch,
     for (int64_t first = 0; first < terms.shape.rows; first += kTerms) {
       const int64_t count = abi::min(kTerms, terms.shape.rows - first);
       const Tile part_of_terms{batch + member, first, first_row, count, rows};
-      read_any_block(block.data(), kFoldRows, terms, fold.from(arguments, scratch), part_of_terms);
+      read_any_block(block.data(), kFoldRows, terms, from, part_of_terms);
       if constexpr (std::is_floating_point_v<T>) {
         if (fold.is_scaled())
           scale_columns(block.data(), kFoldRows, fold.table(arguments), part_of_terms);
