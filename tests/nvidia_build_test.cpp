@@ -78,7 +78,10 @@ using LayerBuild = NvidiaBuild;
 
 TEST_P(LayerBuild, IsClean) {
   const Case problem = model_layers().at(GetParam());
-  for (const char* architecture : {"sm_90a", "sm_80"}) {
+  std::vector architectures{"sm_90a", "sm_80"};
+  // There the portable kernel widens FP8 with an instruction.
+  if (detail::info(problem.b.type).is_fp8()) architectures.push_back("sm_89");
+  for (const char* architecture : architectures) {
     for (const auto& source :
          detail::gpu::sources_for(request_for(problem), gpu_of(architecture))) {
       SCOPED_TRACE(source.entry + "; " + text(problem));
