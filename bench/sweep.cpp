@@ -68,8 +68,10 @@ bool race(const Entry& entry, int rounds, Stream& stream) {
   Timer timer{stream, {.warmup = 0, .repeat = rounds, .sets = sets}};
   for (const Config& config : configs)
     timer.add([&](int set) { operands.multiply({.config = config}, set); });
-  const std::size_t vendor =
-      timer.add([&](int set) { plain.multiply({.provider = Provider::vendor}, set); });
+  std::size_t vendor = 0;  // Where it cannot run the row, the planner's choice stands in.
+  detail::why_fails([&] {
+    vendor = timer.add([&](int set) { plain.multiply({.provider = Provider::vendor}, set); });
+  });
   const std::vector<Timing> timings = timer.run();
 
   for (std::size_t i = 0; i < configs.size(); ++i) {
@@ -79,8 +81,9 @@ bool race(const Entry& entry, int rounds, Stream& stream) {
   }
   std::fflush(stdout);
   operands.reset_output();
-  timer.replay(std::ranges::min_element(timings.begin(), timings.end() - 1, {}, mean) -
-               timings.begin());
+  timer.replay(
+      std::ranges::min_element(timings.begin(), timings.begin() + std::ssize(configs), {}, mean) -
+      timings.begin());
   const std::string fault = check(operands).fault;
   if (!fault.empty()) fmt::print(stderr, "{} is wrong: {}\n", row.title(), fault);
   return fault.empty();

@@ -96,6 +96,11 @@ TEST(Declarations, MatchCublasLt) {
                 {data_type_of(Type::tf32), CUDA_R_32F},
                 {data_type_of(Type::i8), CUDA_R_8I},
                 {data_type_of(Type::i32), CUDA_R_32I},
+                {data_type_of(Type::e4m3), CUDA_R_8F_E4M3},
+                {data_type_of(Type::e5m2), CUDA_R_8F_E5M2},
+                {kLtScalesOfA, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER},
+                {kLtScalesOfB, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER},
+                {kLtFastAccumulation, CUBLASLT_MATMUL_DESC_FAST_ACCUM},
                 {kLtComputeI32, CUBLAS_COMPUTE_32I},
                 {kLtComputeTf32, CUBLAS_COMPUTE_32F_FAST_TF32},
                 {kLtComputeF32, CUBLAS_COMPUTE_32F},
@@ -136,6 +141,14 @@ TEST(Declarations, MatchCublasLt) {
                 {sizeof(LtSuggestion), sizeof(cublasLtMatmulHeuristicResult_t)},
                 {offsetof(LtSuggestion, workspace_bytes),
                  offsetof(cublasLtMatmulHeuristicResult_t, workspaceSize)}});
+#if CUDA_VERSION >= 12090
+  expect_equal({{kLtScaleModeOfA, CUBLASLT_MATMUL_DESC_A_SCALE_MODE},
+                {kLtScaleModeOfB, CUBLASLT_MATMUL_DESC_B_SCALE_MODE},
+                {kLtScalePerTensor, CUBLASLT_MATMUL_MATRIX_SCALE_SCALAR_32F},
+                {kLtScalePerLine, CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F},
+                {kLtScalePerSpan, CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F},
+                {kLtScalePerBlock, CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F}});
+#endif
 }
 
 #else

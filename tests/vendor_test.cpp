@@ -44,6 +44,30 @@ TEST_P(Vendor, AResidualRunsAsC) {
   }
 }
 
+TEST_P(Vendor, OnlyCublasLtTakesFp8AndOnlyWithItsOwnScales) {
+  const auto with = [](const char* scales, const char* layout = "rcr") {
+    return named(scales, 256, 384, 512, layout, Type::e4m3, Type::f32);
+  };
+  const auto running = [&](const Case& problem) {
+    return [this, problem] { Operands{problem, stream()}.multiply(kVendor); };
+  };
+  if (!on_gpu() || !on_hopper()) {
+    if (on_gpu() && !on_amd()) GTEST_SKIP() << "cuBLASLt has other scales on this GPU";
+    EXPECT_THAT(running(with("scale_tensor")), fails(ErrorCode::unsupported, ""));
+    return;
+  }
+  for (const char* scales : {"none", "scale_tensor", "scale_row", "scale_block"}) {
+    expect_right(with(scales), kVendor);
+    expect_right(with(scales, "rcc"), kVendor);
+  }
+  EXPECT_THAT(running(with("none", "rrr")), fails(ErrorCode::unsupported, "contiguous along k"));
+  Case problem = with("scale_block");
+  problem.scale_a = harness::ScaleLayout::of(problem.a.shape, {1, 128}, 'r');
+  EXPECT_THAT(running(problem), fails(ErrorCode::unsupported, "those of one k together"));
+  problem.scale_a = harness::ScaleLayout::of(problem.a.shape, ScaleBlock::row());
+  EXPECT_THAT(running(problem), fails(ErrorCode::unsupported, "scales of one kind"));
+}
+
 // cuBLASLt's GELU is too rough for the checker's bounds, so Heddle's results stand in for them.
 TEST_P(Vendor, ItsEpiloguesAgreeWithHeddlesOrAreRefused) {
   const auto results = [&](Operands& operands) {

@@ -126,25 +126,20 @@ void check_program(const Program& program, Type d, const GemmOptions& options) {
 }
 
 /// Null if the call has nothing that only Heddle's own kernels have.
-const char* what_vendors_lack(const GemmOptions& options, const Problem& problem) {
+const char* what_vendors_lack(const GemmOptions& options) {
   if (options.batch_invariant) return "batch_invariant";
   if (options.max_sms != 0) return "max_sms";
   if (options.signals.wait || options.signals.announce) return "signals";
-  if (options.scale_a) return "scale_a";
-  if (options.scale_b) return "scale_b";
-  if (problem.a.type != problem.b.type || info(problem.a.type).is_fp8() ||
-      info(problem.d.type).is_fp8())
-    return "FP8, or a B of another type than A,";
   return nullptr;
 }
 
-void check_options(const GemmOptions& options, const Problem& problem) {
+void check_options(const GemmOptions& options) {
   if (options.provider != Provider::heddle && options.provider != Provider::vendor) {
     refuse("provider is {}, which is not a heddle::Provider", static_cast<int>(options.provider));
   }
   if (options.max_sms < 0)
     refuse("max_sms is {}, but must be 0, for all, or more", options.max_sms);
-  const char* own_only = what_vendors_lack(options, problem);
+  const char* own_only = what_vendors_lack(options);
   if (options.provider == Provider::vendor && own_only != nullptr) {
     fail(ErrorCode::unsupported, "{} needs Heddle's own kernels, and the provider is the vendor",
          own_only);
@@ -310,7 +305,7 @@ void GemmCall::take_inputs(const Lowering& epilogue, const AllScales& scales, co
 }
 
 void GemmCall::take_options(const GemmOptions& options) {
-  check_options(options, request.problem);
+  check_options(options);
   request.scratch_limit = scratch_limit(options.scratch);
   request.pins = knobs_of(options.config);
   request.use_vendor = static_cast<std::int32_t>(options.provider == Provider::vendor);
