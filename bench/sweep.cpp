@@ -60,7 +60,7 @@ double mean(const Timing& timing) {
 bool race(const Entry& entry, int rounds, Stream& stream) {
   const auto& [row, configs] = entry;
   if (configs.empty()) return true;
-  const int sets = sets_to_rotate(stream.device(), Operands::bytes_for(row.to_case()));
+  const int sets = sets_to_rotate(stream.device(), Operands::bytes_used_by(row.to_case()));
   Operands operands{row.to_case(), stream, sets};
   std::optional<Operands> unfused;
   if (row.has_epilogue()) unfused.emplace(row.without_epilogue().to_case(), stream, sets);

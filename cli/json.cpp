@@ -41,6 +41,8 @@ Json result_json(const harness::RaceResult& result, bool ran) {
           {"groups_of", row.groups > 0 ? Json(row.groups_of) : Json()},
           {"input", row.input_name()},
           {"input_b", row.input_b ? Json(name(*row.input_b)) : Json()},
+          {"weights", row.weights != "none" ? Json(row.weights) : Json()},
+          {"group_size", or_null(row.group_size)},
           {"output", row.output_name()},
           {"layout", row.layout},
           {"epilogue", row.epilogue_name()},

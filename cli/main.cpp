@@ -131,7 +131,10 @@ void add_problem_flags(CLI::App& command, harness::Row& row) {
       "rows, each group with its own B, or k, with its own D (default: rows)");
   add("--input", "TYPE",
       "Type of A and B: f16, bf16, tf32, f32, f64, i8, e4m3 or e5m2 (default: bf16)");
-  add("--input-b", "TYPE", "Type of B, if it differs from that of A");
+  add("--input-b", "TYPE", "Type of B, if it differs from that of A; it may also be i4 or u4");
+  add("--weights", "TEXT", "B is packed, or is pruned to 2:4 and packed if sparse (default: none)");
+  add("--group-size", "INT",
+      "Of the scales of packed weights (default: 128 for 4 bits, else 0 for none)");
   add("--output", "TYPE", "Type of D (default: as the input; f32 for tf32, i32 for i8)");
   add("--layout", "TEXT", "r (row-major) or c (column-major) for A, B and D (default: rcr)");
   add("--epilogue", "TEXT", "none");

@@ -66,6 +66,7 @@ std::string table_of(Results results, bool skipped, const Cells& headings,
     const Row& row = result.row;
     std::string types = row.input_name();
     if (row.input_b && *row.input_b != row.input) types += fmt::format("*{}", name(*row.input_b));
+    if (row.weights != "none") types += " " + row.weights;
     if (row.output_name() != types) types += ">" + row.output_name();
     Cells& cells = table.emplace_back(Cells{printable(row.title()), printable(types), row.layout});
     for (const std::int64_t size : {row.m, row.n, row.k, row.batch})

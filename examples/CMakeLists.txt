@@ -6,7 +6,7 @@ if(PROJECT_IS_TOP_LEVEL)
   find_package(heddle 0.1 REQUIRED)
 endif()
 
-foreach(example linear timing mlp own_epilogue hipblas_gemm graph streaming dlrm fp8 experts)
+foreach(example linear timing mlp own_epilogue hipblas_gemm graph streaming dlrm fp8 weights experts)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE heddle::heddle)
 endforeach()

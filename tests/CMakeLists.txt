@@ -32,7 +32,7 @@ heddle_add_tests("Emulated." "*Gpu*:PortableVariant.*:Emulator*"
 # All but the vendor's pass on the emulated Hopper too, but take ten minutes.
 string(JOIN ":" sample HopperEmulator.* HopperStaging.* OnHopper.A* HopperVariant.*/?1 Epilogues.*/Gpu RandomEpilogue.*/Gpu0
   Chunks.Go*/Gpu Waits.AMissing*/Gpu Interactions.EachForm*/Gpu Fp8.*/Gpu Quantize.*/Gpu Random*/Gpu10 RandomEpilogue.*/Gpu4
-  Grouped.*/Gpu RandomGroups.*/Gpu0)
+  Grouped.*/Gpu RandomGroups.*/Gpu0 Weights.*/Gpu SparseWeights.*/Gpu RandomWeights.*/Gpu0)
 heddle_add_tests("EmulatedHopper." "${sample}"
   "LD_LIBRARY_PATH=path_list_prepend:${CMAKE_CURRENT_BINARY_DIR}/emulator/nvidia")
 
@@ -56,6 +56,7 @@ heddle_add_program_test(example.hipblas_gemm "d = 16, 35\n" hipblas_gemm)
 heddle_add_program_test(example.streaming "32768 right\n" streaming)
 heddle_add_program_test(example.dlrm "256 right\n" dlrm)
 heddle_add_program_test(example.fp8 "FP8 is 4% from f32\n" fp8)
+heddle_add_program_test(example.weights "int4 is 12% from f32, in 13% of the memory\n" weights)
 heddle_add_program_test(example.experts "each expert: 30 0 70\n" experts)
 heddle_add_program_test(example.graph "x\\[0\\] = 14\n" graph)
 if(CUDAToolkit_NVCC_EXECUTABLE)

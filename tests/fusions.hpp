@@ -43,6 +43,24 @@ inline Case grouped(Case problem, Groups::Of of, const std::vector<int>& ends) {
   return problem;
 }
 
+/// B is packed, with scales for each so much of k unless that is 0. A u4 has zero points for them.
+inline Case packed(Case problem, Type weights, int64_t group = 0,
+                   Sparsity sparsity = Sparsity::dense) {
+  problem.b.type = weights;
+  problem.packing = {.sparsity = sparsity};
+  if (group == 0) return problem;
+  problem.scale_b = harness::ScaleLayout::of(problem.b.shape, {group, 1});
+  if (weights == Type::u4) {
+    problem.packing->zero_points = problem.scale_b;
+    problem.packing->zero_points->values.type = Type::u4;
+  }
+  return problem;
+}
+
+inline Case sparse(const Case& problem) {
+  return packed(problem, problem.b.type, 0, Sparsity::pruned);
+}
+
 /// Every way to reduce, of a value that is not zero outside D. `batch` is that of the targets.
 inline Case with_every_reduction(const Case& problem, int64_t batch) {
   const auto [m, n, unused] = problem.d.shape;
@@ -89,6 +107,19 @@ inline std::vector<Case> fp8_variants(Type input) {
           fast,
           weights_only,
           with_every_reduction(scaled(of("none", 4096, 4096, 4096), {1, 128}, {1, 128}), 1)};
+}
+
+/// Each form of packed weights, at the sizes of a model.
+inline std::vector<Case> packed_variants() {
+  return {packed(plain(16, 28672, 4096), Type::i4, 128),
+          packed(plain(64, 4096, 14336, "rcr", Type::f16), Type::u4, 32),
+          packed(plain(4096, 28672, 4096), Type::i4, 128),
+          packed(named("swiglu", 16, 28672, 4096), Type::u4, 128),
+          packed(named("bias", 256, 6144, 4096), Type::i8, 4096),
+          packed(plain(16, 6144, 4096, "rcr", Type::f16), Type::e4m3, 128),
+          packed(plain(16, 4096, 4096, "rcr", Type::e4m3, Type::bf16), Type::i4, 128),
+          sparse(plain(8192, 8192, 8192, "rcr", Type::f16)),
+          sparse(named("bias_gelu", 16, 14336, 4096))};
 }
 
 /// The layers of a mixture of experts, forward and backward.

@@ -38,7 +38,8 @@ class Generator {
     if (one_in(4)) options.scratch.limit = pick(random_, {0, 20'000, 300'000});
     const auto& groups = operands.problem.groups;
     options.batch_invariant = one_in(6) && (!groups || groups->of == Groups::Of::rows);
-    if (quantized_ && options.batch_invariant) options.scratch = {};  // FP8 may need its copy.
+    // FP8 and packed weights may then need their copies.
+    if ((quantized_ || operands.problem.packing) && options.batch_invariant) options.scratch = {};
     if (one_in(6)) options.max_sms = pick(random_, {1, 2, 5});
     if (options.scratch.limit == SIZE_MAX && one_in(3))
       options.config = Config{"split=" + std::to_string(pick(random_, {2, 3, 4, 8}))};

@@ -69,7 +69,7 @@ INSTANTIATE_TEST_SUITE_P(, PortableBuild, testing::Range(std::size_t{0}, kPortab
 
 std::vector<Case> model_layers() {
   std::vector<Case> all = fused_variants();
-  for (const auto& more : {fp8_variants(Type::e4m3), grouped_variants()})
+  for (const auto& more : {fp8_variants(Type::e4m3), grouped_variants(), packed_variants()})
     all.insert(all.end(), more.begin(), more.end());
   return all;
 }
@@ -82,8 +82,8 @@ TEST_P(LayerBuild, IsClean) {
   // There the portable kernel widens FP8 with an instruction.
   if (detail::info(problem.b.type).is_fp8()) architectures.push_back("sm_89");
   for (const char* architecture : architectures) {
-    for (const auto& source :
-         detail::gpu::sources_for(request_for(problem), gpu_of(architecture))) {
+    for (const auto& source : detail::gpu::sources_for(
+             request_for(problem, {}, gpu_of(architecture)), gpu_of(architecture))) {
       SCOPED_TRACE(source.entry + "; " + text(problem));
       expect_clean(report_on(source, architecture));
     }
@@ -117,7 +117,8 @@ TEST_F(NvidiaBuild, InteractionsAreClean) {
 
 TEST_F(NvidiaBuild, HelpersAreClean) {
   for (const auto& source :
-       {detail::idle_source(), detail::settle_source(), detail::flag_helper_source()})
+       {detail::idle_source(), detail::settle_source(), detail::flag_helper_source(),
+        detail::pack_source(abi::pack::Nibbles{})})
     expect_clean(report_on(source));
   expect_clean(report_on(detail::quantize_source(Type::bf16, Type::e4m3, false, true)));
   expect_clean(report_on(detail::quantize_source(Type::f32, Type::e5m2_fnuz, true, false)));

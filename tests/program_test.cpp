@@ -196,12 +196,11 @@ TEST(Commands, ResultsThatCannotBeWrittenAreAFailure) {
 
 TEST(Commands, RowsThatCannotRunAreListed) {
   for (const auto& [flag, status] : {std::pair{"--dry-run", 0}, {"--device cpu", 2}}) {
-    const Outcome outcome = run_heddle(
-        fmt::format("bench /dev/stdin {}", flag),
-        R"(printf 'm,n,k,input,output,weights\n8,8,8,f32,bf16,\n8,8,8,bf16,bf16,sparse' |)");
+    const Outcome outcome =
+        run_heddle(fmt::format("bench /dev/stdin {}", flag),
+                   R"(printf 'm,n,k,input,output\n8,8,8,f32,bf16\n8,8,8,fp4,bf16' |)");
     EXPECT_EQ(outcome.status, status);
-    EXPECT_THAT(outcome.out,
-                testing::AllOf(HasSubstr("D is bf16"), HasSubstr("the weights sparse")));
+    EXPECT_THAT(outcome.out, testing::AllOf(HasSubstr("D is bf16"), HasSubstr("the input e2m1")));
   }
 }
 

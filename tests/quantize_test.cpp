@@ -107,5 +107,39 @@ TEST_P(Quantize, ZerosStayZerosAndNanStaysInItsBlock) {
   }
 }
 
+TEST_P(Quantize, ToFourBits) {
+  std::vector<float> rows(2UL * 35);
+  std::ranges::copy(std::array{14.F, -14.F, 1.F, 3.F, -5.2F}, rows.begin());  // With two ties.
+  rows[34] = -0.875F;
+  rows[35 + 33] = NAN;
+  Workspace x{device()};
+  Workspace bytes{device()};
+  Workspace scales{device(), 4 * sizeof(float)};
+  x.write(rows);
+  const View from = row_major(x.data(), Type::f32, 2, 35);
+  const View table = row_major(scales.data(), Type::f32, 2, 2);
+  for (const Type type : {Type::i4, Type::u4}) {
+    bytes.write(std::vector<std::uint8_t>(38, 0x55));
+    const View to = row_major(bytes.data(), type, 2, 35, 38);
+    type == Type::i4
+        ? quantize(from, to, table, {1, 32}, stream())
+        : quantize(from.transposed(), to.transposed(), table.transposed(), {32, 1}, stream());
+    std::vector<std::uint8_t> wanted(38);
+    std::ranges::copy(std::array{0x97, 0x20, 0x0d}, wanted.begin());
+    wanted[17] = 0x09;
+    for (std::uint8_t& it : wanted) it ^= type == Type::u4 ? 0x88 : 0;
+    wanted[18] = wanted[37] = 0x55;
+    EXPECT_EQ(bytes.read<std::uint8_t>(stream()), wanted);
+    EXPECT_THAT(scales.read<float>(), testing::ElementsAre(2, 0.125, 0x1p-126, testing::IsNan()));
+  }
+  const auto quantizing = [&](int64_t leading, ScaleBlock block) {
+    return [=, this, to = row_major(bytes.data(), Type::i4, 2, 35, leading)] {
+      quantize(from, to, table, block, stream());
+    };
+  };
+  EXPECT_THAT(quantizing(35, {1, 32}), refuses("each row must be contiguous, and start on a byte"));
+  EXPECT_THAT(quantizing(36, {1, 24}), refuses("block is 1 x 24"));
+}
+
 }  // namespace
 }  // namespace heddle::test

@@ -109,6 +109,20 @@ TEST_F(Rocm, EachFormatOfFp8GoesOnlyToTheInstructionsThatReadIt) {
   EXPECT_EQ(number_in(listing_of(quantize, "gfx942"), ".private_segment_fixed_size"), 0);
 }
 
+TEST_F(Rocm, PackedWeightsSpillNothingAndSparseOnesHaveTheirInstruction) {
+  std::size_t turn = 1;
+  for (const Case& problem : packed_variants()) {
+    const std::string architecture = std::array{"gfx90a", "gfx950", "gfx942"}.at(turn++ % 3);
+    SCOPED_TRACE(architecture + "; " + text(problem));
+    const std::string listing = listing_of(source_of({problem}, architecture), architecture);
+    EXPECT_EQ(number_in(listing, ".private_segment_fixed_size"), 0);
+    EXPECT_EQ(listing.find("v_smfmac_f32_16x16x32") != std::string::npos,
+              problem.packing->sparsity != Sparsity::dense && architecture != "gfx90a");
+  }
+  EXPECT_THAT(listing_of(detail::pack_source(abi::pack::Values{}), "gfx942"),
+              HasSubstr("heddle_pack"));
+}
+
 TEST_F(Rocm, GroupsSpillNothing) {
   for (const auto& source :
        {source_of({grouped_variants().front()}, "gfx942"),

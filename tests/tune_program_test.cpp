@@ -46,7 +46,7 @@ TEST_P(Tune, KeepsRowsBatchInvariant) {
 }
 
 TEST_P(Tune, StoresWhatALaterRunUses) {
-  const Workshop shop{"name,m,n,k,weights,count\nkept,40,48,64,,5\npruned,8,8,8,sparse,2\n"};
+  const Workshop shop{"name,m,n,k,input,count\nkept,40,48,64,,5\nnewer,8,8,8,fp4,2\n"};
   const std::string flags = "--repeat 2 --warmup 0 --device " + device().name();
   nlohmann::json tuned = shop.json("tune", flags + " --candidates 2");
   nlohmann::json& row = tuned["results"][0];
@@ -55,7 +55,7 @@ TEST_P(Tune, StoresWhatALaterRunUses) {
   EXPECT_GE(row["gain"], 1);
   EXPECT_DOUBLE_EQ(tuned["geomean_gain"], row["gain"]);
   EXPECT_DOUBLE_EQ(tuned["total_untuned_us"], 5 * row["untuned_us"].get<double>());
-  EXPECT_EQ(tuned["results"][1]["skipped"], "this version lacks the weights sparse");
+  EXPECT_EQ(tuned["results"][1]["skipped"], "this version lacks the input e2m1");
 
   nlohmann::json later = shop.json("bench", flags)["results"][0];
   EXPECT_EQ(later["tuned"], true);
@@ -102,12 +102,12 @@ TEST_F(OnGpu, WhatIsPrecompiledIsNotCompiledAgain) {
 TEST(Precompile, BuildsForAnAbsentGpuAndLoadsNoDriver) {
   skip_without([] { detail::cuda::nvrtc(); });
   if (IsSkipped()) return;
-  const Workshop shop{"m,n,k,weights\n64,64,64,\n64,64,64,sparse\n"};
+  const Workshop shop{"m,n,k,input\n64,64,64,\n64,64,64,fp4\n"};
   const Outcome outcome =
       run_heddle(fmt::format("precompile {}/shapes.csv --arch SM_90", shop.folder.path.string()),
                  "LD_DEBUG=libs HEDDLE_CACHE_DIR=" + shop.cache.string());
   EXPECT_EQ(outcome.status, 0);
-  EXPECT_THAT(outcome.out, testing::AllOf(HasSubstr("compiled\n"), HasSubstr("the weights sparse"),
+  EXPECT_THAT(outcome.out, testing::AllOf(HasSubstr("compiled\n"), HasSubstr("the input e2m1"),
                                           HasSubstr("sm_90a with 132 SMs")));
   EXPECT_THAT(outcome.errors, testing::AllOf(HasSubstr("libnvrtc"), Not(HasSubstr("libcuda.so"))));
 

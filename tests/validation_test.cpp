@@ -108,7 +108,8 @@ TEST_P(Validation, Scales) {
   EXPECT_THAT(with({.scale_b = Scales{floats({1, 1}, 2048)}}), refuses("overlaps scale_b"));
   EXPECT_THAT(with({.scale_b = Scales{{nullptr, Type::f32, {1, 1}, {1, 1}}}}),
               refuses("scale_b is null"));
-  EXPECT_THAT(with({.provider = Provider::vendor, .scale_a = one}), unsupported(on_gpu() ? "scales" : "OpenBLAS"));
+  EXPECT_THAT(with({.provider = Provider::vendor, .scale_a = one}),
+              unsupported(on_gpu() ? "scales" : "OpenBLAS"));
   EXPECT_THAT(with({.epilogue = {acc() * acc_up(b())}, .scale_b = one}),
               refuses("acc_up's matrix has no scales, but B has"));
 

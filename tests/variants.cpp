@@ -101,7 +101,8 @@ std::string text(const Variant& variant) {
 }
 
 detail::KernelSource source_of(const Variant& variant, const std::string& architecture) {
-  const detail::Request request = request_for(variant.problem, variant.options);
+  const detail::Request request =
+      request_for(variant.problem, variant.options, gpu_of(architecture));
   return std::visit([&](const auto& it) { return detail::gemm_source(it.config, request.problem); },
                     plan_gpu(request, gpu_of(architecture)).front());
 }

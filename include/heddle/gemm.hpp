@@ -15,6 +15,7 @@
 #include "heddle/signals.hpp"
 #include "heddle/stream.hpp"
 #include "heddle/view.hpp"
+#include "heddle/weights.hpp"
 
 namespace heddle {
 
@@ -75,6 +76,9 @@ struct GemmOptions {
   /// Lets sums of FP8 stay in the matrix units, where they may have only 14 bits.
   bool fast_accumulation = false;
   std::optional<Groups> groups{};
+  /// Promises that an operand is 2:4 sparse, so that the call may compress it. Where it is not, the
+  /// results may be NaN.
+  std::optional<GemmOperand> sparse{};
 };
 
 /// Enqueues `D = alpha * A * B + beta * C`, or an epilogue of that, for A of m x k and B of k x n.

@@ -14,4 +14,5 @@
 #include "heddle/timer.hpp"
 #include "heddle/type.hpp"
 #include "heddle/view.hpp"
+#include "heddle/weights.hpp"
 #include "heddle/workspace.hpp"

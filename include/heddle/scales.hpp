@@ -25,7 +25,7 @@ struct ScaleBlock {
 
 /// What a matrix's stored values are multiplied by.
 struct Scales {
-  /// One f32 for each block, on the matrix's device, with any strides.
+  /// One for each block, on the matrix's device, with any strides. `gemm` takes only f32.
   ConstView values;
   ScaleBlock block{};
 
@@ -34,7 +34,8 @@ struct Scales {
 };
 
 /// Enqueues `quantized = x / scales`. Each scale is its block's largest magnitude over the largest
-/// value of `quantized`'s type, and is never 0. The block is one that `gemm` takes, for A or for B.
+/// value of `quantized`'s type, and is never 0. For FP8, the block is one that `gemm` takes. For 4
+/// bits it is a run of a contiguous row or column.
 HEDDLE_API void quantize(const ConstView& x, const View& quantized, const View& scales,
                          ScaleBlock block, Stream& stream);
 

@@ -10,6 +10,11 @@
 
 namespace heddle {
 
+namespace detail {
+struct Access;
+struct Packed;
+}  // namespace detail
+
 struct Shape {
   std::int64_t rows = 0;
   std::int64_t columns = 0;
@@ -48,21 +53,30 @@ class BasicView {
   [[nodiscard]] Device device() const { return device_; }
 
   [[nodiscard]] BasicView transposed() const {
-    const Shape shape{shape_.columns, shape_.rows, shape_.batch};
-    return {data_, type_, shape, {strides_.column, strides_.row, strides_.batch}, device_};
+    return with({shape_.columns, shape_.rows, shape_.batch},
+                {strides_.column, strides_.row, strides_.batch});
   }
   /// `count` matrices like this one, `stride` elements apart. A stride of 0 broadcasts an input.
   [[nodiscard]] BasicView batched(std::int64_t count, std::int64_t stride) const {
-    const Shape shape{shape_.rows, shape_.columns, count};
-    return {data_, type_, shape, {strides_.row, strides_.column, stride}, device_};
+    return with({shape_.rows, shape_.columns, count}, {strides_.row, strides_.column, stride});
   }
 
  private:
+  friend struct detail::Access;
+
+  [[nodiscard]] BasicView with(Shape shape, Strides strides) const {
+    BasicView other = *this;
+    other.shape_ = shape;
+    other.strides_ = strides;
+    return other;
+  }
+
   Void* data_;
   Type type_;
   Shape shape_;
   Strides strides_;
   Device device_;
+  const detail::Packed* state_ = nullptr;  // If it is of PackedWeights.
 };
 
 using View = BasicView<void>;

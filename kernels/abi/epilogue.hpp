@@ -32,7 +32,7 @@ struct FoldArguments {
   u32 slices;        // Of each part: a power of two.
   bool beside_gemm;  // It reads nothing that the call writes, so it need not wait for the GEMM.
   bool lets_next_start;
-  ScaleTable scales;  // Of A or B, if the kernel is for those.
+  Table scales;  // Of A or B, if the kernel is for those.
 };
 
 }  // namespace heddle::abi

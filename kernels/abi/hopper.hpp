@@ -2,7 +2,7 @@
 
 #include "kernels/abi/base.hpp"
 #include "kernels/abi/epilogue.hpp"
-#include "kernels/abi/scales.hpp"
+#include "kernels/abi/packing.hpp"
 #include "kernels/abi/schedule.hpp"
 #include "kernels/abi/signals.hpp"
 #include "kernels/abi/staged.hpp"
@@ -16,7 +16,7 @@ inline constexpr u32 kRegistersPerSm = 65536;
 inline constexpr u32 kSharedBytesPerSm = 228 << 10;  // Of which the driver keeps 1 KB a block.
 
 inline constexpr u32 kCacheLineBytes = 128;
-inline constexpr u32 kStageDepthBytes = 128;  // Along k.
+inline constexpr u32 kStageDepthBytes = 128;  // Along k, unless the weights are packed.
 inline constexpr u32 kMmaDepthBytes = 32;
 inline constexpr u32 kMmaRows = 64;
 
@@ -26,18 +26,21 @@ constexpr u32 widest_line(u32 bytes, u32 limit) {
 }
 
 /// One stage of A or B in shared memory: `extent` rows of A, or columns of B, by depth(). K-major,
-/// it is `extent` lines. MN-major, it is slabs of depth() lines, side by side along the extent.
+/// it is slabs of `extent` lines, one after another along k. MN-major, it is slabs of depth()
+/// lines, side by side along the extent.
 struct Operand {
   u32 extent;
   u32 element_bytes;
   bool k_major;
   u32 sharers;  // Blocks that need this tile. Each loads a part, and multicasts it.
   Grouping grouping = Grouping::none;  // Only if it cuts this operand.
+  u32 depth_bytes = kStageDepthBytes;
+  u32 k_per_element = 1;  // 2 for a byte of 4-bit values, and for a sparse one.
 
-  [[nodiscard]] constexpr u32 depth() const { return kStageDepthBytes / element_bytes; }
-  [[nodiscard]] constexpr u32 bytes() const { return extent * kStageDepthBytes; }
+  [[nodiscard]] constexpr u32 depth() const { return depth_bytes / element_bytes * k_per_element; }
+  [[nodiscard]] constexpr u32 bytes() const { return extent * depth_bytes; }
   [[nodiscard]] constexpr u32 line_bytes() const {
-    return widest_line((k_major ? depth() : extent) * element_bytes, 128);
+    return widest_line(k_major ? depth_bytes : extent * element_bytes, 128);
   }
   [[nodiscard]] constexpr u32 line_length() const { return line_bytes() / element_bytes; }
   [[nodiscard]] constexpr u32 slab_lines() const { return k_major ? extent : depth(); }
@@ -50,7 +53,7 @@ struct Operand {
 
   /// The byte offset, before swizzling, of element `i` along the extent and `k` along k.
   [[nodiscard]] constexpr u32 offset(u32 i, u32 k) const {
-    const u32 along = k_major ? k : i;
+    const u32 along = k_major ? k / k_per_element : i;
     const u32 line = k_major ? i : k;
     return along / line_length() * slab_bytes() + line * line_bytes() +
            along % line_length() * element_bytes;
@@ -58,8 +61,26 @@ struct Operand {
   constexpr bool operator==(const Operand&) const = default;
 };
 
+/// A stage's part of one of the Tables: for each span, an entry for each so many lines.
+struct Excerpt {
+  static constexpr u32 kOfA = 0, kOfB = 1, kOfPacked = 3, kCount = 5;  // As in Tables.
+
+  u32 entry_bytes;  // 0 if there is no such table.
+  u32 lines_per_entry;
+  u32 entries;
+  u32 spans;
+  bool of_b;
+  u32 offset;
+
+  [[nodiscard]] constexpr u32 at(u32 span, u32 entry) const {
+    return offset + (span * entries + entry) * entry_bytes;
+  }
+  [[nodiscard]] constexpr u32 end() const { return round_up(at(spans, 0), 16); }
+};
+
 /// Everything that a Hopper kernel is specialised on but its types and epilogue, and the layout of
-/// shared memory that follows: stages, then the staged tensors' slots, then barriers.
+/// shared memory that follows: stages, the staged tensors' slots, each stage's excerpts, and
+/// barriers.
 struct Config {
   Operand a;
   Operand b;
@@ -75,6 +96,7 @@ struct Config {
   Signalling signalling{};
   bool promotes = false;  // Each stage's products start from zero, and are then added in true f32.
   Scalings scaling{};     // Those that vary along k are applied then.
+  Packing packing{};      // Such weights are the left operand.
 
   static constexpr u32 kConsumerWarps = kConsumers * 4;
   static constexpr u32 kBarrierBytes = 1024;
@@ -97,9 +119,44 @@ struct Config {
     return halves * consumer_rows() * right().extent / kWarpGroupThreads;
   }
 
-  /// Whether one scale of the right operand serves for a whole stage.
-  [[nodiscard]] constexpr bool right_has_one_scale() const {
-    return scaling.swapped_if(swap).b == Scaling::blocks && kSpan % right().extent == 0;
+  /// Of k, in one wgmma.
+  [[nodiscard]] constexpr u32 mma_depth() const {
+    return kMmaDepthBytes / right().element_bytes * (packing.form == Form::sparse ? 2 : 1);
+  }
+  [[nodiscard]] constexpr bool skips_blocks() const {
+    return a.grouping == Grouping::rows && !swap && !steps_by_hand();
+  }
+  /// Whether a consumer works on each stage between its wgmmas, and so cannot keep any in flight.
+  [[nodiscard]] constexpr bool steps_by_hand() const { return promotes || packing.any(); }
+
+  [[nodiscard]] constexpr bool has_tables() const {
+    return scaling.by_span() || packing.has_table();
+  }
+  [[nodiscard]] constexpr u32 spans() const { return ceil_div(a.depth(), scaling.span); }
+  [[nodiscard]] constexpr Excerpt excerpt(u32 table) const {
+    const bool packed = table >= Excerpt::kOfPacked;
+    const bool of_b = packed ? packing.of_b : table != Excerpt::kOfA;
+    const Scaling scales = packed ? Scaling::none : of_b ? scaling.b : scaling.a;
+    const bool is_second = table != Excerpt::kOfA && table % 2 == 0;
+    const bool used =
+        (packed ? packing.has_table() : by_span(scales)) && (!is_second || (of_b && halves == 2));
+    const u32 extent = of_b ? b.extent : a.extent;
+    const u32 lines = scales == Scaling::blocks ? widest_line(extent, kSpan) : 1;
+    return {!used                                    ? 0U
+            : packed && packing.form == Form::sparse ? 8U
+                                                     : 4U,
+            lines,
+            extent / lines,
+            spans(),
+            of_b,
+            table == 0 ? 0 : excerpt(table - 1).end()};
+  }
+  [[nodiscard]] constexpr u32 excerpt_bytes() const {
+    return has_tables() ? excerpt(Excerpt::kCount - 1).end() : 0;
+  }
+  /// Whether the right operand's scales differ from one column of a wgmma to the next.
+  [[nodiscard]] constexpr bool scales_each_column() const {
+    return scaling.swapped_if(swap).b == Scaling::lines;
   }
 
   /// Where k is split, any warp may be the one to finish its rows, and so announces them itself.
@@ -117,7 +174,7 @@ struct Config {
     return kRegistersPerSm / blocks / kThreads / 8 * 8;
   }
   [[nodiscard]] constexpr u32 producer_registers() const {
-    return blocks > 1 ? 32 : sharing.any() || grouped() ? 40 : 24;
+    return blocks > 1 ? 32 : sharing.any() || grouped() || has_tables() ? 40 : 24;
   }
   /// The rest of the block's registers. Asking for more would block for ever.
   [[nodiscard]] constexpr u32 consumer_registers() const {
@@ -129,11 +186,12 @@ struct Config {
   [[nodiscard]] constexpr u32 max_stages() const {
     const u32 staging = max(two_slots_each(16), +kMinStagingBytes);
     const u32 room = shared_limit() - kBarrierBytes - kConsumerWarps * staging;
-    return min(room / stage_bytes(), kMaxStages);
+    return min(room / (stage_bytes() + excerpt_bytes()), kMaxStages);
   }
   [[nodiscard]] constexpr u32 staging_offset() const { return stages * stage_bytes(); }
   [[nodiscard]] constexpr u32 staging_room() const {
-    return (shared_limit() - kBarrierBytes - staging_offset()) / kConsumerWarps;
+    return (shared_limit() - kBarrierBytes - staging_offset() - stages * excerpt_bytes()) /
+           kConsumerWarps;
   }
 
   /// What a warp needs at least, for chunks of so many columns.
@@ -179,7 +237,10 @@ struct Config {
             tensor < staged.outputs ? store_slots() : load_slots(), rings_end(tensor)};
   }
 
-  [[nodiscard]] constexpr u32 barrier_offset() const { return rings_end(staged.count()); }
+  [[nodiscard]] constexpr u32 excerpts_offset() const { return rings_end(staged.count()); }
+  [[nodiscard]] constexpr u32 barrier_offset() const {
+    return excerpts_offset() + stages * excerpt_bytes();
+  }
   [[nodiscard]] constexpr u32 shared_bytes() const { return barrier_offset() + kBarrierBytes; }
   constexpr bool operator==(const Config&) const = default;
 };
@@ -201,7 +262,7 @@ struct Input {
 };
 
 /// In a kernel's parameters, these are followed by a gate's second Input, the maps of the staged
-/// tensors other than D, the ScaleTables, the Segments, the Signals, and the epilogue's own.
+/// tensors other than D, the Tables, the Segments, the Signals, and the epilogue's own.
 struct Arguments {
   Input a;  // m x k
   Input b;  // n x k: transposed, so that one loader serves both

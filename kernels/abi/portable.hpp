@@ -2,7 +2,7 @@
 
 #include "kernels/abi/base.hpp"
 #include "kernels/abi/epilogue.hpp"
-#include "kernels/abi/scales.hpp"
+#include "kernels/abi/packing.hpp"
 #include "kernels/abi/schedule.hpp"
 #include "kernels/abi/signals.hpp"
 
@@ -47,9 +47,13 @@ struct Operand {
   u32 piece_bytes;     // What a thread loads at once.
   bool ragged;  // Whether pieces, then of 16 bytes, may start anywhere and pass a line's end.
   u32 stored_bytes = element_bytes;  // Of an element in global memory. If fewer, it is widened.
+  u32 packed_depth = 0;              // The k in a piece, if it is packed.
 
   [[nodiscard]] constexpr u32 bytes() const { return extent * depth * element_bytes; }
-  [[nodiscard]] constexpr u32 pieces() const { return extent * depth * stored_bytes / piece_bytes; }
+  [[nodiscard]] constexpr u32 pieces() const { return extent * depth / piece_elements(); }
+  [[nodiscard]] constexpr u32 piece_elements() const {
+    return packed_depth != 0 ? packed_depth : piece_bytes / stored_bytes;
+  }
   [[nodiscard]] constexpr bool widens() const { return stored_bytes != element_bytes; }
   [[nodiscard]] constexpr bool transposes() const { return k_major != stage_k_major; }
 
@@ -59,7 +63,7 @@ struct Operand {
     const u32 lines = k_major ? extent : depth;
     const u32 run = min(pieces() / lines, transposes() ? 32 / piece_bytes : pieces());
     const u32 line = piece / run % lines;
-    const u32 along = (piece / run / lines * run + piece % run) * (piece_bytes / stored_bytes);
+    const u32 along = (piece / run / lines * run + piece % run) * piece_elements();
     return k_major ? Place{line, along} : Place{along, line};
   }
 
@@ -93,6 +97,8 @@ struct Config {
   Signalling signalling{};
   Scalings scaling{};
   Grouping grouping = Grouping::none;
+  Packing packing{};
+  bool stays_sparse = false;  // Whether the instruction takes it so, as its right operand.
 
   [[nodiscard]] constexpr TileShape tile() const {
     return {a.extent, b.extent, 1, 1, a.depth, sharing, grouping};
@@ -130,7 +136,7 @@ struct Config {
   constexpr bool operator==(const Config&) const = default;
 };
 
-/// In a kernel's parameters, the ScaleTables, the Segments, the Signals and the epilogue's own
+/// In a kernel's parameters, the Tables, the Segments, the Signals and the epilogue's own
 /// follow these.
 struct Arguments {
   Tensor a;           // m x k

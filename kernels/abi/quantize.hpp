@@ -20,9 +20,12 @@ inline constexpr u32 kLeastScale = 0x0080'0000;  // The least normal f32.
 /// Blocks that lie within a tile take only the first. Others take the rest in turn.
 enum class Pass : u32 { all, clear, measure, cast };
 
-constexpr u32 scale_for(u32 largest, Fp8 format) {
-  const float scale = __builtin_bit_cast(float, largest) / format.widen<float>(format.largest);
+constexpr u32 scale_for(u32 largest, float of_format) {
+  const float scale = __builtin_bit_cast(float, largest) / of_format;
   return max(__builtin_bit_cast(u32, scale) & kMagnitude, kLeastScale);
+}
+constexpr u32 scale_for(u32 largest, Fp8 format) {
+  return scale_for(largest, format.widen<float>(format.largest));
 }
 
 struct Arguments {

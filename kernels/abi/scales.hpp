@@ -4,8 +4,10 @@
 
 namespace heddle::abi {
 
-/// A span is so much of k. Block scales change, and sums of FP8 move into true f32, once a span.
+/// A span is so much of k, unless packed weights have shorter groups. Block scales change, and sums
+/// of FP8 move into true f32, once a span.
 inline constexpr u32 kSpan = 128;
+inline constexpr u32 kLeastSpan = 32;
 
 /// How the scales of A or B vary. A line is a row of A, or a column of B.
 enum class Scaling : u8 {
@@ -20,28 +22,33 @@ constexpr bool by_span(Scaling scaling) { return scaling >= Scaling::lines; }
 struct Scalings {
   Scaling a = Scaling::none;
   Scaling b = Scaling::none;
+  u8 span = kSpan;
 
   [[nodiscard]] constexpr bool by_span() const { return abi::by_span(a) || abi::by_span(b); }
   [[nodiscard]] constexpr Scalings swapped_if(bool swap) const {
-    return swap ? Scalings{b, a} : *this;
+    return swap ? Scalings{b, a, span} : *this;
   }
   constexpr bool operator==(const Scalings&) const = default;
 };
 
-/// The scales of an operand, however they vary.
-struct ScaleTable {
-  Tensor values;   // A row for each group of lines, and a column for each span.
-  u32 line_shift;  // The logarithm of the lines in a group.
+/// What an operand has for each group of lines and of k: scales, or what packed weights keep beside
+/// their values.
+struct Table {
+  Tensor values;   // A row for each group of lines, and a column for each group of k.
   u32 first_line;  // Of a gate's second half, among those of B.
+  u16 line_shift;  // The logarithms of the groups' sizes.
+  u16 k_shift;
 
-  [[nodiscard]] constexpr const float* at(i64 batch, u32 line, u32 span) const {
-    return values.at<float>(batch, (first_line + line) >> line_shift, span);
+  template <class T = float>
+  [[nodiscard]] constexpr const T* at(i64 batch, u32 line, u32 k) const {
+    return values.at<T>(batch, (first_line + line) >> line_shift, k >> k_shift);
   }
 };
 
-struct ScaleTables {
-  ScaleTable a;
-  ScaleTable b[2];  // For each half.
+struct Tables {
+  Table a;
+  Table b[2];       // For each half.
+  Table packed[2];  // Zero points, or the places of sparse values.
 };
 
 }  // namespace heddle::abi

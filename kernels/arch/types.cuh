@@ -27,6 +27,7 @@ using e4m3 = f8<kE4m3>;
 using e5m2 = f8<kE5m2>;
 using e4m3_fnuz = f8<kE4m3Fnuz>;
 using e5m2_fnuz = f8<kE5m2Fnuz>;
+struct u4 {};  // It is only ever in a word of eight.
 using f32 = float;
 using f64 = double;
 using i8 = signed char;
@@ -36,6 +37,9 @@ template <class T, class U>
 inline constexpr bool kSame = false;
 template <class T>
 inline constexpr bool kSame<T, T> = true;
+
+template <class T>
+inline constexpr u32 kBitsOf = kSame<T, u4> ? 4 : 8 * sizeof(T);
 
 template <bool First, class T, class U>
 struct EitherOf {

@@ -27,7 +27,7 @@ Pack<Value, Run> fold_slices(const FoldArguments& arguments, u32 group, u32 row,
         auto term = static_cast<Value>(widen(terms.values[i]));
         if constexpr (Scaled) {  // A run along k lies in one span.
           const u32 line = arguments.from.column_stride == 1 ? row : row + i;
-          term *= *arguments.scales.at(group + member, line, (slice + done * slices) / kSpan);
+          term *= *arguments.scales.at(group + member, line, slice + done * slices);
         }
         results.values[i] = Way::join(results.values[i], term);
       }

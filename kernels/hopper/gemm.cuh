@@ -4,6 +4,7 @@
 //
 //   lookout       with signals, waits for a tile's chunks
 //   producer      loads its k steps into a ring of stages
+//   porter        with tables, copies their entries for those steps
 //   2 consumers   multiply the stages, combine a split k, run the epilogue and store
 //   herald        with signals, announces the chunks that are complete
 //
@@ -17,8 +18,8 @@
 #include "kernels/hopper/head_start.cuh"
 #include "kernels/hopper/loader.cuh"
 #include "kernels/hopper/meeting.cuh"
+#include "kernels/hopper/packed.cuh"
 #include "kernels/hopper/pipeline.cuh"
-#include "kernels/hopper/promoter.cuh"
 #include "kernels/hopper/relay.cuh"
 #include "kernels/hopper/step.cuh"
 #include "kernels/hopper/writer.cuh"
@@ -79,17 +80,25 @@ void produce(const Arguments& arguments, const Input& up_input, const Segments* 
   ring.drain();
 }
 
-/// Keeps one stage's wgmmas in flight while it issues the next stage's.
-template <Config C, class Mma, class Epilogue>
+/// Keeps one stage's wgmmas in flight while it issues the next stage's. With groups, many tiles are
+/// short, so it passes over the blocks of sums that lie past the tile's `rows`.
+template <Config C, class Mma, class Epilogue, u32 Blocks = Sums<C, Mma>::kBlocks>
 void main_loop(Sums<C, Mma>& sums, Ring<C>& ring, Baton<C>& baton, Writer<C, Epilogue>& writer,
-               Announcer<C>& announcer, u32 steps, u32 first_row) {
+               Announcer<C>& announcer, u32 steps, u32 first_row, u32 rows) {
+  if constexpr (C.skips_blocks() && Blocks > (C.ping_pong ? 1 : 0)) {
+    if (first_row + (Blocks - 1) * kMmaRows >= rows) {
+      main_loop<C, Mma, Epilogue, Blocks - 1>(sums, ring, baton, writer, announcer, steps,
+                                              first_row, rows);
+      return;
+    }
+  }
   Ring<C> previous = ring;
   sums.pin();
   baton.take();
 #pragma unroll 1
   for (u32 step = 0; step < steps; ++step, ring.advance()) {
     ring.wait();
-    multiply_stage(sums, {ring.a(), ring.b(), first_row});
+    multiply_stage<C, Mma, Blocks>(sums, {ring.a(), ring.b(), first_row});
     wait_for_mma<1>();
     if (step > 0) previous.release();
     previous = ring;
@@ -104,38 +113,44 @@ void main_loop(Sums<C, Mma>& sums, Ring<C>& ring, Baton<C>& baton, Writer<C, Epi
   announcer.catch_up();
 }
 
-/// The same for sums that are promoted. Each stage is done with before the next is issued.
+/// The same for steps that have work to do between their wgmmas. Each is done with its stage, and
+/// has released it, before the next begins.
 template <Config C, class Mma, class Epilogue>
-void promoting_loop(Sums<C, Mma>& sums, Promoter<C, Mma> promoter, Ring<C>& ring, Baton<C>& baton,
-                    Writer<C, Epilogue>& writer, Announcer<C>& announcer, u32 steps,
-                    u32 first_row) {
+void loop_by_hand(Sums<C, Mma>& sums, Ring<C>& ring, Baton<C>& baton, Writer<C, Epilogue>& writer,
+                  Announcer<C>& announcer, u32 steps, u32 first_row, u32 warp_row) {
+  if constexpr (!C.promotes) sums.pin();
   baton.take();
 #pragma unroll 1
   for (u32 step = 0; step < steps; ++step, ring.advance()) {
     ring.wait();
-    promoter.add_stage(sums, {ring.a(), ring.b(), first_row}, step, [&] { ring.release(); });
+    if constexpr (C.packing.form == Form::fragments) {
+      convert_stage(sums, ring, warp_row);
+    } else if constexpr (C.packing.form == Form::sparse) {
+      multiply_sparse_stage(sums, ring, first_row, warp_row);
+    } else {
+      promote_stage(sums, ring, first_row, warp_row);
+    }
     writer.store_deferred(step);
     announcer.pass(step);
   }
   baton.pass();
   writer.store_deferred_from(steps);
+  if constexpr (!C.promotes) sums.pin();
   announcer.catch_up();
 }
 
 /// The ring keeps a consumer behind the lookout's wait, but only from a tile's first step on.
 template <Config C, class Epilogue>
 void await_as_consumer(const Signals& signals, const Work& work) {
-  if (Epilogue::kInputs > 0 || C.scaling.by_span() ||
-      (C.signalling.announces && work.k.size == 0)) {
+  if (Epilogue::kInputs > 0 || (C.signalling.announces && work.k.size == 0)) {
     await_chunks_for_tma<C>(signals, work);
     sync_warp();
   }
 }
 
 template <Config C, class Mma, class Epilogue>
-void consume(const Arguments& arguments, const TensorMap* maps, const ScaleTables* scales,
-             const Segments* segments, const Signals* signals, const Epilogue& epilogue,
-             u32 consumer_warp) {
+void consume(const Arguments& arguments, const TensorMap* maps, const Segments* segments,
+             const Signals* signals, const Epilogue& epilogue, u32 consumer_warp) {
   constexpr u32 kConsumerRows = C.consumer_rows();
   const u32 consumer = consumer_warp / 4;
   const u32 first_row = C.ping_pong ? 0 : consumer * kConsumerRows;
@@ -162,11 +177,11 @@ void consume(const Arguments& arguments, const TensorMap* maps, const ScaleTable
     if constexpr (C.signalling.waits) await_as_consumer<C, Epilogue>(*signals, work);
     writer.expect(work);
     Sums<C, Mma> sums{};
-    if constexpr (C.promotes) {
-      promoting_loop(sums, {scales, work, warp_row}, ring, baton, writer, announcer,
-                     step_count<C>(work), first_row);
+    if constexpr (C.steps_by_hand()) {
+      loop_by_hand(sums, ring, baton, writer, announcer, step_count<C>(work), first_row, warp_row);
     } else {
-      main_loop(sums, ring, baton, writer, announcer, step_count<C>(work), first_row);
+      main_loop(sums, ring, baton, writer, announcer, step_count<C>(work), first_row,
+                work.rows.size);
     }
     if (C.sharing.in_cluster && !Meeting<C>::attend(sums, work.way, consumer_warp)) break;
     if (combiner.combine(sums, work)) {
@@ -228,16 +243,17 @@ void set_up(const Arguments& arguments, const TensorMap* maps, const Signals* si
 
 /// `up` is the second half of B, if there are two. `maps` are of the staged tensors that follow D.
 template <Config C, class Mma, class Epilogue>
-void gemm(const Arguments& arguments, const Input& up, const TensorMap* maps,
-          const ScaleTables* scales, const Segments* segments, const Signals* signals,
-          const Epilogue& epilogue) {
+void gemm(const Arguments& arguments, const Input& up, const TensorMap* maps, const Tables* tables,
+          const Segments* segments, const Signals* signals, const Epilogue& epilogue) {
   static_assert(C.shared_bytes() <= C.shared_limit());
   static_assert(!C.ping_pong || !C.sharing.serial, "one consumer must take all of a tile's parts");
   static_assert(C.stages >= 2, "a stage is released only once the next one is issued");
   static_assert(C.a.sharers == 1 || C.b.sharers == 1, "a multicast goes to all of a way's blocks");
+  static_assert(!C.packing.any() || C.swap == C.packing.of_b);
   static_assert(!C.defers_stores || C.may_defer(), "a tile is stored, then announced");
 
   constexpr bool kHasHerald = C.has_herald();
+  constexpr bool kHasPorter = C.has_tables();
   const u32 warp = warp_index();
   set_up<C, Epilogue>(arguments, maps, signals, warp);
   if constexpr (C.grouped()) wait_for_previous_kernel();  // Every role reads the segments.
@@ -249,10 +265,12 @@ void gemm(const Arguments& arguments, const Input& up, const TensorMap* maps,
       if (elect_one()) look_out<C>(block_scheduler<C>(arguments, segments, signals), *signals);
     } else if (warp == 2 && kHasHerald) {
       if (elect_one()) herald<C>(block_scheduler<C>(arguments, segments, signals), *signals);
+    } else if (warp == 3 && kHasPorter) {
+      carry_tables<C>(block_scheduler<C>(arguments, segments, signals), *tables, signals);
     }
   } else {
     grow_registers<C.consumer_registers()>();
-    consume<C, Mma>(arguments, maps, scales, segments, signals, epilogue, warp - 4);
+    consume<C, Mma>(arguments, maps, segments, signals, epilogue, warp - 4);
   }
 }
 

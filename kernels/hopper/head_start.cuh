@@ -26,7 +26,8 @@ inline u32 handover_point(Scheduler tiles, Range k, u32 depth) {
 template <Operand O>
 void prefetch_steps(const Input& input, u32 batch, Range extent, Range k, u32 thread) {
   constexpr u32 kDepth = O.depth();
-  constexpr u32 kLines = O.bytes() / kCacheLineBytes;
+  constexpr u32 kLines = O.k_major ? O.extent : O.bytes() / kCacheLineBytes;
+  constexpr u32 kLength = kCacheLineBytes / O.element_bytes;
   constexpr u32 kSteps = 8;  // At a time.
   constexpr u32 kAtOnce = kConsumers * kWarpGroupThreads / kSteps;
 #pragma unroll 1
@@ -35,11 +36,12 @@ void prefetch_steps(const Input& input, u32 batch, Range extent, Range k, u32 th
 #pragma unroll
     for (u32 done = 0; done < kLines; done += kAtOnce * O.sharers) {
       const u32 line = done + block_index() % O.sharers * kAtOnce + thread / kSteps;
-      const u32 i = O.k_major ? line : line / kDepth * kDepth;
+      const u32 i = O.k_major ? line : line / kDepth * kLength;
       const u32 along = first + (O.k_major ? 0 : line % kDepth);
       if (i >= extent.size || along >= k.size) continue;
       const Tensor tensor = O.k_major ? input.lines : input.lines.transposed();
-      prefetch_line(tensor.at<Bits<O.element_bytes>>(batch, extent.begin + i, k.begin + along));
+      prefetch_line(tensor.at<Bits<O.element_bytes>>(batch, extent.begin + i,
+                                                     (k.begin + along) / O.k_per_element));
     }
   }
 }

@@ -33,7 +33,7 @@ class Panel {
   /// Of a stage, from all the blocks that share it.
   [[nodiscard]] u32 bytes() const {
     if constexpr (!O.k_major) return slabs() * kSlabBytes;
-    return (kWholeBoxes ? round_up(extent_.size, kLines) : extent_.size) * kStageDepthBytes;
+    return (kWholeBoxes ? round_up(extent_.size, kLines) : extent_.size) * O.depth_bytes;
   }
 
   /// One thread issues this block's share of the boxes of the stage that starts at `k`.
@@ -44,9 +44,13 @@ class Panel {
       if (line >= extent_.size) return;
       const TensorMap& map =
           !kWholeBoxes && extent_.size - line < kLines ? input_.edge_map : input_.map;
-      copy(to, map, {k, extent_.begin + line, batch_}, full, first_sharer);
+#pragma unroll
+      for (u32 slab = 0; slab < kSlabs; ++slab) {
+        copy(to + slab * kSlabBytes, map,
+             {k / O.k_per_element + slab * kLength, extent_.begin + line, batch_}, full,
+             first_sharer);
+      }
     } else {
-      constexpr u32 kSlabs = O.bytes() / kSlabBytes;
       constexpr u32 kUnrolled = kSlabs <= 4 ? kSlabs : 1;  // The producer has few registers.
 #pragma unroll kUnrolled
       for (u32 slab = 0; slab < kSlabs; ++slab) {
@@ -62,6 +66,7 @@ class Panel {
   static constexpr u32 kLines = O.box().lines;
   static constexpr u32 kLineBytes = O.line_bytes();
   static constexpr u32 kSlabBytes = O.slab_bytes();
+  static constexpr u32 kSlabs = O.bytes() / kSlabBytes;
   static constexpr bool kWholeBoxes = O.grouping == Grouping::rows;
   static_assert(O.k_major || !kWholeBoxes, "a box would start off 16 bytes");
 

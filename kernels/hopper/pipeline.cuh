@@ -35,7 +35,7 @@ class Ring {
  public:
   static void init() {
     for (Ring ring; ring.phase_ == 0; ring.advance()) {
-      ring.full().init(1);
+      ring.full().init(kWriters);
       ring.empty().init(kReaderWarps * kClusterSize);
     }
   }
@@ -43,6 +43,8 @@ class Ring {
   [[nodiscard]] u32 a() const { return shared_base() + stage_ * kStageBytes; }
   [[nodiscard]] u32 b() const { return a() + kABytes; }
   [[nodiscard]] u32 up() const { return b() + kBBytes; }
+  /// From the start of shared memory.
+  [[nodiscard]] u32 excerpts() const { return kExcerptsOffset + stage_ * kExcerptBytes; }
   [[nodiscard]] Barrier full() const { return barrier<C>(kConsumers + 2 * stage_); }
 
   void advance() {
@@ -86,6 +88,9 @@ class Ring {
   static constexpr u32 kStageBytes = C.stage_bytes();
   static constexpr u32 kABytes = C.a.bytes();
   static constexpr u32 kBBytes = C.b.bytes();
+  static constexpr u32 kExcerptsOffset = C.excerpts_offset();
+  static constexpr u32 kExcerptBytes = C.excerpt_bytes();
+  static constexpr u32 kWriters = 1 + (C.has_tables() ? kWarpLanes : 0);  // The porter's lanes too.
   static constexpr u32 kClusterSize = C.tile().cluster_size();
   static constexpr u32 kReaderWarps = C.warps_per_tile();
 

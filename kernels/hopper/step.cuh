@@ -30,7 +30,7 @@ template <Config C>
 class StageOperands {
  public:
   static constexpr u32 kDepth = C.a.depth();
-  static constexpr u32 kMmaDepth = kMmaDepthBytes / C.a.element_bytes;
+  static constexpr u32 kMmaDepth = C.mma_depth();
 
   StageOperands(u32 a, u32 b, u32 first_row)
       : left_(descriptor<C.left()>((C.swap ? b : a) +
@@ -65,15 +65,17 @@ class StageOperands {
   MatrixDescriptor right_;
 };
 
-/// Issues `sums += left * right` over one stage.
-template <Config C, class Mma>
+/// Issues `sums += left * right` over one stage, for the first so many blocks of 64 rows.
+template <Config C, class Mma, u32 Blocks = Sums<C, Mma>::kBlocks>
 void multiply_stage(Sums<C, Mma>& sums, const StageOperands<C>& stage) {
   fence_mma();
 #pragma unroll
   for (u32 k = 0; k < stage.kDepth; k += stage.kMmaDepth) {
 #pragma unroll
-    for (u32 block = 0; block < C.halves * Sums<C, Mma>::kBlocks; ++block)
-      Mma::issue(sums.blocks[block], stage.left(block, k), stage.right(block, k));
+    for (u32 block = 0; block < C.halves * Sums<C, Mma>::kBlocks; ++block) {
+      if (block % Sums<C, Mma>::kBlocks < Blocks)
+        Mma::issue(sums.blocks[block], stage.left(block, k), stage.right(block, k));
+    }
   }
   commit_mma();
 }

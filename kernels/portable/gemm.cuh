@@ -107,10 +107,10 @@ struct OneTile {
   void next() { taken = true; }
 };
 
-/// Gives the products of each span of a tile's k to `add`.
+/// Gives the products of each span of a tile's k to `add`, with a k in that span.
 template <Config C, class Loop, class Tile>
 void multiply_spans(const Work& work, const Tile& tile, auto& loader, Ring<C>& stage, auto add) {
-  constexpr u32 kSpanSteps = kSpan / C.a.depth;
+  constexpr u32 kSpanSteps = C.scaling.span / C.a.depth;
   const u32 first = work.k.begin / C.a.depth;
   const u32 end = first + step_count<C>(work);
 #pragma unroll 1
@@ -119,7 +119,7 @@ void multiply_spans(const Work& work, const Tile& tile, auto& loader, Ring<C>& s
     const u32 steps = min((span + 1) * kSpanSteps, end) - step;
     typename Tile::Sums products{};
     Loop::multiply(products, tile, loader, stage, steps);
-    if (work.k.size > 0) add(products, span);
+    if (work.k.size > 0) add(products, step * C.a.depth);
     step += steps;
   }
 }
@@ -127,10 +127,10 @@ void multiply_spans(const Work& work, const Tile& tile, auto& loader, Ring<C>& s
 /// Fills the ring, multiplies each of the tiles and gives its sums to `finish`, and drains the
 /// ring.
 template <Config C, class In, class Loop, class Mma, class Tiles>
-void multiply_tiles(const Arguments& arguments, const ScaleTables* scales, Tiles tiles,
+void multiply_tiles(const Arguments& arguments, const Tables* tables, Tiles tiles,
                     const WarpTile<C, Mma>& tile, u32 warp, auto finish) {
   using Sums = typename WarpTile<C, Mma>::Sums;
-  Loader<C, In, Tiles> loader{arguments, tiles};
+  Loader<C, In, Tiles> loader{arguments, tables, tiles};
 #pragma unroll 1
   for (u32 i = 0; i < C.stages - 1; ++i) loader.load();
   wait_for_stage<C>();
@@ -140,8 +140,8 @@ void multiply_tiles(const Arguments& arguments, const ScaleTables* scales, Tiles
     const Work work = tiles.work();
     Sums sums{};
     if constexpr (C.scaling.by_span()) {
-      multiply_spans<C, Loop>(work, tile, loader, stage, [&](const Sums& products, u32 span) {
-        add_scaled<C, Mma>(sums, products, *scales, work, tile.corner(), span);
+      multiply_spans<C, Loop>(work, tile, loader, stage, [&](const Sums& products, u32 k) {
+        add_scaled<C, Mma>(sums, products, *tables, work, tile.corner(), k);
       });
     } else {
       Loop::multiply(sums, tile, loader, stage, step_count<C>(work));
@@ -153,7 +153,7 @@ void multiply_tiles(const Arguments& arguments, const ScaleTables* scales, Tiles
 }
 
 template <Config C, class In, class Mma, template <Config, class> class Scheme, class Epilogue>
-void gemm(const Arguments& arguments, const ScaleTables* scales, const Segments* segments,
+void gemm(const Arguments& arguments, const Tables* tables, const Segments* segments,
           const Signals* signals, const Epilogue& epilogue) {
   static_assert(C.instruction == Mma::kShape && C.instruction.lanes == kWarpLanes && C.stages >= 2);
   using Tile = WarpTile<C, Mma>;
@@ -178,7 +178,7 @@ void gemm(const Arguments& arguments, const ScaleTables* scales, const Segments*
   wait_for_previous_kernel();
   if (arguments.schedule.lets_next_start) let_next_kernel_start();
   if constexpr (!C.signalling.waits) {
-    multiply_tiles<C, In, Loop>(arguments, scales, tiles, tile, warp, finish);
+    multiply_tiles<C, In, Loop>(arguments, tables, tiles, tile, warp, finish);
   } else {
     // The warps that load also multiply, so loading ahead would hold a tile up for the next's
     // chunk.
@@ -186,7 +186,7 @@ void gemm(const Arguments& arguments, const ScaleTables* scales, const Segments*
       sync_block();  // Every warp has left the ring, before it is filled again.
       await_chunks<C.signalling>(*signals, tiles.work());
       sync_warp();
-      multiply_tiles<C, In, Loop>(arguments, scales, OneTile{tiles.work()}, tile, warp, finish);
+      multiply_tiles<C, In, Loop>(arguments, tables, OneTile{tiles.work()}, tile, warp, finish);
     }
   }
 }

@@ -2,21 +2,10 @@
 
 // The main loop's first seam: how the stages of a tile get into shared memory.
 
-#include "kernels/abi/portable.hpp"
-#include "kernels/common/arithmetic.cuh"
-#include "kernels/common/scheduler.cuh"
-#include "kernels/common/straddle.cuh"
+#include "kernels/portable/copier.cuh"
+#include "kernels/portable/unpacker.cuh"
 
 namespace heddle::kernel::portable {
-
-using namespace abi::portable;
-
-/// The address of the sum of two places in a stage, from their offsets. Only the bits that the
-/// swizzle changes can meet, so the rest of a constant `second` folds into the instruction.
-inline Shared join(u32 stage, u32 first, u32 second) {
-  constexpr u32 kSwizzled = 0x70;
-  return {stage + (first ^ (second & kSwizzled)), second & ~kSwizzled};
-}
 
 /// The types of A and B in global memory. What the instruction cannot take becomes a `Wide`, which
 /// holds every value of 8 bits exactly.
@@ -25,138 +14,6 @@ struct Inputs {
   using A = StoredA;
   using B = StoredB;
   using Wide = WideType;
-};
-
-/// Copies one thread's pieces of an operand, a stage after another. What lies outside the matrix
-/// becomes zeros. Pieces that pass through registers are fetched a whole stage ahead.
-template <Operand O, Transfer How, u32 Threads, class Stored, class Wide>
-class Copier {
- public:
-  Copier(const Tensor& tensor, const void* end)
-      : tensor_(tensor),
-        end_(end),
-        i_stride_(O.contiguous && !O.k_major ? kBytes : tensor.row_stride * kBytes),
-        k_stride_(O.contiguous && O.k_major ? kBytes : tensor.column_stride * kBytes),
-        to_(offset(place(thread_index()))) {}
-
-  /// Goes on with the first stage of another tile.
-  void aim(u32 batch, Range extent, Range k) {
-    const Place first = place(thread_index());
-    from_ = static_cast<const u8*>(tensor_.data) + batch * tensor_.batch_stride * kBytes +
-            (extent.begin + first.i) * i_stride_ + (k.begin + first.k) * k_stride_;
-    i_left_ = static_cast<int>(extent.size - first.i);
-    k_left_ = static_cast<int>(k.size - first.k);
-  }
-
-  void fill_registers() {
-#pragma unroll
-    for (u32 piece = 0; piece < kPieces; ++piece) fetch(piece);
-    advance();
-  }
-
-  /// Copies one of `parts` parts of a stage. They must come in order.
-  void copy(u32 stage, u32 part, u32 parts) {
-#pragma unroll
-    for (u32 piece = 0; piece < kPieces; ++piece) {
-      if (piece * parts / kPieces != part) continue;
-      if constexpr (How == Transfer::async) {
-        start_copy<O.piece_bytes>(join(stage, to_, offset(step(piece))), source(piece),
-                                  inside(piece));
-      } else {
-        store(piece, stage);
-        fetch(piece);
-      }
-    }
-    if (part == parts - 1) advance();
-  }
-
- private:
-  static constexpr i64 kBytes = O.stored_bytes;
-  static constexpr u32 kElements = O.piece_bytes / O.stored_bytes;
-  static constexpr u32 kPieces = O.pieces() / Threads;
-  using Element = Bits<O.stored_bytes>;
-  using Piece = Bits<O.piece_bytes>;
-
-  static constexpr Place place(u32 piece) {
-    constexpr Operand kOperand = O;
-    return kOperand.place_of(piece);
-  }
-  static constexpr u32 offset(Place at) {
-    constexpr Operand kOperand = O;
-    return kOperand.offset(at);
-  }
-  /// So many elements further along a line of global memory.
-  static constexpr Place along(Place at, u32 count) {
-    return O.k_major ? Place{at.i, at.k + count} : Place{at.i + count, at.k};
-  }
-  /// From a thread's first piece to another of its own.
-  static constexpr Place step(u32 piece) { return place(piece * Threads); }
-
-  [[nodiscard]] const u8* source(u32 piece) const {
-    return from_ + step(piece).i * i_stride_ + step(piece).k * k_stride_;
-  }
-
-  /// Unless they are ragged, the planner lets no piece straddle the matrix's edge.
-  [[nodiscard]] bool inside(u32 piece) const {
-    return static_cast<int>(step(piece).i) < i_left_ && static_cast<int>(step(piece).k) < k_left_;
-  }
-
-  void fetch(u32 piece) {
-    if constexpr (O.ragged) {
-      const u32 along = O.k_major ? step(piece).k : step(piece).i;
-      const int left =
-          inside(piece) ? (O.k_major ? k_left_ : i_left_) - static_cast<int>(along) : 0;
-      held_[piece].load(reinterpret_cast<const Element*>(source(piece)), left, end_);
-    } else {
-      Piece fetched{};
-      if (inside(piece)) fetched = *reinterpret_cast<const Piece*>(source(piece));
-      held_[piece] = fetched;
-    }
-  }
-
-  static Piece bytes_of(const Piece& held) { return held; }
-  /// What follows a line's end matters only along k. Elsewhere it goes into sums outside D.
-  static Piece bytes_of(const Straddle& held) { return held.bytes<O.k_major>(); }
-
-  void store(u32 piece, u32 stage) const {
-    const Place at = step(piece);
-    if constexpr (O.widens()) {
-      store_wide(bit_cast<Pack<Stored, kElements>>(bytes_of(held_[piece])), at, stage);
-    } else if constexpr (O.transposes()) {
-      const auto elements = bit_cast<Pack<Element, kElements>>(bytes_of(held_[piece]));
-#pragma unroll
-      for (u32 j = 0; j < kElements; ++j)
-        join(stage, to_, offset(along(at, j))).template as<Element>() = elements.values[j];
-    } else {
-      join(stage, to_, offset(at)).template as<Piece>() = bytes_of(held_[piece]);
-    }
-  }
-
-  void store_wide(const Pack<Stored, kElements>& elements, Place at, u32 stage) const {
-    constexpr u32 kRun = O.transposes() ? 1 : min(kElements, 8U);
-#pragma unroll
-    for (u32 j = 0; j < kElements; j += kRun) {
-      Pack<f32, kRun> run;
-#pragma unroll
-      for (u32 i = 0; i < kRun; ++i) run.values[i] = convert<f32>(elements.values[j + i]);
-      join(stage, to_, offset(along(at, j))).template as<Bits<2 * kRun>>() = narrow<Wide>(run);
-    }
-  }
-
-  void advance() {
-    from_ += O.depth * k_stride_;
-    k_left_ -= static_cast<int>(O.depth);
-  }
-
-  const Tensor& tensor_;
-  const void* end_;
-  i64 i_stride_;  // In bytes.
-  i64 k_stride_;
-  u32 to_;
-  const u8* from_;
-  int i_left_;  // From the thread's first piece to the edge.
-  int k_left_;
-  Either<O.ragged, Straddle, Piece> held_[How == Transfer::registers ? kPieces : 1];
 };
 
 /// A position in the ring of stages.
@@ -186,11 +43,11 @@ u32 step_count(const Work& work) {
 template <Config C, class In, class Tiles>
 class Loader {
  public:
-  Loader(const Arguments& arguments, const Tiles& tiles)
+  Loader(const Arguments& arguments, const Tables* tables, const Tiles& tiles)
       : tiles_(tiles),
-        a_(arguments.a, arguments.a_end),
-        b_(arguments.b, arguments.b_end),
-        up_(arguments.up, arguments.up_end) {
+        a_({arguments.a, arguments.a_end, table(tables, 0)}),
+        b_({arguments.b, arguments.b_end, table(tables, 0)}),
+        up_({arguments.up, arguments.up_end, table(tables, 1)}) {
     aim();
     if constexpr (C.transfer == Transfer::registers) {
       a_.fill_registers();
@@ -218,6 +75,14 @@ class Loader {
   }
 
  private:
+  template <Operand O, class Stored>
+  using Mover = Either<O.packed_depth != 0, Unpacker<C, O, Stored, typename In::Wide>,
+                       Copier<O, C.transfer, C.threads(), Stored, typename In::Wide>>;
+
+  static const Table* table(const Tables* tables, u32 half) {
+    return C.packing.has_table() ? &tables->packed[half] : nullptr;
+  }
+
   void aim() {
     Work work{};
     if (!tiles_.done()) {
@@ -232,9 +97,9 @@ class Loader {
 
   Tiles tiles_;
   Ring<C> ring_;
-  Copier<C.a, C.transfer, C.threads(), typename In::A, typename In::Wide> a_;
-  Copier<C.b, C.transfer, C.threads(), typename In::B, typename In::Wide> b_;
-  Copier<C.b, C.transfer, C.threads(), typename In::B, typename In::Wide> up_;
+  Mover<C.a, typename In::A> a_;
+  Mover<C.b, typename In::B> b_;
+  Mover<C.b, typename In::B> up_;
   u32 steps_left_;
 };
 

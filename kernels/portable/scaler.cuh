@@ -9,17 +9,17 @@ namespace heddle::kernel::portable {
 
 /// Of a row of A, or a column of one half of B, in the tile. It reads nothing outside the work.
 template <Config C, bool OfB>
-float scale_of(const ScaleTables& tables, const Work& work, u32 half, u32 line, u32 span) {
+float scale_of(const Tables& tables, const Work& work, u32 half, u32 line, u32 k) {
   if constexpr (!by_span(OfB ? C.scaling.b : C.scaling.a)) return 1;
   const Range lines = OfB ? work.columns : work.rows;
-  const ScaleTable& table = OfB ? tables.b[half] : tables.a;
-  return line < lines.size ? *table.at(work.batch, lines.begin + line, span) : 0;
+  const Table& table = OfB ? tables.b[half] : tables.a;
+  return line < lines.size ? *table.at(work.batch, lines.begin + line, k) : 0;
 }
 
 /// `corner` is where the warp's part starts in the tile.
 template <Config C, class Mma, class Sums>
-void add_scaled(Sums& sums, const Sums& products, const ScaleTables& tables, const Work& work,
-                Cell corner, u32 span) {
+void add_scaled(Sums& sums, const Sums& products, const Tables& tables, const Work& work,
+                Cell corner, u32 k) {
   using Tile = WarpTile<C, Mma>;
   const Cell own = Mma::cell_of(lane_index(), 0);
 #pragma unroll
@@ -31,8 +31,8 @@ void add_scaled(Sums& sums, const Sums& products, const ScaleTables& tables, con
     for (u32 i = 0; i < Tile::kPerBlock; ++i) {
       const u32 row = corner.row + own.row + (top + Mma::cell_of(0, i).row);
       const u32 column = corner.column + own.column + (left + Mma::cell_of(0, i).column);
-      const float factor = scale_of<C, C.swap>(tables, work, half, row, span) *
-                           scale_of<C, !C.swap>(tables, work, half, column, span);
+      const float factor = scale_of<C, C.swap>(tables, work, half, row, k) *
+                           scale_of<C, !C.swap>(tables, work, half, column, k);
       float& sum = sums.blocks[block][i];
       sum = Lane<f32>::fused(products.blocks[block][i], factor, sum);
     }

@@ -21,8 +21,14 @@ std::pair<const char*, const char*> names_of(abi::portable::Instruction instruct
 
 std::string scaling_code(abi::Scalings scaling) {
   constexpr std::array kNames{"none", "whole_k", "lines", "blocks"};
-  return fmt::format("{{Scaling::{}, Scaling::{}}}", kNames.at(static_cast<std::size_t>(scaling.a)),
-                     kNames.at(static_cast<std::size_t>(scaling.b)));
+  return fmt::format("{{Scaling::{}, Scaling::{}, {}}}",
+                     kNames.at(static_cast<std::size_t>(scaling.a)),
+                     kNames.at(static_cast<std::size_t>(scaling.b)), scaling.span);
+}
+
+std::string packing_code(abi::Packing packing) {
+  return fmt::format("{{Form::{}, {}, {}}}", name_of(packing.form), packing.of_b,
+                     packing.zero_points);
 }
 
 std::string signalling_code(abi::Signalling signalling) {
@@ -35,7 +41,7 @@ OptionalParameters::OptionalParameters(const Problem& problem, abi::Signalling s
     if (used) members += fmt::format("  {} {};\n", type, name);
     pointers += used ? fmt::format("&all.{}, ", name) : "nullptr, ";
   };
-  add(problem.scaling.by_span(), "ScaleTables", "scales");
+  add(problem.has_tables(), "Tables", "tables");
   add(problem.groups != 0, "Segments", "segments");
   add(signalling.any(), "Signals", "signals");
 }
@@ -68,6 +74,21 @@ extern "C" __global__ void __launch_bounds__(kThreads, 2) heddle_quantize(const 
 )";
   return {"heddle_quantize",
           fmt::format(kQuantize, name(from), name(to), joins_rows, joins_columns)};
+}
+
+KernelSource pack_source(const PackJob& job) {
+  constexpr std::string_view kPack = R"(#include "kernels/common/pack.cuh"
+
+namespace heddle::kernel::pack {{
+
+extern "C" __global__ void __launch_bounds__(kThreads) heddle_pack(const Arguments<{}> arguments) {{
+  pack(arguments);
+}}
+
+}}  // namespace heddle::kernel::pack
+)";
+  return {"heddle_pack",
+          fmt::format(kPack, std::array{"Values", "Numbers", "Nibbles"}.at(job.index()))};
 }
 
 KernelSource segments_source() {

@@ -21,7 +21,7 @@ using Mma = {instruction}<{input}, {sum}>;
 constexpr Config kConfig{{
     Mma::kShape, {a}, {b}, Transfer::{transfer},
     {warps_m}, {warps_n}, {stages}, {store_run}, {ping_pong}, {swap}, {sharing}, {halves},
-    {signalling}, {scaling}, {grouping}}};
+    {signalling}, {scaling}, {grouping}, {packing}, {stays_sparse}}};
 
 {epilogue}
 struct Parameters {{
@@ -37,9 +37,10 @@ extern "C" __global__ void __launch_bounds__({threads}, 1) {entry}(const Paramet
 )";
 
 std::string code(const Operand& operand) {
-  return fmt::format("{{{}, {}, {}, {}, {}, {}, {}, {}, {}}}", operand.extent, operand.depth,
+  return fmt::format("{{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}}}", operand.extent, operand.depth,
                      operand.element_bytes, operand.k_major, operand.stage_k_major,
-                     operand.contiguous, operand.piece_bytes, operand.ragged, operand.stored_bytes);
+                     operand.contiguous, operand.piece_bytes, operand.ragged, operand.stored_bytes,
+                     operand.packed_depth);
 }
 
 /// What the instruction takes.
@@ -58,23 +59,25 @@ KernelSource gemm_source(const abi::portable::Config& config, const Problem& pro
                   config.b.extent, config.a.depth, config.ping_pong ? "pingpong" : "cooperative");
   const OptionalParameters optional{problem, config.signalling};
   const auto [header, instruction] = names_of(config.instruction);
-  return {
-      entry,
-      fmt::format(fmt::runtime(kKernel), "header"_a = header, "instruction"_a = instruction,
-                  "input"_a = input_of(config, problem), "sum"_a = name(problem.sum_type()),
-                  "a_type"_a = name(problem.a.type), "b_type"_a = name(problem.b.type),
-                  "wide"_a = name(wide_type(problem)), "scaling"_a = scaling_code(config.scaling),
-                  "grouping"_a = grouping_code(config.grouping), "a"_a = code(config.a),
-                  "b"_a = code(config.b), "warps_m"_a = config.warps_m,
-                  "warps_n"_a = config.warps_n, "stages"_a = config.stages,
-                  "store_run"_a = config.store_run, "ping_pong"_a = config.ping_pong,
-                  "transfer"_a = config.transfer == Transfer::async ? "async" : "registers",
-                  "scheme"_a = config.ping_pong ? "PingPong" : "Cooperative",
-                  "sharing"_a = sharing_code(config.sharing), "swap"_a = config.swap,
-                  "epilogue"_a = epilogue_code(problem), "threads"_a = config.threads(),
-                  "halves"_a = config.halves, "signalling"_a = signalling_code(config.signalling),
-                  "optional_members"_a = optional.members,
-                  "optional_pointers"_a = optional.pointers, "entry"_a = entry)};
+  return {entry,
+          fmt::format(
+              fmt::runtime(kKernel), "header"_a = header,
+              "instruction"_a = config.stays_sparse ? "SparseMfma" : instruction,
+              "packing"_a = packing_code(config.packing), "stays_sparse"_a = config.stays_sparse,
+              "input"_a = input_of(config, problem), "sum"_a = name(problem.sum_type()),
+              "a_type"_a = name(problem.a.type), "b_type"_a = name(problem.b.type),
+              "wide"_a = name(wide_type(problem)), "scaling"_a = scaling_code(config.scaling),
+              "grouping"_a = grouping_code(config.grouping), "a"_a = code(config.a),
+              "b"_a = code(config.b), "warps_m"_a = config.warps_m, "warps_n"_a = config.warps_n,
+              "stages"_a = config.stages, "store_run"_a = config.store_run,
+              "ping_pong"_a = config.ping_pong,
+              "transfer"_a = config.transfer == Transfer::async ? "async" : "registers",
+              "scheme"_a = config.ping_pong ? "PingPong" : "Cooperative",
+              "sharing"_a = sharing_code(config.sharing), "swap"_a = config.swap,
+              "epilogue"_a = epilogue_code(problem), "threads"_a = config.threads(),
+              "halves"_a = config.halves, "signalling"_a = signalling_code(config.signalling),
+              "optional_members"_a = optional.members, "optional_pointers"_a = optional.pointers,
+              "entry"_a = entry)};
 }
 
 }  // namespace heddle::detail

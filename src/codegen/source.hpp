@@ -7,6 +7,7 @@
 #include <string>
 
 #include "core/embedded.hpp"
+#include "core/packed.hpp"
 #include "core/problem.hpp"
 #include "core/reductions.hpp"
 #include "kernels/abi/hopper.hpp"
@@ -31,6 +32,7 @@ std::string grouping_code(abi::Grouping grouping);
 std::pair<const char*, const char*> names_of(abi::portable::Instruction instruction);
 
 std::string scaling_code(abi::Scalings scaling);
+std::string packing_code(abi::Packing packing);
 std::string signalling_code(abi::Signalling signalling);
 
 /// The parameters that a GEMM kernel has only if it has a use for them.
@@ -47,6 +49,7 @@ KernelSource quantize_source(Type from, Type to, bool joins_rows, bool joins_col
 KernelSource interaction_source(const abi::interaction::Config& config, Type type);
 KernelSource repack_source(const abi::RepackConfig& config);
 KernelSource fold_source(const Fold& fold);
+KernelSource pack_source(const PackJob& job);
 KernelSource segments_source();
 KernelSource settle_source();
 KernelSource flag_helper_source();

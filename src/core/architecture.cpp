@@ -16,8 +16,8 @@ constexpr std::array kArchitectures{
     Architecture{"sm_100", Maker::nvidia, 227 << 10},
     Architecture{"sm_103", Maker::nvidia, 227 << 10},
     Architecture{"gfx90a", Maker::amd, 64 << 10, 0, 6},
-    Architecture{"gfx942", Maker::amd, 64 << 10, 38, 6, MfmaFp8::fnuz},
-    Architecture{"gfx950", Maker::amd, 160 << 10, 32, 7, MfmaFp8::ocp},
+    Architecture{"gfx942", Maker::amd, 64 << 10, 38, 6, MfmaFp8::fnuz, true},
+    Architecture{"gfx950", Maker::amd, 160 << 10, 32, 7, MfmaFp8::ocp, true},
 };
 
 /// Every NVIDIA GPU from sm_80 on has this much.

@@ -19,6 +19,7 @@ struct Architecture {
   int processors_per_die = 0;  // 0 where all share one L2.
   int least_hip = 0;           // The first major version whose compiler knows it.
   MfmaFp8 fp8 = MfmaFp8::none;
+  bool sparse_mfma = false;
 
   [[nodiscard]] bool is_hopper() const { return name == "sm_90a"; }
   [[nodiscard]] int dies(int processors) const;

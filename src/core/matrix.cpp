@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/access.hpp"
 #include "core/error.hpp"
 #include "core/types.hpp"
 
@@ -42,6 +43,17 @@ std::int64_t leading_dimension(std::optional<std::int64_t> given, std::int64_t l
 }
 
 Matrix describe(const ConstView& view, std::string_view what) {
+  const Matrix matrix = describe_any(view, what);
+  if (bits(matrix.type) == 4) {
+    fail(ErrorCode::unsupported, "{} is {}, which only pack_weights takes", what,
+         name(matrix.type));
+  }
+  return matrix;
+}
+
+Matrix describe_any(const ConstView& view, std::string_view what) {
+  if (Access::state(view) != nullptr)
+    refuse("{} is packed weights, which only A and B may be", what);
   const Shape shape = view.shape();
   const Strides strides = view.strides();
   if (static_cast<std::size_t>(view.type()) >= kTypes.size()) {
@@ -89,7 +101,7 @@ Span span_of(const Matrix& matrix) {
         (batch - 1) * matrix.strides.batch}) {
     (last < 0 ? span.begin : span.end) += last;
   }
-  return {bytes_of(matrix.type, span.begin), bytes_of(matrix.type, span.end)};
+  return {-bytes_of(matrix.type, -span.begin), bytes_of(matrix.type, span.end)};
 }
 
 }  // namespace heddle::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <cstdlib>
 #include <string_view>
@@ -47,6 +48,13 @@ struct Matrix {
 /// Refuses a view with an unknown type, sizes past the limits, an address that its type does not
 /// allow, or a span that cannot fit in memory. Errors start with `what`.
 Matrix describe(const ConstView& view, std::string_view what);
+/// The same, but it takes types of 4 bits too.
+Matrix describe_any(const ConstView& view, std::string_view what);
+
+/// The data may be null, and so takes no arithmetic as a pointer.
+inline const void* advanced(const void* data, std::int64_t bytes) {
+  return std::bit_cast<const void*>(std::bit_cast<std::intptr_t>(data) + bytes);
+}
 
 /// The widest power of two, up to 16 bytes, that every row of a matrix starts and ends on.
 abi::u32 whole_piece_bytes(const Matrix& lines);

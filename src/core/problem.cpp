@@ -48,6 +48,7 @@ Problem transposed(const Problem& problem) {
   flipped.d = problem.d.transposed();
   flipped.epilogue = transposed(problem.epilogue);
   flipped.scaling = problem.scaling.swapped_if(true);
+  flipped.packing.of_b = problem.packing.any() && !problem.packing.of_b;
   for (Matrix& matrix : flipped.inputs) matrix = matrix.transposed();
   for (Matrix& matrix : flipped.outputs) matrix = matrix.transposed();
   return flipped;
@@ -63,6 +64,10 @@ std::size_t hash(const Request& request) {
 
 std::string_view name_of(abi::Grouping grouping) {
   return std::array{"none", "rows", "k"}.at(static_cast<std::size_t>(grouping));
+}
+
+std::string_view name_of(abi::Form form) {
+  return std::array{"plain", "strips", "fragments", "sparse"}.at(static_cast<std::size_t>(form));
 }
 
 std::string inputs_name(const Problem& problem) {
@@ -93,6 +98,12 @@ std::string tuning_key(const Request& request) {
                        static_cast<int>(problem.scaling.b));
   }
   if (problem.fast_accumulation) key += " fast_accumulation";
+  if (const auto [packed, of_b, zero_points] = problem.packing; problem.packing.any()) {
+    key += fmt::format(" packed={}/{}{}", of_b ? 'b' : 'a', name_of(packed),
+                       zero_points ? "/zero_points" : "");
+  }
+  if (problem.scaling.span != abi::kSpan) key += fmt::format(" span={}", problem.scaling.span);
+  if (problem.promised_sparse) key += *problem.promised_sparse ? " sparse=b" : " sparse=a";
   key += groups_text(problem);
   if (epilogue.is_linear()) return key;
   key += " epilogue=" + text(epilogue);

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "core/knobs.hpp"
@@ -11,7 +12,7 @@
 #include "core/signals.hpp"
 #include "core/types.hpp"
 #include "kernels/abi/groups.hpp"
-#include "kernels/abi/scales.hpp"
+#include "kernels/abi/packing.hpp"
 
 namespace heddle::detail {
 
@@ -27,6 +28,8 @@ struct Problem {
   bool fast_accumulation = false;  // Only where it could make a difference.
   abi::Grouping grouping = abi::Grouping::none;
   std::int32_t groups = 0;  // Groups of rows share one D, so they are not its batch.
+  abi::Packing packing{};  // Such an operand's strides are those of a plain one with every element.
+  std::optional<bool> promised_sparse{};  // Whether it is B, if the caller promises that of one.
 
   [[nodiscard]] std::int64_t m() const { return d.shape.rows; }
   [[nodiscard]] std::int64_t n() const { return d.shape.columns; }
@@ -43,6 +46,7 @@ struct Problem {
     const std::int64_t pieces = grouping == abi::Grouping::rows ? std::int64_t{groups} + 1 : 1;
     return abi::min(m(), (m() + pieces * (rows - 1)) / rows);
   }
+  [[nodiscard]] bool has_tables() const { return scaling.by_span() || packing.has_table(); }
   [[nodiscard]] Type sum_type() const { return sum_of(a.type, b.type); }
   [[nodiscard]] bool is_fp8() const { return info(a.type).is_fp8() && info(b.type).is_fp8(); }
   /// What the epilogue computes in: f32, f64 or i32.
@@ -63,7 +67,7 @@ struct Arguments {
   std::array<const void*, kMaxInputs> inputs{};
   std::array<void*, kMaxTensors> outputs{};
   std::array<double, kMaxScalars> scalars{};
-  abi::ScaleTables scales{};
+  abi::Tables tables{};
   abi::GroupEnds ends{};
   bool multiplies = true;  // If not, the products are zeros, and must not read A or B.
   abi::Flags wait{};
@@ -90,6 +94,7 @@ struct Request {
 std::size_t hash(const Request& request);
 
 std::string_view name_of(abi::Grouping grouping);
+std::string_view name_of(abi::Form form);
 
 /// "bf16", or "bf16_by_e4m3".
 std::string inputs_name(const Problem& problem);

@@ -30,8 +30,8 @@ struct Fold {
   [[nodiscard]] abi::u32 run() const;
   [[nodiscard]] const void* from(const Arguments& arguments, const std::byte* scratch) const;
   [[nodiscard]] bool is_scaled() const { return scales && !source_offset; }
-  [[nodiscard]] const abi::ScaleTable& table(const Arguments& arguments) const {
-    return sink == Sink::sums_of_a ? arguments.scales.a : arguments.scales.b[0];
+  [[nodiscard]] const abi::Table& table(const Arguments& arguments) const {
+    return sink == Sink::sums_of_a ? arguments.tables.a : arguments.tables.b[0];
   }
   [[nodiscard]] void* to(const Arguments& arguments, std::byte* scratch) const;
 };

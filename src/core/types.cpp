@@ -19,7 +19,8 @@ const TypeInfo& info(Type type) {
 }
 
 bool go_together(Type a, Type b) {
-  return a == b || (std::min(bits(a), bits(b)) == 8 && std::max(bits(a), bits(b)) <= 16);
+  const int most = std::max(bits(a), bits(b));
+  return most >= 8 && (a == b || (std::min(bits(a), bits(b)) <= 8 && most <= 16));
 }
 
 bool gives(Type a, Type b, Type output) {

@@ -38,21 +38,24 @@ inline constexpr std::array kTypes{
     TypeInfo{Type::e5m2, "e5m2", 8, 3, Type::f32, true, true, abi::kE5m2},
     TypeInfo{Type::e4m3_fnuz, "e4m3_fnuz", 8, 4, Type::f32, true, true, abi::kE4m3Fnuz},
     TypeInfo{Type::e5m2_fnuz, "e5m2_fnuz", 8, 3, Type::f32, true, true, abi::kE5m2Fnuz},
+    TypeInfo{Type::i4, "i4", 4, 0, Type::f32, false, false},
+    TypeInfo{Type::u4, "u4", 4, 0, Type::f32, false, false},
 };
 
 /// Refuses a value that is none of the enumerators.
 const TypeInfo& info(Type type);
 
-/// The bytes that `count` elements take.
+/// The bytes that `count` elements take. For 4 bits, it rounds up.
 inline std::int64_t bytes_of(Type type, std::int64_t count = 1) {
-  return count * (info(type).bits / 8);
+  const int bits = info(type).bits;
+  return bits == 4 ? (count + 1) >> 1 : count * (bits / 8);
 }
 
 /// What a result of this input type is by default.
 inline Type stored_as(Type input) { return info(input).output ? input : info(input).sum; }
 
-/// Whether one can be A's type, and the other B's. If they differ, one has 8 bits, and neither more
-/// than 16.
+/// Whether one can be A's type, and the other B's. If they differ, one has 4 or 8 bits, and the
+/// other 8 or 16.
 bool go_together(Type a, Type b);
 
 /// What the products of two such types are added in.

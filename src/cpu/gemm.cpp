@@ -51,7 +51,7 @@ struct Prepared {
   void execute(Arguments arguments, std::byte* scratch) const {
     if (choice.swap) {
       std::swap(arguments.a, arguments.b);
-      std::swap(arguments.scales.a, arguments.scales.b[0]);
+      std::swap(arguments.tables.a, arguments.tables.b[0]);
     }
     std::byte* const partial_results = scratch + choice.reductions_offset();
     Job job{choice.problem, reductions.redirected(arguments, partial_results),

@@ -233,6 +233,11 @@ void check_pins(const Request& request) {
   require(pins.stages <= kPacked, "the CPU has stages=1, which reads in place, and 2, which packs");
   require(pins.stages != kDirect || !request.problem.scaling.by_span(),
           "stages=1 takes no block scales");
+  if (const abi::Packing packing = request.problem.packing; packing.any()) {
+    require(pins.stages != kDirect, "stages=1 takes no packed weights");
+    require(pins.swap != (packing.of_b ? Answer::yes : Answer::no),
+            "packed weights are swapped if they are A, and only then");
+  }
   require(
       pins.stages != kDirect || request.batch_invariant == 0,
       "stages=1 sums in an order that depends on m and the layout, so it is not batch_invariant");
@@ -266,6 +271,7 @@ std::vector<Choice> outlines(const Request& request, const Isa& isa, int threads
                   signals};
   };
 
+  if (problem.packing.any()) return {outline(!problem.packing.of_b)};
   std::vector<Choice> found;
   // Packed sums have one order, whatever the tile and the swap, so they are batch-invariant.
   if (pins.stages != kPacked && request.batch_invariant == 0 && !problem.scaling.by_span()) {

@@ -71,11 +71,11 @@ struct Job {
     return half == 1 && !swapped ? arguments.up : arguments.b;
   }
 
-  [[nodiscard]] const abi::ScaleTable& a_scales(int half) const {
-    return half == 1 && swapped ? arguments.scales.b[1] : arguments.scales.a;
+  [[nodiscard]] const abi::Table& a_scales(int half) const {
+    return half == 1 && swapped ? arguments.tables.b[1] : arguments.tables.a;
   }
-  [[nodiscard]] const abi::ScaleTable& b_scales(int half) const {
-    return arguments.scales.b[swapped ? 0 : half];
+  [[nodiscard]] const abi::Table& b_scales(int half) const {
+    return arguments.tables.b[swapped ? 0 : half];
   }
 
   /// Where a part of k starts, and the one before it ends. A part may be empty.

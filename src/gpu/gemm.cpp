@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/types.hpp"
+#include "gpu/compressing.hpp"
 #include "gpu/folding.hpp"
 #include "gpu/parameters.hpp"
 #include "gpu/queue.hpp"
@@ -120,7 +121,7 @@ class GpuGemm : public Executable {
     Parameters parameters;
     parameters.add(kernel);
     add_more(parameters);
-    if (problem_.scaling.by_span()) parameters.add(arguments.scales);
+    if (problem_.has_tables()) parameters.add(arguments.tables);
     const Lease table = segmenter_ ? segmenter_->run(arguments.ends, queue) : Lease{};
     if (segmenter_) parameters.add(segmenter_->segments_in(table));
     if (arguments.signals != nullptr) parameters.add(*arguments.signals);
@@ -236,13 +237,21 @@ class GpuProvider final : public GemmProvider {
   explicit GpuProvider(Gpu& gpu) : gpu_(gpu) {}
 
   std::vector<Knobs> candidates(const Request& request) override {
+    const std::optional<Compression> first = compression_for(request, gpu_.target());
     std::vector<Knobs> knobs;
-    for (const GpuChoice& choice : plan_gpu(request, gpu_.target()))
+    for (const GpuChoice& choice : plan_gpu(first ? first->product : request, gpu_.target()))
       knobs.push_back(knobs_of(choice));
     return knobs;
   }
 
   std::unique_ptr<Executable> prepare(const Request& request) override {
+    const std::optional<Compression> first = compression_for(request, gpu_.target());
+    return first ? after_compressing(prepare_product(first->product), gpu_, *first)
+                 : prepare_product(request);
+  }
+
+ private:
+  std::unique_ptr<Executable> prepare_product(const Request& request) {
     if (request.problem.d.empty())
       return followed_by_folds(nullptr, gpu_, {request.problem, kLeastGranule}, request);
     const GpuChoice choice = plan_gpu(request, gpu_.target(), 1).front();
@@ -253,7 +262,6 @@ class GpuProvider final : public GemmProvider {
                         gpu_, request, choice);
   }
 
- private:
   std::unique_ptr<Executable> prepare(const Request& request, const GpuChoice& choice) {
     if (const auto* hopper = std::get_if<HopperChoice>(&choice)) {
       return std::make_unique<HopperGemm>(gpu_, request, *hopper, routes_of(request));
@@ -268,7 +276,9 @@ class GpuProvider final : public GemmProvider {
 
 std::unique_ptr<GemmProvider> make_provider(Gpu& gpu) { return std::make_unique<GpuProvider>(gpu); }
 
-std::vector<KernelSource> sources_for(const Request& request, const Target& target) {
+std::vector<KernelSource> sources_for(const Request& given, const Target& target) {
+  const std::optional<Compression> first = compression_for(given, target);
+  const Request& request = first ? first->product : given;
   const GpuChoice choice = plan_gpu(request, target, 1).front();
   std::vector sources{
       std::visit([&](const auto& it) { return gemm_source(it.config, request.problem); }, choice)};
@@ -279,6 +289,9 @@ std::vector<KernelSource> sources_for(const Request& request, const Target& targ
   }
   for (const Fold& fold : reductions_for(request, choice).folds)
     sources.push_back(fold_source(fold));
+  if (request.problem.packing.any()) sources.push_back(pack_source(abi::pack::Values{}));
+  if (request.problem.packing.any() && request.problem.scaling != abi::Scalings{})
+    sources.push_back(pack_source(abi::pack::Numbers{}));
   if (request.problem.groups != 0) sources.push_back(segments_source());
   if (request.signals.kind.any())
     sources.insert(sources.end(), {settle_source(), flag_helper_source()});

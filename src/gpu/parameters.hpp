@@ -36,7 +36,7 @@ class Parameters {
   static constexpr std::size_t kMostBytes =
       sizeof(abi::hopper::Arguments) + sizeof(abi::hopper::Input) +
       (abi::hopper::StagedTensors::kMost - 1) * sizeof(abi::hopper::TensorMap) +
-      sizeof(abi::ScaleTables) + sizeof(abi::Segments) + sizeof(abi::Signals) +
+      sizeof(abi::Tables) + sizeof(abi::Segments) + sizeof(abi::Signals) +
       kMaxScalars * sizeof(abi::Scalar) + (kMaxInputs + kMaxTensors) * sizeof(abi::Tensor);
 
   alignas(kAlignment) std::array<std::byte, abi::round_up(kMostBytes, kAlignment)> bytes_{};

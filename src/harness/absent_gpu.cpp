@@ -6,6 +6,7 @@
 
 #include "core/error.hpp"
 #include "core/types.hpp"
+#include "harness/operands.hpp"
 #include "ops/gemm_call.hpp"
 
 namespace heddle::harness {
@@ -55,14 +56,11 @@ detail::Target known_gpu(const std::string& architecture) {
                  fmt::join(names, ", "));
 }
 
-detail::Request request_for(const Case& problem, GemmOptions options) {
+detail::Request request_for(const Case& problem, GemmOptions options,
+                            const detail::Target& target) {
   alignas(detail::kMaxAlignment) static std::array<std::byte, detail::kMaxAlignment> memory;
-  const auto view = [](const Layout& layout) {
-    return layout.view(&memory.at(detail::bytes_of(layout.type, layout.offset)), Device::cpu());
-  };
-  return detail::GemmCall{view(problem.a), view(problem.b), view(problem.d),
-                          with_tensors(std::move(options), problem, view)}
-      .request;
+  const Outline it{problem, std::move(options), Device::cpu(), target, memory.data()};
+  return detail::GemmCall{it.a, it.b, it.d, it.options}.request;
 }
 
 }  // namespace heddle::harness

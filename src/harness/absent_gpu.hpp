@@ -17,6 +17,7 @@ detail::Target gpu_of(const std::string& architecture);
 detail::Target known_gpu(const std::string& architecture);
 
 /// What `gemm` would ask the planner for a case.
-detail::Request request_for(const Case& problem, GemmOptions options = {});
+detail::Request request_for(const Case& problem, GemmOptions options = {},
+                            const detail::Target& target = gpu_of("sm_90a"));
 
 }  // namespace heddle::harness

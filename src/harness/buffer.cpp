@@ -19,10 +19,10 @@ constexpr int64_t kPage = 1 << 18;   // Elements.
 constexpr std::byte kPoison{0xff};
 
 detail::Span span_in_elements(const Layout& layout, std::string_view what) {
-  const detail::Matrix matrix = detail::describe(layout.view(nullptr, Device::cpu()), what);
+  const detail::Matrix matrix = detail::describe_any(layout.view(nullptr, Device::cpu()), what);
   if (matrix.empty()) return {0, 0};
   const auto [begin, end] = detail::span_of(matrix);
-  return {begin / bytes_of(layout.type), end / bytes_of(layout.type)};
+  return {8 * begin / bits(layout.type), 8 * end / bits(layout.type)};
 }
 
 }  // namespace
@@ -36,13 +36,14 @@ Buffer::Buffer(Device device, const Layout& layout, int sets, const Pool& pool)
     : layout_(layout),
       pool_(&pool),
       sets_(sets),
-      element_bytes_(bytes_of(layout.type)),
-      set_size_(bytes_for(layout, "an operand") / element_bytes_),
+      set_size_(8 * bytes_for(layout, "an operand") / bits(layout.type)),
       origin_(kGuard + layout.offset - span_in_elements(layout, "an operand").begin),
-      memory_(device, sets * set_size_ * element_bytes_) {}
+      memory_(device, bytes(sets * set_size_)) {}
+
+int64_t Buffer::bytes(int64_t elements) const { return bytes_of(layout_.type, elements); }
 
 std::byte* Buffer::address(int64_t index) {
-  return static_cast<std::byte*>(memory_.data()) + index * element_bytes_;
+  return static_cast<std::byte*>(memory_.data()) + bytes(index);
 }
 
 View Buffer::view(int set) { return layout_.view(address(index(set, 0, 0, 0)), memory_.device()); }
@@ -59,8 +60,8 @@ void Buffer::fill(Stream& stream) {
     std::vector image(memory_.size(), kPoison);
     for (int64_t i = 0; i < sets_ * set_size_; ++i) {
       if (!occupied[i % set_size_]) continue;
-      std::copy_n(&pool_->encoded[i % Pool::kPeriod * element_bytes_], element_bytes_,
-                  &image[i * element_bytes_]);
+      const std::size_t first = i * bits(layout_.type) / 8;
+      std::copy_n(&pool_->encoded[first % pool_->encoded.size()], bytes(1), &image[first]);
     }
     memory_.write(image, stream);
     stream.synchronize();
@@ -73,14 +74,40 @@ void Buffer::fill(Stream& stream) {
     queue.copy(address(0) + done, address(0), std::min(done, memory_.size() - done));
   }
   for (int set = 0; set < sets_; ++set) {
-    queue.fill(address(set * set_size_), kPoison, kGuard * element_bytes_);
-    queue.fill(address((set + 1) * set_size_ - kGuard), kPoison, kGuard * element_bytes_);
+    queue.fill(address(set * set_size_), kPoison, bytes(kGuard));
+    queue.fill(address((set + 1) * set_size_ - kGuard), kPoison, bytes(kGuard));
   }
+}
+
+bool Buffer::outlasts_pruning(int set, int64_t batch, int64_t row, int64_t column,
+                              bool in_row) const {
+  const int64_t own = in_row ? column : row;
+  const int64_t end =
+      std::min(own / 4 * 4 + 4, in_row ? layout_.shape.columns : layout_.shape.rows);
+  const auto rank = [&](int64_t at) {
+    return std::pair{std::abs(stored(set, batch, in_row ? row : at, in_row ? at : column)), -at};
+  };
+  int above = 0;
+  for (int64_t at = own / 4 * 4; at < end; ++at) above += rank(at) > rank(own) ? 1 : 0;
+  return above < 2;
+}
+
+void Buffer::prune(Stream& stream, bool in_row) {
+  std::vector<std::byte> image = memory_.read<std::byte>(stream);
+  const auto [rows, columns, batch] = layout_.shape;
+  for (int64_t i = 0; i < sets_ * batch * rows * columns; ++i) {
+    const auto set = static_cast<int>(i / columns / rows / batch);
+    const int64_t matrix = i / columns / rows % batch;
+    if (!outlasts_pruning(set, matrix, i / columns % rows, i % columns, in_row))
+      std::fill_n(&image[bytes(index(set, matrix, i / columns % rows, i % columns))], bytes(1),
+                  std::byte{});
+  }
+  memory_.write(image);
 }
 
 std::vector<bool> Buffer::occupancy() const {
   const detail::Matrix matrix =
-      detail::describe(layout_.view(nullptr, Device::cpu()), "an operand");
+      detail::describe_any(layout_.view(nullptr, Device::cpu()), "an operand");
   std::vector<bool> occupied(set_size_);
   if (matrix.empty()) return occupied;
   for (int64_t batch = 0; batch < matrix.shape.batch; ++batch) {
@@ -94,7 +121,7 @@ std::vector<bool> Buffer::occupancy() const {
 }
 
 const std::byte* Buffer::Snapshot::element(int64_t index) {
-  const int64_t element_bytes = buffer_.element_bytes_;
+  const int64_t element_bytes = buffer_.bytes(1);
   std::vector<std::byte>& page = pages_[index / kPage];
   if (page.empty()) {
     const Workspace& memory = buffer_.memory_;
@@ -120,7 +147,7 @@ std::optional<int64_t> Buffer::Snapshot::stray_write() {
     if (!every_gap && i == kGuard) i = size - kGuard;
     if (every_gap && occupied[i]) continue;
     const std::byte* bytes = element(set_ * size + i);
-    if (std::count(bytes, bytes + buffer_.element_bytes_, kPoison) != buffer_.element_bytes_)
+    if (std::count(bytes, bytes + buffer_.bytes(1), kPoison) != buffer_.bytes(1))
       return i - buffer_.origin_;
   }
   return {};

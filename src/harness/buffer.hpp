@@ -29,15 +29,24 @@ class Buffer {
   /// The number that `fill` gives an element. A broadcast batch takes any index.
   [[nodiscard]] double number(int set, std::int64_t batch, std::int64_t row,
                               std::int64_t column) const {
-    return pool_->numbers[index(set, batch, row, column) % Pool::kPeriod];
+    return pool_->numbers[(index(set, batch, row, column) ^ nibble_order_) % Pool::kPeriod];
   }
 
   /// The same, but tf32 is not rounded.
   [[nodiscard]] double stored(int set, std::int64_t batch, std::int64_t row,
                               std::int64_t column) const {
+    if (layout_.type != Type::tf32) return number(set, batch, row, column);
     return decode(layout_.type,
-                  &pool_->encoded[index(set, batch, row, column) % Pool::kPeriod * element_bytes_]);
+                  &pool_->encoded[index(set, batch, row, column) % Pool::kPeriod * sizeof(float)]);
   }
+
+  /// Makes `number` read the high nibble of each byte first.
+  void swap_nibbles() { nibble_order_ = 1; }
+  /// Whether an element is among the two largest of its aligned four in a row, or else a column.
+  [[nodiscard]] bool outlasts_pruning(int set, std::int64_t batch, std::int64_t row,
+                                      std::int64_t column, bool in_row) const;
+  /// Zeroes the others on the device, after `fill`. No two elements may share memory.
+  void prune(Stream& stream, bool in_row);
 
   /// What the device holds now. It copies only the pages that are asked for.
   class Snapshot {
@@ -66,12 +75,13 @@ class Buffer {
   }
   /// For each place in one set, whether an element is there.
   [[nodiscard]] std::vector<bool> occupancy() const;
+  [[nodiscard]] std::int64_t bytes(std::int64_t elements) const;
   [[nodiscard]] std::byte* address(std::int64_t index);
 
   Layout layout_;
   const Pool* pool_;
   int sets_;
-  std::int64_t element_bytes_;
+  std::int64_t nibble_order_ = 0;
   std::int64_t set_size_;  // In elements, as is the origin.
   std::int64_t origin_;
   bool gaps_poisoned_ = false;

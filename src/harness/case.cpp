@@ -50,14 +50,29 @@ std::pair<std::int64_t, std::int64_t> GroupLayout::range(std::int64_t group,
   return {end_of_first(group), end_of_first(group + 1)};
 }
 
-GemmOptions with_tensors(GemmOptions options, const Case& problem,
-                         const std::function<View(const Layout&)>& view) {
+std::optional<PackRequest> pack_request(const Case& problem, const ViewOf& view) {
+  if (!problem.packing || problem.packing->per_call) return {};
+  const PackLayout& it = *problem.packing;
+  const bool of_b = it.operand == GemmOperand::b;
+  const auto table = [&](const std::optional<ScaleLayout>& layout) {
+    return layout ? std::optional{Scales{view(layout->values), layout->block}} : std::nullopt;
+  };
+  return PackRequest{view(of_b ? problem.b : problem.a),
+                     (of_b ? problem.a : problem.b).type,
+                     {it.operand, table(of_b ? problem.scale_b : problem.scale_a),
+                      table(it.zero_points), it.high_nibble_first, it.sparsity}};
+}
+
+GemmOptions with_tensors(GemmOptions options, const Case& problem, const ViewOf& view) {
   options.alpha = problem.alpha;
   options.beta = problem.beta;
   options.fast_accumulation = problem.fast_accumulation;
-  if (const auto& it = problem.scale_a) options.scale_a = Scales{view(it->values), it->block};
-  if (const auto& it = problem.scale_b) options.scale_b = Scales{view(it->values), it->block};
+  if (const auto& it = problem.scale_a; it && !problem.packs(GemmOperand::a))
+    options.scale_a = Scales{view(it->values), it->block};
+  if (const auto& it = problem.scale_b; it && !problem.packs(GemmOperand::b))
+    options.scale_b = Scales{view(it->values), it->block};
   if (const auto& it = problem.groups) options.groups = Groups{view(it->layout), it->of};
+  if (const auto& it = problem.packing; it && it->per_call) options.sparse = it->operand;
   if (problem.c_is_d) options.c = view(problem.d);
   if (problem.c) options.c = view(*problem.c);
   if (!problem.fusion.build) return options;
@@ -74,6 +89,14 @@ std::string text(const Case& problem) {
   for (const Layout& layout : problem.fusion.out) fusion += "; out: " + text(layout);
   if (const auto& it = problem.groups)
     fusion += fmt::format("; {} end at {}", it->of == Groups::Of::k ? "k" : "rows", it->ends);
+  if (const auto& it = problem.packing) {
+    fusion += fmt::format(
+        "; {} is {}, {}{}{}", it->operand == GemmOperand::a ? 'A' : 'B',
+        it->per_call ? "promised sparse" : "packed",
+        std::array{"dense", "checked", "pruned"}.at(static_cast<std::size_t>(it->sparsity)),
+        it->high_nibble_first ? ", high nibble first" : "",
+        it->zero_points ? ", zero points" + text(it->zero_points) : "");
+  }
   return fmt::format(
       "A: {}; B: {}; D: {}; C: {}; alpha {}, beta {}{}{}", text(problem.a) + text(problem.scale_a),
       text(problem.b) + text(problem.scale_b), text(problem.d),

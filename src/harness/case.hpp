@@ -49,6 +49,15 @@ struct GroupLayout {
   Layout layout;  // Of those.
 };
 
+/// How one operand is packed. It takes its scales along.
+struct PackLayout {
+  GemmOperand operand = GemmOperand::b;
+  Sparsity sparsity = Sparsity::dense;
+  bool per_call = false;  // It is not packed, but promised to be sparse.
+  bool high_nibble_first = false;
+  std::optional<ScaleLayout> zero_points{};
+};
+
 /// The views of D and of a Fusion's layouts.
 struct Tensors {
   View d;
@@ -82,11 +91,26 @@ struct Case {
   std::optional<ScaleLayout> scale_b{};
   bool fast_accumulation = false;
   std::optional<GroupLayout> groups{};
+  std::optional<PackLayout> packing{};
+
+  [[nodiscard]] bool packs(GemmOperand operand) const {
+    return packing && packing->operand == operand && !packing->per_call;
+  }
 };
 
+using ViewOf = std::function<View(const Layout&)>;
+
+/// What `pack_weights` is given.
+struct PackRequest {
+  ConstView weights;
+  Type activations;
+  PackOptions options;
+};
+/// Empty if the case packs nothing.
+std::optional<PackRequest> pack_request(const Case& problem, const ViewOf& view);
+
 /// `options`, with all that the case adds to A, B and D. `view` is given the case's own layouts.
-GemmOptions with_tensors(GemmOptions options, const Case& problem,
-                         const std::function<View(const Layout&)>& view);
+GemmOptions with_tensors(GemmOptions options, const Case& problem, const ViewOf& view);
 
 /// Enough to build the case again.
 std::string text(const Case& problem);

@@ -57,7 +57,7 @@ void Precompiler::add_sources(const Request& request) {
 }
 
 Config Precompiler::add(const Call& call) {
-  const Request request = request_for(call.problem, call.options);
+  const Request request = request_for(call.problem, call.options, target_);
   if (request.problem.d.empty()) return {};
   add_sources(request);
   for (const TuningStore& store : stores_) {

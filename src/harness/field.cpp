@@ -17,7 +17,7 @@ namespace {
 using detail::refuse;
 
 /// Each line has Heddle's name, and then those of people, PyTorch, cuBLASLt and ROCm.
-constexpr std::array<std::string_view, 16> kTypeNames{
+constexpr std::array<std::string_view, 17> kTypeNames{
     "f16 fp16 half float16 r_16f f16_r h",
     "bf16 bfloat16 r_16bf bf16_r",
     "f32 fp32 float float32 single r_32f f32_r s",
@@ -30,7 +30,8 @@ constexpr std::array<std::string_view, 16> kTypeNames{
     "e4m3_fnuz e4m3fnuz float8_e4m3fnuz r_8f_e4m3_fnuz f8_fnuz_r",
     "e5m2_fnuz e5m2fnuz float8_e5m2fnuz r_8f_e5m2_fnuz bf8_fnuz_r",
     "e2m1 fp4 float4_e2m1fn_x2 r_4f_e2m1 f4_r",
-    "i4 int4 r_4i",
+    "i4 int4 s4 pk_int4_t r_4i",
+    "u4 uint4 r_4u",
     "u8 uint8 r_8u u8_r",
     "complex64 c10::complex<float> c_32f f32_c c",
     "complex128 c10::complex<double> c_64f f64_c z",

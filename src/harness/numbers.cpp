@@ -54,6 +54,17 @@ struct Format {
   double saturation;  // 0 if it overflows instead.
 };
 
+Pool pool_of_nibbles(Type type, std::mt19937& random) {
+  Pool pool{{}, std::vector<std::byte>(Pool::kPeriod)};
+  for (std::int64_t i = 0; i < Pool::kPeriod; ++i) {
+    const int number = static_cast<int>(random() % 16) - (type == Type::i4 ? 8 : 0);
+    pool.numbers.push_back(number);
+    for (const std::int64_t at : {i, i + Pool::kPeriod})
+      pool.encoded[at / 2] |= static_cast<std::byte>((number & 15) << at % 2 * 4);
+  }
+  return pool;
+}
+
 }  // namespace
 
 double round_to(Type type, double value) {
@@ -116,6 +127,7 @@ const Pool& Pool::of(Type type, Values values, char role) {
   if (!pool.numbers.empty()) return pool;
 
   std::mt19937 random(role);
+  if (bits(type) == 4) return pool = pool_of_nibbles(type, random);
   std::normal_distribution<double> normal;
   const bool small = values == Values::small_integers;
   std::uniform_int_distribution<int> integer{small ? -3 : -128, small ? 3 : 127};

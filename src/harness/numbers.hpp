@@ -19,7 +19,7 @@ double decode(Type type, const std::byte* element);
 void encode(Type type, double value, std::byte* element);
 
 enum class Values {
-  normal,          // For integer types, uniform over the range of i8.
+  normal,          // For integer types, uniform over their range, up to that of i8.
   small_integers,  // So small that their sums are exact.
 };
 
@@ -31,8 +31,8 @@ struct Pool {
   /// Operands with different `role`s are independent.
   static const Pool& of(Type type, Values values, char role);
 
-  std::vector<double> numbers;  // As multiplied.
-  std::vector<std::byte> encoded;
+  std::vector<double> numbers;     // As multiplied.
+  std::vector<std::byte> encoded;  // Of 4 bits, two periods, with the low nibble first.
 };
 
 }  // namespace heddle::harness

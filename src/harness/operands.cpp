@@ -1,6 +1,7 @@
 #include "harness/operands.hpp"
 
 #include "core/error.hpp"
+#include "ops/weights.hpp"
 #include "runtime/registry.hpp"
 
 namespace heddle::harness {
@@ -16,6 +17,14 @@ std::int64_t Operands::bytes_for(const Case& problem) {
   for (const auto& scales : {problem.scale_a, problem.scale_b})
     bytes += scales ? Buffer::bytes_for(scales->values, "the scales") : 0;
   return bytes + (problem.c ? Buffer::bytes_for(*problem.c, "C") : 0);
+}
+
+std::int64_t Operands::bytes_used_by(const Case& problem) {
+  const auto& it = problem.packing;
+  if (!it || it->per_call || it->sparsity == Sparsity::dense) return bytes_for(problem);
+  return bytes_for(problem) -
+         Buffer::bytes_for(it->operand == GemmOperand::a ? problem.a : problem.b, "the weights") /
+             2;
 }
 
 void Operands::check_fits(const Case& problem, Device device, int sets) {
@@ -55,6 +64,21 @@ Operands::Operands(const Case& problem, Stream& stream, int sets)
   a.fill(stream);
   b.fill(stream);
   reset_output();
+  if (!problem.packing) return;
+
+  const PackLayout& packing = *problem.packing;
+  Buffer& weights = packing.operand == GemmOperand::a ? a : b;
+  if (packing.zero_points) add(zero_points, packing.zero_points->values, 'z');
+  if (packing.high_nibble_first) weights.swap_nibbles();
+  if (packing.high_nibble_first && zero_points && bits(zero_points->layout().type) == 4)
+    zero_points->swap_nibbles();
+  if (packing.sparsity == Sparsity::checked)
+    weights.prune(stream, packing.operand == GemmOperand::a);
+  for (int set = 0; set < sets; ++set) {
+    if (const auto it = pack_request(
+            this->problem, [&](const Layout& layout) { return buffer_for(layout).view(set); }))
+      packed.push_back(pack_weights(it->weights, it->activations, stream, it->options));
+  }
 }
 
 void Operands::reset_output() {
@@ -70,6 +94,11 @@ GemmOptions Operands::complete(GemmOptions options, int set) {
 }
 
 Buffer& Operands::buffer_for(const Layout& layout) {
+  if (&layout == &problem.a) return a;
+  if (&layout == &problem.b) return b;
+  if (const auto& it = problem.packing;
+      zero_points && it && it->zero_points && &layout == &it->zero_points->values)
+    return *zero_points;
   if (c && problem.c && &layout == &*problem.c) return *c;
   if (scale_a && problem.scale_a && &layout == &problem.scale_a->values) return *scale_a;
   if (scale_b && problem.scale_b && &layout == &problem.scale_b->values) return *scale_b;
@@ -82,28 +111,54 @@ Buffer& Operands::buffer_for(const Layout& layout) {
   return d;
 }
 
+ConstView Operands::factor(GemmOperand operand, int set) {
+  if (problem.packs(operand)) return packed.at(set);
+  return (operand == GemmOperand::a ? a : b).view(set);
+}
+
 void Operands::multiply(const GemmOptions& options, int set) {
-  gemm(a.view(set), b.view(set), d.view(set), stream, complete(options, set));
+  gemm(factor(GemmOperand::a, set), factor(GemmOperand::b, set), d.view(set), stream,
+       complete(options, set));
 }
 
 Plan Operands::prepare(const GemmOptions& options) {
-  return heddle::prepare(a.view(0), b.view(0), d.view(0), complete(options));
+  return heddle::prepare(factor(GemmOperand::a), factor(GemmOperand::b), d.view(0),
+                         complete(options));
 }
 
 std::vector<Config> Operands::candidates(const GemmOptions& options) {
-  return heddle::candidates(a.view(0), b.view(0), d.view(0), complete(options));
+  return heddle::candidates(factor(GemmOperand::a), factor(GemmOperand::b), d.view(0),
+                            complete(options));
+}
+
+Outline::Outline(const Case& problem, GemmOptions options, Device device,
+                 const detail::Target& target, std::byte* memory)
+    : a(problem.a.view(nullptr, device)), b(a), d(problem.d.view(nullptr, device)) {
+  const auto view = [&](const Layout& layout) {
+    return layout.view(
+        memory == nullptr ? nullptr : memory + detail::bytes_of(layout.type, layout.offset),
+        device);
+  };
+  a = view(problem.a);
+  b = view(problem.b);
+  d = view(problem.d);
+  this->options = with_tensors(std::move(options), problem, view);
+  if (const auto it = pack_request(problem, view)) {
+    (problem.packs(GemmOperand::a) ? a : b) =
+        packed
+            .emplace(detail::outline_of(it->weights, it->activations, it->options, device, target))
+            .view();
+  }
 }
 
 std::vector<Config> candidates_for(const Case& problem, Device device, GemmOptions options) {
-  const auto view = [&](const Layout& layout) { return layout.view(nullptr, device); };
-  return candidates(view(problem.a), view(problem.b), view(problem.d),
-                    with_tensors(std::move(options), problem, view));
+  const Outline it{problem, std::move(options), device, detail::processor_of(device).target()};
+  return candidates(it.a, it.b, it.d, it.options);
 }
 
 Plan prepare_for(const Case& problem, Device device, GemmOptions options) {
-  const auto view = [&](const Layout& layout) { return layout.view(nullptr, device); };
-  return prepare(view(problem.a), view(problem.b), view(problem.d),
-                 with_tensors(std::move(options), problem, view));
+  const Outline it{problem, std::move(options), device, detail::processor_of(device).target()};
+  return prepare(it.a, it.b, it.d, it.options);
 }
 
 }  // namespace heddle::harness

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <optional>
 #include <vector>
 
+#include "core/packed.hpp"
 #include "harness/buffer.hpp"
 #include "harness/case.hpp"
 #include "heddle/gemm.hpp"
@@ -14,6 +16,8 @@ class Operands {
  public:
   /// Of one set. Refuses a case that spans more than any memory.
   static std::int64_t bytes_for(const Case& problem);
+  /// Of those, what a call touches.
+  static std::int64_t bytes_used_by(const Case& problem);
   /// Throws if that many sets do not fit in the device's memory.
   static void check_fits(const Case& problem, Device device, int sets);
   static void check_fits(double bytes, Device device, int sets);
@@ -24,6 +28,8 @@ class Operands {
   void reset_output();
   /// `options`, with all that the case adds to A, B and D.
   GemmOptions complete(GemmOptions options, int set = 0);
+  /// A or B, as a call takes it.
+  ConstView factor(GemmOperand operand, int set = 0);
   void multiply(const GemmOptions& options = {}, int set = 0);
   Plan prepare(const GemmOptions& options = {});
   std::vector<Config> candidates(const GemmOptions& options = {});
@@ -36,13 +42,27 @@ class Operands {
   std::optional<Buffer> c;
   std::optional<Buffer> scale_a;
   std::optional<Buffer> scale_b;
-  std::vector<Buffer> in;  // The epilogue's.
+  std::optional<Buffer> zero_points;
+  std::vector<PackedWeights> packed;  // For each set.
+  std::vector<Buffer> in;             // The epilogue's.
   std::vector<Buffer> out;
   Workspace ends;  // Of the groups, for all sets.
 
  private:
   /// For one of `problem`'s own layouts.
   Buffer& buffer_for(const Layout& layout);
+};
+
+/// A case's call, with views of no memory. They have the alignment of `memory`, and their offsets.
+struct Outline : boost::noncopyable {
+  Outline(const Case& problem, GemmOptions options, Device device, const detail::Target& target,
+          std::byte* memory = nullptr);
+
+  std::optional<detail::Packed> packed;
+  ConstView a;
+  ConstView b;
+  View d;
+  GemmOptions options;
 };
 
 /// The configurations that can run a case, with no memory allocated for it.

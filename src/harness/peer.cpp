@@ -2,13 +2,22 @@
 
 #include <algorithm>
 
+#include "core/types.hpp"
 #include "heddle/error.hpp"
 
 namespace heddle::harness {
 namespace {
 
-/// OpenBLAS runs the types that it lacks in f32, and is spared the scales.
+/// Packed weights race against plain ones of the activations' type. OpenBLAS runs the types that it
+/// lacks in f32, and is spared the scales.
 Row in_types_of_peer(Row row, Device device) {
+  if (row.packs()) {
+    row.weights = "none";
+    row.group_size.reset();
+    if (!detail::info(row.input).is_fp8()) row.scales.clear();
+    if (row.input_b && !(detail::info(row.input).is_fp8() && detail::info(*row.input_b).is_fp8()))
+      row.input_b.reset();
+  }
   if (device != Device::cpu()) return row;
   row.scales.clear();
   if (row.input == Type::f32 || row.input == Type::f64) return row;

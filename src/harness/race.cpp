@@ -75,7 +75,7 @@ GemmOptions Track::options_with(const Config& config) const {
 }
 
 TimerOptions Track::timing_for(const Case& problem) const {
-  return timing_for(Operands::bytes_for(problem));
+  return timing_for(Operands::bytes_used_by(problem));
 }
 
 TimerOptions Track::timing_for(std::size_t bytes_per_set) const {
@@ -93,7 +93,8 @@ double Track::floor_microseconds(const Row& row) {
   // Matrix units take so many bytes a cycle, but true f32 and f64 are far slower.
   const bool wide = row.input == Type::f32 || row.input == Type::f64;
   const double peak_flops = detail::processor_of(stream_.device()).target().peak_flops *
-                            (wide ? 1.0 / 16 : 16.0 / bits(row.input));
+                            (wide ? 1.0 / 16 : 16.0 / bits(row.input)) *
+                            (row.weights == "sparse" ? 2 : 1);
   return std::max(row.bytes() / bytes_per_microsecond(),
                   peak_flops > 0 ? 1e6 * row.flops() / peak_flops : 0);
 }

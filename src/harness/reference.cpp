@@ -58,9 +58,16 @@ bool has_short_sums(const Operands& operands) {
          operands.stream.device() != Device::cpu();
 }
 
-Factor factor_of(const Buffer& values, const std::optional<Buffer>& scales,
-                 const std::optional<ScaleLayout>& layout, int set) {
-  return {&values, scales ? &*scales : nullptr, layout ? layout->block : ScaleBlock{}, set};
+Factor factor_of(const Operands& operands, GemmOperand operand, int set) {
+  const Case& problem = operands.problem;
+  const bool of_b = operand == GemmOperand::b;
+  const auto& scales = of_b ? operands.scale_b : operands.scale_a;
+  const auto& layout = of_b ? problem.scale_b : problem.scale_a;
+  Factor it{of_b ? &operands.b : &operands.a, scales ? &*scales : nullptr,
+            layout ? layout->block : ScaleBlock{}, set};
+  if (problem.packing && problem.packing->operand == operand) it.packing = &*problem.packing;
+  if (operands.zero_points) it.zero_points = &*operands.zero_points;
+  return it;
 }
 
 std::pair<int64_t, int64_t> k_range(const Case& problem, int64_t batch) {
@@ -79,16 +86,28 @@ double stored_at(const Buffer& buffer, int set, int64_t batch, int64_t row, int6
 }  // namespace
 
 Factor Factor::a(const Operands& operands, int set) {
-  return factor_of(operands.a, operands.scale_a, operands.problem.scale_a, set);
+  return factor_of(operands, GemmOperand::a, set);
 }
 
 Factor Factor::b(const Operands& operands, int set) {
-  return factor_of(operands.b, operands.scale_b, operands.problem.scale_b, set);
+  return factor_of(operands, GemmOperand::b, set);
 }
 
 double Factor::scale(int64_t batch, int64_t row, int64_t column) const {
   if (scales == nullptr) return 1;
   return stored_at(*scales, set, batch, row / block.rows, column / block.columns);
+}
+
+double Factor::unpacked(double given, int64_t batch, int64_t row, int64_t column) const {
+  if (packing == nullptr) return given;
+  if (packing->sparsity != Sparsity::dense)
+    return values->outlasts_pruning(set, batch, row, column, packing->operand == GemmOperand::a)
+               ? given
+               : 0;
+  if (const auto& it = packing->zero_points)
+    return given -
+           stored_at(*zero_points, set, batch, row / it->block.rows, column / it->block.columns);
+  return values->layout().type == Type::u4 ? given - 8 : given;
 }
 
 Buffer& buffer_of(const ConstView& view, Operands& operands, int set) {

@@ -35,17 +35,26 @@ struct Factor {
   [[nodiscard]] double scale(std::int64_t batch, std::int64_t row, std::int64_t column) const;
   /// As it is multiplied,
   [[nodiscard]] double number(std::int64_t batch, std::int64_t row, std::int64_t column) const {
-    return values->number(set, batch, row, column) * scale(batch, row, column);
+    return unpacked(values->number(set, batch, row, column), batch, row, column) *
+           scale(batch, row, column);
   }
   /// and as it is added up.
   [[nodiscard]] double stored(std::int64_t batch, std::int64_t row, std::int64_t column) const {
-    return values->stored(set, batch, row, column) * scale(batch, row, column);
+    return unpacked(values->stored(set, batch, row, column), batch, row, column) *
+           scale(batch, row, column);
   }
 
   const Buffer* values;
   const Buffer* scales;  // Or null.
   ScaleBlock block;
   int set;
+  const PackLayout* packing = nullptr;
+  const Buffer* zero_points = nullptr;
+
+ private:
+  /// Less its zero point, or 0 if it is pruned.
+  [[nodiscard]] double unpacked(double given, std::int64_t batch, std::int64_t row,
+                                std::int64_t column) const;
 };
 
 /// What expressions may be on a patch. It works in f64, from the user's own terms.

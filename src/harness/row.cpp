@@ -19,10 +19,6 @@ void read_type(Row& row, const Field& field) {
   row.set_type(std::string{field.name}, field.type());
 }
 
-void read_weights(Row& row, const Field& field) {
-  if (field.weights() != "none") row.lacking["weights"] = field.weights();
-}
-
 using Setter = void (*)(Row&, const Field&);
 
 const std::map<std::string_view, Setter>& setters() {
@@ -39,7 +35,8 @@ const std::map<std::string_view, Setter>& setters() {
       {"output", read_type},
       {"layout", [](Row& row, const Field& field) { row.layout = field.layout(); }},
       {"epilogue", [](Row& row, const Field& it) { row.set_epilogue(it.epilogue()); }},
-      {"weights", read_weights},
+      {"weights", [](Row& row, const Field& field) { row.weights = field.weights(); }},
+      {"group_size", [](Row& row, const Field& field) { row.group_size = field.extent(); }},
       {"lda", [](Row& row, const Field& field) { row.lda = field.whole(); }},
       {"ldb", [](Row& row, const Field& field) { row.ldb = field.whole(); }},
       {"ldd", [](Row& row, const Field& field) { row.ldd = field.whole(); }},
@@ -74,6 +71,19 @@ void add_scales(Case& problem, std::string_view name) {
   problem.scale_b = ScaleLayout::of(problem.b.shape, b, 'c');
 }
 
+/// Four bits have groups of 128 unless the row says otherwise, and a u4 has zero points for them.
+void add_packing(Case& problem, const Row& row) {
+  PackLayout& packing = problem.packing.emplace();
+  if (row.weights == "sparse") packing.sparsity = Sparsity::pruned;
+  const std::int64_t group =
+      row.group_size.value_or(bits(problem.b.type) == 4 && row.scales.empty() ? 128 : 0);
+  if (group == 0) return;
+  ScaleLayout scales = ScaleLayout::of(problem.b.shape, {group, 1});
+  problem.scale_b = scales;
+  scales.values.type = Type::u4;
+  if (problem.b.type == Type::u4) packing.zero_points = scales;
+}
+
 /// Sorted uniform draws, the same on every machine. The last group ends where the matrix does.
 GroupLayout draw_groups(const Row& row) {
   const bool of_k = row.groups_of == "k";
@@ -91,6 +101,8 @@ Case layouts_of(const Row& row) {
     detail::refuse("batch is {}, but with groups it must be 1", row.batch);
   if (row.groups == 0 && row.groups_of == "k")
     detail::refuse("groups_of is k, but there are no groups");
+  if (row.group_size.value_or(0) != 0 && !row.packs())
+    detail::refuse("group_size is given, but the weights are not packed");
   const auto& order = row.layout;
   const std::int64_t width = is_gate(row.epilogue) ? row.n / 2 : row.n;
   const auto batch = [&](const char* of) {
@@ -104,6 +116,7 @@ Case layouts_of(const Row& row) {
                 "ldd")};
   problem.fusion = fusion_named(row.epilogue, problem.d);
   if (!row.scales.empty()) add_scales(problem, row.scales);
+  if (row.packs()) add_packing(problem, row);
   if (row.groups > 0) problem.groups = draw_groups(row);
   return problem;
 }
@@ -198,8 +211,9 @@ double Row::flops() const { return alpha == 0 ? 0 : 2 * real(m * n) * real(k * b
 double Row::bytes() const {
   const Case problem = layouts_of(*this);
   const double column = real(m * (stride_a == 0 ? 1 : batch)) * bits(input);
-  const double row =
-      real(n * (stride_b == 0 ? 1 : matrices_read_of_b(problem))) * bits(input_b.value_or(input));
+  const double row = real(n * (stride_b == 0 ? 1 : matrices_read_of_b(problem))) *
+                     bits(input_b.value_or(input)) *
+                     (weights == "sparse" && bits(input_b.value_or(input)) == 16 ? 9.0 / 16 : 1);
   const double inputs = alpha == 0 ? 0 : (column + row) * real(k);
   const auto bits_of = [](const Layout& it) {
     return real(it.shape.rows * it.shape.columns) * real(it.shape.batch) * bits(it.type);

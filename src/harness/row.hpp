@@ -25,6 +25,9 @@ struct Row {
   std::string layout = "rcr";
   std::string epilogue = "none";  // With a gate, n is the width of B, and D has half of it.
   std::string scales;             // Empty, or scale_tensor, scale_row or scale_block.
+  std::string weights =
+      "none";  // Or packed, or sparse, which is packed too. Four bits are always packed.
+  std::optional<std::int64_t> group_size;  // Of the scales of packed weights, along k. 0 for none.
   std::optional<std::int64_t> lda;
   std::optional<std::int64_t> ldb;
   std::optional<std::int64_t> ldd;
@@ -52,6 +55,9 @@ struct Row {
   [[nodiscard]] std::string epilogue_name() const;
 
   [[nodiscard]] bool has_epilogue() const { return epilogue != "none"; }
+  [[nodiscard]] bool packs() const {
+    return weights != "none" || bits(input_b.value_or(input)) == 4;
+  }
   /// The plain GEMM that the epilogue starts from.
   [[nodiscard]] Row without_epilogue() const;
 

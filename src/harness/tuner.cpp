@@ -150,7 +150,8 @@ RaceResult Tuner::tune(const Row& row) {
   const Case problem = row.to_case();
   const Device device = track_.stream().device();
   const GemmOptions unpinned = track_.options_with({});
-  const detail::Request request = request_for(problem, unpinned);
+  const detail::Request request =
+      request_for(problem, unpinned, detail::processor_of(device).target());
   if (request.problem.d.empty()) return {.row = row};
 
   Configs candidates = candidates_for(problem, device, track_.options().call);

@@ -31,7 +31,7 @@ void check_types(Type a, Type b, Type d) {
          "or 16",
          name(a), name(b));
   }
-  if (!info(a).input) {
+  if (a == b && !info(a).input) {
     fail(ErrorCode::unsupported, "A and B are {}, but must be {}", name(a),
          names_of_types([](const TypeInfo& it) { return it.input; }));
   }
@@ -40,24 +40,6 @@ void check_types(Type a, Type b, Type d) {
          a == b ? "" : " and ", a == b ? "" : name(b),
          names_of_types([&](const TypeInfo& it) { return gives(a, b, it.type); }));
   }
-}
-
-/// Only as far as the epilogue cares. `side` is the block's along k.
-abi::Scaling rough_scaling(const std::optional<Scales>& scales, std::int64_t ScaleBlock::* side) {
-  if (!scales) return abi::Scaling::none;
-  return scales->block.*side == ScaleBlock::kAll ? abi::Scaling::whole_k : abi::Scaling::lines;
-}
-
-/// The scales of a gate's second matrix.
-std::optional<OperandScales> own_scales(const Term& up, const std::optional<Scales>& of_b,
-                                        const View& d) {
-  const auto blocks = [](const std::optional<Scales>& it) {
-    return it ? "scales for blocks of " + text(it->block) : "no scales";
-  };
-  if (up.scales && of_b ? up.scales->block != of_b->block : up.scales || of_b)
-    refuse("{} has {}, but B has {}", kUpName, blocks(up.scales), blocks(of_b));
-  if (!up.scales) return {};
-  return OperandScales{*up.scales, "acc_up's scales", up.tensor(), OperandScales::Of::b, d};
 }
 
 /// `halves` is 2 if B is both of a gate's matrices.
@@ -74,26 +56,20 @@ void check_shapes(const Shape& a, const Shape& b, const Shape& d, int halves) {
   check_batch(b, "B", d);
 }
 
-ConstView half_of(const ConstView& b, int half) {
-  const Shape shape{b.shape().rows, b.shape().columns / 2, b.shape().batch};
-  const bool empty = std::min({shape.rows, shape.columns, shape.batch}) == 0;
-  const std::int64_t offset =
-      empty ? 0 : bytes_of(b.type(), half * shape.columns * b.strides().column);
-  return {advanced(b.data(), offset), b.type(), shape, b.strides(), b.device()};
-}
-
 /// One description for both of a gate's matrices.
-Matrix describe_halves(const ConstView& gate, const ConstView& up) {
-  Matrix first = describe(gate, "B");
-  Matrix second = describe(up, kUpName);
+Matrix describe_halves(const Factor& gate, const Factor& up) {
+  if (gate.kind() != up.kind())
+    refuse("{} has {}, but B has {}", kUpName, text(up.kind()), text(gate.kind()));
+  Matrix first = gate.matrix;
+  Matrix second = up.matrix;
   first.alignment = second.alignment = std::min(first.alignment, second.alignment);
   if (first == second) return first;
-  const auto text = [](const ConstView& it) {
+  const auto words = [](const ConstView& it) {
     return fmt::format("{} x {} of {} with batch {} and strides ({}, {}, {})", it.shape().rows,
                        it.shape().columns, name(it.type()), it.shape().batch, it.strides().row,
                        it.strides().column, it.strides().batch);
   };
-  refuse("{} is {}, but must be like B, which is {}", kUpName, text(up), text(gate));
+  refuse("{} is {}, but must be like B, which is {}", kUpName, words(up.view), words(gate.view));
 }
 
 void check_c(const ConstView& c, const View& d) {
@@ -123,6 +99,15 @@ void check_program(const Program& program, Type d, const GemmOptions& options) {
          "row_sums and sums_of_a add in an order that depends on m, so they are not "
          "batch_invariant");
   }
+}
+
+/// Null if packed weights go with the rest of the call.
+const char* what_packing_lacks(const Program& program, const GemmOptions& options, bool of_b) {
+  if (options.provider == Provider::vendor) return "the vendor provider";
+  if (has(program, of_b ? Sink::sums_of_b : Sink::sums_of_a))
+    return of_b ? "sums_of_b" : "sums_of_a";
+  if (!options.groups) return nullptr;
+  return options.groups->of == Groups::Of::k ? "groups of k" : of_b ? nullptr : "groups of rows";
 }
 
 /// Null if the call has nothing that only Heddle's own kernels have.
@@ -164,28 +149,22 @@ double factor_in(Type type, double factor, std::string_view what) {
 GemmCall::GemmCall(const ConstView& a, const ConstView& b, const View& d,
                    const GemmOptions& options, std::int32_t counters) {
   Problem& problem = request.problem;
+  Factors factors{{a, options.scale_a, {"A", "scale_a"}, Factor::Of::a},
+                  {b, options.scale_b, {"B", "scale_b"}, Factor::Of::b}};
   const Lowering epilogue{options.epilogue,
                           options.c.has_value(),
-                          {rough_scaling(options.scale_a, &ScaleBlock::columns),
-                           rough_scaling(options.scale_b, &ScaleBlock::rows)}};
+                          {factors.a.rough_scaling(), factors.b.rough_scaling()}};
   problem.epilogue = epilogue.program;
   const Matrix ends = options.groups ? describe_ends(*options.groups, a, b, d) : Matrix{};
   const View each = options.groups ? d.batched(ends.shape.rows, 0) : d;
-  take_product(a, b, d, each, epilogue.up);
+  take_product(factors, d, each, epilogue.up);
+  take_packing(factors, options);
   check_program(problem.epilogue, d.type(), options);
   take_scalars(epilogue, options);
   touch("D", problem.d, d.data(), d.device(), written_in_step);
   take_outputs(epilogue, d);
-
-  if (arguments.multiplies || has(problem.epilogue, Sink::sums_of_a))
-    touch("A", problem.a, a.data(), a.device(), read);
-  if (arguments.multiplies || has(problem.epilogue, Sink::sums_of_b))
-    touch("B", problem.b, b.data(), b.device(), read);
-  if (arguments.multiplies && epilogue.up != nullptr) {
-    const std::optional<ConstView>& own = epilogue.up->view;
-    touch(own ? kUpName : "B", problem.b, arguments.up, own.value_or(b).device(), read);
-  }
-  take_inputs(epilogue, take_scales(a, b, each, epilogue.up, options), each, options);
+  touch_factors(factors);
+  take_inputs(epilogue, take_scales(factors, each), each, options);
   take_options(options);
   take_signals(options.signals, counters, d.device());
   if (options.groups) take_groups(*options.groups, ends);
@@ -195,52 +174,77 @@ bool GemmCall::empty() const {
   return request.problem.d.empty() && std::ranges::all_of(request.problem.outputs, &Matrix::empty);
 }
 
-void GemmCall::take_product(const ConstView& a, const ConstView& b, const View& d, const View& each,
-                            const Term* up) {
+void GemmCall::take_product(Factors& factors, const View& d, const View& each, const Term* up) {
   Problem& problem = request.problem;
-  problem.a = describe(a, "A");
-  problem.b = describe(b, "B");
+  auto& [a, b, second] = factors;
   problem.d = describe_written(d, "D");
-  check_types(a.type(), b.type(), d.type());
-  check_shapes(a.shape(), b.shape(), each.shape(), up != nullptr && !up->view ? 2 : 1);
-  arguments.a = a.data();
-  arguments.b = b.data();
+  a.check_packed_for(b, d);
+  b.check_packed_for(a, d);
+  check_types(a.matrix.type, b.matrix.type, d.type());
+  check_shapes(a.view.shape(), b.view.shape(), each.shape(), up != nullptr && !up->view ? 2 : 1);
+  if (up != nullptr && up->view) {
+    second = Factor{*up->view, up->scales, {kUpName, "acc_up's scales"}, Factor::Of::b};
+    second->check_packed_for(a, d);
+    check_device(*up->view, kUpName, d);
+  } else if (up != nullptr) {
+    second = b.half(1);
+    b = b.half(0);
+  }
+  problem.a = a.matrix;
+  problem.b = second ? describe_halves(b, *second) : b.matrix;
+  arguments.a = a.data;
+  arguments.b = b.data;
+  arguments.up = second ? second->data : nullptr;
   arguments.d = d.data();
-  if (up == nullptr) return;
-  if (up->view) check_device(*up->view, kUpName, d);
-  const ConstView second = up->view ? *up->view : half_of(b, 1);
-  problem.b = describe_halves(up->view ? b : half_of(b, 0), second);
-  arguments.up = second.data();
 }
 
-GemmCall::AllScales GemmCall::take_scales(const ConstView& a, const ConstView& b, const View& d,
-                                          const Term* up, const GemmOptions& options) {
+void GemmCall::take_packing(const Factors& factors, const GemmOptions& options) {
   Problem& problem = request.problem;
-  AllScales all;
-  auto& [of_a, of_b, of_up] = all;
-  if (options.scale_a) of_a.emplace(*options.scale_a, "scale_a", a, OperandScales::Of::a, d);
-  if (options.scale_b) of_b.emplace(*options.scale_b, "scale_b", b, OperandScales::Of::b, d);
-  if (up != nullptr && up->view) of_up = own_scales(*up, options.scale_b, d);
-  if (up != nullptr && !up->view && of_b) of_up = of_b->from(problem.n());
+  const bool of_b = factors.b.packed != nullptr;
+  const Factor& weights = of_b ? factors.b : factors.a;
+  if (const auto sparse = options.sparse) {
+    if (sparse != GemmOperand::a && sparse != GemmOperand::b)
+      refuse("sparse is {}, which is not a heddle::GemmOperand", static_cast<int>(*sparse));
+    if (weights.packed == nullptr) problem.promised_sparse = sparse == GemmOperand::b;
+  }
+  if (weights.packed == nullptr) return;
+  if (const char* lack = what_packing_lacks(problem.epilogue, options, of_b)) {
+    fail(ErrorCode::unsupported, "{} is packed, which does not go with {}", weights.names.matrix,
+         lack);
+  }
+  problem.packing = weights.packing();
+  problem.scaling.span = weights.packed->layout.span;
+  arguments.tables.packed[0] = weights.packed_table();
+  if (of_b && factors.up) arguments.tables.packed[1] = factors.up->packed_table();
+}
 
-  const auto take = [&](const std::optional<OperandScales>& it, Sink sums, abi::Scaling& scaling,
-                        abi::ScaleTable& table) {
-    if (!it) return;
+void GemmCall::touch_factors(const Factors& factors) {
+  const Program& program = request.problem.epilogue;
+  const auto add = [&](const Factor& it, bool is_summed) {
+    if ((arguments.multiplies || is_summed) && !it.matrix.empty()) operands.push_back(it.operand());
+  };
+  add(factors.a, has(program, Sink::sums_of_a));
+  add(factors.b, has(program, Sink::sums_of_b));
+  if (factors.up) add(*factors.up, false);
+}
+
+GemmCall::AllScales GemmCall::take_scales(const Factors& factors, const View& d) {
+  Problem& problem = request.problem;
+  const auto take = [&](const Factor& factor, Sink sums, abi::Scaling& scaling, abi::Table& table) {
+    std::optional<OperandScales> it = factor.scales(d);
+    if (!it) return it;
     scaling = it->scaling();
     table = it->table();
     if (arguments.scalars[Program::kAlpha] != 0 || has(problem.epilogue, sums))
       touch(it->name, it->matrix, it->view.data(), it->view.device(), read);
-    if (by_span(scaling) && (bits(a.type()) > 16 || problem.sum_type() != Type::f32)) {
-      fail(ErrorCode::unsupported, "{} varies along k, which it cannot with A and B of {}",
-           it->name, name(a.type()));
-    }
+    if (by_span(scaling)) check_takes_spans(it->name, problem.a.type, problem.b.type);
+    return it;
   };
-  take(of_a, Sink::sums_of_a, problem.scaling.a, arguments.scales.a);
-  take(of_b, Sink::sums_of_b, problem.scaling.b, arguments.scales.b[0]);
-  take(of_up, Sink::sums_of_b, problem.scaling.b, arguments.scales.b[1]);
-  problem.fast_accumulation =
-      options.fast_accumulation && problem.is_fp8() && !problem.scaling.by_span();
-  return all;
+  abi::Tables& tables = arguments.tables;
+  return {take(factors.a, Sink::sums_of_a, problem.scaling.a, tables.a),
+          take(factors.b, Sink::sums_of_b, problem.scaling.b, tables.b[0]),
+          factors.up ? take(*factors.up, Sink::sums_of_b, problem.scaling.b, tables.b[1])
+                     : std::nullopt};
 }
 
 void GemmCall::take_scalars(const Lowering& epilogue, const GemmOptions& options) {
@@ -312,6 +316,8 @@ void GemmCall::take_options(const GemmOptions& options) {
   request.batch_invariant = static_cast<std::int32_t>(options.batch_invariant);
   request.max_sms = options.max_sms;
   Problem& problem = request.problem;
+  problem.fast_accumulation =
+      options.fast_accumulation && problem.is_fp8() && !problem.scaling.by_span();
   if (request.use_vendor != 0 && !arguments.multiplies) {
     // A vendor may read A and B even with alpha 0, so it gets a k of 0, and pointers that are
     // valid.

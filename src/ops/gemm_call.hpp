@@ -2,9 +2,8 @@
 
 #include "core/problem.hpp"
 #include "heddle/gemm.hpp"
+#include "ops/factor.hpp"
 #include "ops/lowering.hpp"
-#include "ops/operand.hpp"
-#include "ops/scales.hpp"
 
 namespace heddle::detail {
 
@@ -31,11 +30,18 @@ class GemmCall {
   /// Of A, of B, and of B's second half.
   using AllScales = std::array<std::optional<OperandScales>, 3>;
 
+  /// With a gate, `b` is its first matrix.
+  struct Factors {
+    Factor a;
+    Factor b;
+    std::optional<Factor> up{};
+  };
+
   /// `each` is D, with a batch that has a matrix for each product.
-  void take_product(const ConstView& a, const ConstView& b, const View& d, const View& each,
-                    const Term* up);
-  AllScales take_scales(const ConstView& a, const ConstView& b, const View& d, const Term* up,
-                        const GemmOptions& options);
+  void take_product(Factors& factors, const View& d, const View& each, const Term* up);
+  void take_packing(const Factors& factors, const GemmOptions& options);
+  void touch_factors(const Factors& factors);
+  AllScales take_scales(const Factors& factors, const View& d);
   void take_scalars(const Lowering& epilogue, const GemmOptions& options);
   void take_outputs(const Lowering& epilogue, const View& d);
   void take_inputs(const Lowering& epilogue, const AllScales& scales, const View& d,

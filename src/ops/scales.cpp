@@ -25,8 +25,6 @@ ConstView by_lines(const Scales& scales, std::string_view what, const ConstView&
     refuse("{}'s block is {}, but must be the tensor, a {}, {} or {}", what, text(scales.block),
            of_b ? "column" : "row", text(own(kBlocksOfGemm[2])), text(kBlocksOfGemm[3]));
   }
-  if (d.type() == Type::i32)
-    fail(ErrorCode::unsupported, "{} is given, but D is i32; give D a float type", what);
   check_device(scales.values, what, d);
   check_batch(scales.values.shape(), what, d.shape());
   const ConstView view = checked_scales(scales, what, operand.shape(), of_b ? "B" : "A");
@@ -44,17 +42,27 @@ bool is_block_of_a(ScaleBlock block) { return std::ranges::count(kBlocksOfGemm, 
 
 Shape blocks_in(const Shape& matrix, ScaleBlock block) {
   const auto count = [](std::int64_t extent, std::int64_t side) {
-    return side == kAll ? 1 : abi::ceil_div(extent, side);
+    return side == kAll ? 1 : extent / side + (extent % side != 0 ? 1 : 0);
   };
   return {count(matrix.rows, block.rows), count(matrix.columns, block.columns), matrix.batch};
 }
 
 ConstView checked_scales(const Scales& scales, std::string_view what, const Shape& matrix,
                          std::string_view matrix_name) {
+  if (const Type type = describe(scales.values, what).type; type != Type::f32)
+    fail(ErrorCode::unsupported, "{} is {}, but must be f32", what, name(type));
+  return fitted_to_blocks(scales, what, matrix, matrix_name);
+}
+
+void check_takes_spans(std::string_view what, Type a, Type b) {
+  if (bits(a) > 16 || sum_of(a, b) != Type::f32)
+    fail(ErrorCode::unsupported, "{} varies along k, which it cannot with A and B of {}", what,
+         name(a));
+}
+
+ConstView fitted_to_blocks(const Scales& scales, std::string_view what, const Shape& matrix,
+                           std::string_view matrix_name) {
   const auto& [view, block] = scales;
-  describe(view, what);
-  if (view.type() != Type::f32)
-    fail(ErrorCode::unsupported, "{} is {}, but must be f32", what, name(view.type()));
   const Shape wanted = blocks_in({matrix.rows, matrix.columns, view.shape().batch}, block);
   if (view.shape() == wanted) return view;
   if (std::max(block.rows, block.columns) == kAll && view.transposed().shape() == wanted)
@@ -70,7 +78,18 @@ OperandScales::OperandScales(const Scales& scales, std::string_view what, const 
       view(by_lines(scales, what, operand, of == Of::b, d)),
       matrix(describe(view, what)),
       of_(of),
-      block_(of == Of::b ? scales.block.transposed() : scales.block) {}
+      block_(of == Of::b ? scales.block.transposed() : scales.block),
+      in_blocks_(std::cmp_equal(block_.rows, abi::kSpan)) {}
+
+OperandScales::OperandScales(const Packed& packed, const PackedLayout::Part& part,
+                             std::string_view what, Of of)
+    : name(what),
+      view(part.table(packed.memory.get()).values.data, Type::f32, part.matrix.shape,
+           part.matrix.strides, packed.device),
+      matrix(part.matrix),
+      of_(of),
+      block_{1, part.depth},
+      in_blocks_(packed.layout.scales_in_blocks) {}
 
 OperandScales OperandScales::from(std::int64_t line) const {
   OperandScales rest = *this;
@@ -80,17 +99,17 @@ OperandScales OperandScales::from(std::int64_t line) const {
 
 abi::Scaling OperandScales::scaling() const {
   if (block_.columns == kAll) return abi::Scaling::whole_k;
-  const bool whole_blocks =
-      std::cmp_equal(block_.rows, abi::kSpan) && first_line_ % abi::kSpan == 0;
-  return whole_blocks ? abi::Scaling::blocks : abi::Scaling::lines;
+  return in_blocks_ && first_line_ % abi::kSpan == 0 ? abi::Scaling::blocks : abi::Scaling::lines;
 }
 
-abi::ScaleTable OperandScales::table() const {
+abi::Table OperandScales::table() const {
   abi::Tensor values = matrix.tensor(view.data());
   if (block_.rows == kAll) values.row_stride = 0;
   if (block_.columns == kAll) values.column_stride = 0;
-  return {values, static_cast<abi::u32>(std::countr_zero<abi::u64>(block_.rows)),
-          static_cast<abi::u32>(first_line_)};
+  const auto shift = [](std::int64_t side) {
+    return static_cast<abi::u16>(std::countr_zero<abi::u64>(side));
+  };
+  return {values, static_cast<abi::u32>(first_line_), shift(block_.rows), shift(block_.columns)};
 }
 
 std::pair<Matrix, const void*> OperandScales::input(const Shape& d) const {

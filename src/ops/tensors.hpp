@@ -2,7 +2,6 @@
 
 // Checks each tensor of a call against D, and gives its normal form. Errors start with `what`.
 
-#include <bit>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -15,11 +14,6 @@ namespace heddle::detail {
 
 /// For errors: "f16, bf16 or f32".
 std::string names_of_types(const std::function<bool(const TypeInfo&)>& wanted);
-
-/// The data may be null, and so takes no arithmetic as a pointer.
-inline const void* advanced(const void* data, std::int64_t bytes) {
-  return std::bit_cast<const void*>(std::bit_cast<std::intptr_t>(data) + bytes);
-}
 
 void check_batch(const Shape& tensor, std::string_view what, const Shape& d);
 

@@ -26,10 +26,11 @@ bool repacking_is_wasteful(const Problem& problem, const Target& target) {
   return routes && (wasteful(routes->a, problem.n()) || wasteful(routes->b, problem.m()));
 }
 
-/// The two kernels round sums of FP8 differently.
+/// The two kernels round differently if the weights are FP8, sparse or scaled by groups.
 bool must_keep_to_hopper(const Request& request, const Target& target) {
   return architecture_of(target).is_hopper() && request.batch_invariant != 0 &&
-         request.pins.kernel == Kernel::open && request.problem.is_fp8() &&
+         request.pins.kernel == Kernel::open &&
+         (request.problem.is_fp8() || request.problem.packing.any()) &&
          hopper_multiplies(request.problem);
 }
 
@@ -121,7 +122,8 @@ std::vector<GpuChoice> plan_gpu(const Request& whole, const Target& target, std:
   if (choices.empty()) {
     if (must_keep_to_hopper(request, target))
       reasons.emplace_back(
-          "With batch_invariant, FP8 takes kernel=portable only if that is pinned");
+          "With batch_invariant, FP8 and packed weights take kernel=portable only if that is "
+          "pinned");
     fail(ErrorCode::unsupported, "config: '{}' cannot run {}. {}", text(pins),
          text(request.problem), fmt::join(reasons, ". "));
   }

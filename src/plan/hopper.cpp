@@ -20,13 +20,13 @@ using abi::u32;
 using KernelConfig = abi::hopper::Config;
 
 /// A tile as the instruction sees it: `left` along its 64 rows, `right` along its width.
-struct Form {
+struct Outline {
   bool ping_pong;
   u32 left;
   u32 right;
 };
 
-constexpr auto kMenu = std::to_array<Form>({
+constexpr auto kMenu = std::to_array<Outline>({
     {true, 64, 16},    {true, 64, 32},    {true, 64, 48},    {true, 64, 64},   {true, 64, 96},
     {true, 64, 128},   {true, 64, 256},   {true, 128, 64},   {true, 128, 96},  {true, 128, 112},
     {true, 128, 128},  {true, 128, 144},  {true, 128, 160},  {true, 128, 176}, {true, 128, 192},
@@ -35,12 +35,28 @@ constexpr auto kMenu = std::to_array<Form>({
     {false, 256, 144}, {false, 256, 160},
 });
 
+/// Steps by hand leave gaps that only a second consumer fills, so they have more cooperative tiles.
+constexpr auto kMenuByHand = std::to_array<Outline>({
+    {false, 128, 32},
+    {false, 128, 48},
+    {false, 128, 64},
+    {false, 128, 112},
+    {false, 128, 144},
+    {false, 128, 160},
+    {false, 128, 176},
+    {false, 256, 16},
+    {false, 256, 32},
+    {false, 256, 96},
+    {false, 256, 176},
+    {false, 256, 192},
+});
+
 struct Cluster {
   u32 m;
   u32 n;
 };
 
-std::vector<Form> forms_for(const Knobs& pins, bool swap) {
+std::vector<Outline> forms_for(const Knobs& pins, bool swap, bool by_hand) {
   if (pins.tile_m != 0) {
     const auto left = static_cast<u32>(swap ? pins.tile_n : pins.tile_m);
     const auto right = static_cast<u32>(swap ? pins.tile_m : pins.tile_n);
@@ -49,7 +65,9 @@ std::vector<Form> forms_for(const Knobs& pins, bool swap) {
   if (const auto right = static_cast<u32>(pins.instruction_n); right != 0) {
     return {{true, 64, right}, {true, 128, right}, {false, 128, right}, {false, 256, right}};
   }
-  return {kMenu.begin(), kMenu.end()};
+  std::vector<Outline> forms{kMenu.begin(), kMenu.end()};
+  if (by_hand) forms.insert(forms.end(), kMenuByHand.begin(), kMenuByHand.end());
+  return forms;
 }
 
 std::vector<Cluster> clusters_for(const Knobs& pins) {
@@ -57,17 +75,33 @@ std::vector<Cluster> clusters_for(const Knobs& pins) {
   return {{static_cast<u32>(pins.cluster_m), static_cast<u32>(pins.cluster_n)}};
 }
 
-KernelConfig config_for(Form form, bool swap, Cluster cluster, u32 blocks, const Routes& routes) {
-  const auto element_bytes = static_cast<u32>(bytes_of(routes.a.source.type));
-  return {.a = {swap ? form.right : form.left, element_bytes, routes.a.k_major, cluster.n,
-                routes.a.grouping},
-          .b = {swap ? form.left : form.right, element_bytes, routes.b.k_major, cluster.m,
-                routes.b.grouping},
+/// All that does not depend on the tile.
+KernelConfig common_config(const Request& request, const Routes& routes) {
+  const Problem& problem = request.problem;
+  const auto operand = [&](const Route& route) {
+    const auto bytes = static_cast<u32>(bytes_of(route.source.type));
+    Operand it{0, bytes, route.k_major, 1, route.grouping, kStageDepthBytes, route.k_per_element};
+    if (problem.packing.any()) {
+      const u32 depth = problem.packing.form == abi::Form::sparse ? abi::kPlacesDepth : abi::kSpan;
+      it.depth_bytes = depth / route.k_per_element * bytes;
+    }
+    return it;
+  };
+  return {.a = operand(routes.a),
+          .b = operand(routes.b),
           .staged = routes.staged,
-          .ping_pong = form.ping_pong,
-          .swap = swap,
-          .blocks = blocks,
-          .halves = routes.up ? 2U : 1U};
+          .halves = routes.up ? 2U : 1U,
+          .signalling = request.signals.kind,
+          .promotes = problem.scaling.by_span() || (problem.is_fp8() && !problem.fast_accumulation),
+          .scaling = problem.scaling,
+          .packing = problem.packing};
+}
+
+KernelConfig with_tile(KernelConfig config, Outline form, bool swap, Cluster cluster, u32 blocks) {
+  std::tie(config.a.extent, config.a.sharers) = std::pair{swap ? form.right : form.left, cluster.n};
+  std::tie(config.b.extent, config.b.sharers) = std::pair{swap ? form.left : form.right, cluster.m};
+  std::tie(config.ping_pong, config.swap, config.blocks) = std::tuple{form.ping_pong, swap, blocks};
+  return config;
 }
 
 bool has_room(const KernelConfig& config, const Knobs& pins) {
@@ -75,15 +109,15 @@ bool has_room(const KernelConfig& config, const Knobs& pins) {
 }
 
 /// All that agree with the pins, whether they can run or not. They do not split k yet.
-std::vector<KernelConfig> configs_for(const Knobs& pins, const Routes& routes) {
+std::vector<KernelConfig> configs_for(const Knobs& pins, const KernelConfig& common) {
   std::vector<KernelConfig> configs;
   for (const bool swap : {false, true}) {
     if (pins.swap == (swap ? Answer::no : Answer::yes)) continue;
-    for (const Form form : forms_for(pins, swap)) {
+    for (const Outline form : forms_for(pins, swap, common.steps_by_hand())) {
       if (pins.schedule == (form.ping_pong ? Scheme::cooperative : Scheme::ping_pong)) continue;
       for (const Cluster cluster : clusters_for(pins)) {
         for (const u32 blocks : pinned_or(pins.blocks, {1, 2})) {
-          configs.push_back(config_for(form, swap, cluster, blocks, routes));
+          configs.push_back(with_tile(common, form, swap, cluster, blocks));
         }
       }
     }
@@ -92,7 +126,7 @@ std::vector<KernelConfig> configs_for(const Knobs& pins, const Routes& routes) {
 }
 
 Extents instruction_of(const KernelConfig& config) {
-  return {kMmaRows, config.right().extent, kMmaDepthBytes / config.a.element_bytes};
+  return {kMmaRows, config.right().extent, config.mma_depth()};
 }
 
 /// Empty if the instructions can make up the tile.
@@ -100,8 +134,10 @@ std::string_view why_not_shape(const KernelConfig& config, const Request& reques
   const Knobs& pins = request.pins;
   const abi::TileShape tile = config.tile();
   if (pins.tile_k != 0 && std::cmp_not_equal(pins.tile_k, tile.k)) {
-    return "a tile's k is 128 bytes: 64 of f16 or bf16, 32 of tf32, or 128 of i8 or FP8";
+    return "a tile's k is 64 of f16 or bf16, 32 of tf32, or 128 if A or B has 8 bits or fewer";
   }
+  if (config.packing.any() && config.swap != config.packing.of_b)
+    return "such packed weights are swapped if they are B, and only then";
   if (pins.warps_m != 0 || pins.dies != 0) return "warps and dies are fixed";
   if (tile.m > 256 || tile.n > 256) return "a tile's sides are at most 256";
   if (config.left().extent % (kMmaRows * config.consumers_per_tile()) != 0) {
@@ -109,7 +145,8 @@ std::string_view why_not_shape(const KernelConfig& config, const Request& reques
   }
   if (config.right().extent % 16 != 0) return "a tile's n (its m, if swapped) is a multiple of 16";
   if (!allows_instruction(pins, instruction_of(config))) {
-    return "the instruction is 64, by the tile's n (its m, if swapped), by 32 bytes of k";
+    return "the instruction is 64, by the tile's n (its m, if swapped), by 32 bytes of k, or 64 if "
+           "sparse";
   }
   if (config.blocks > 2) return "1 or 2 blocks fit on an SM";
   return {};
@@ -247,16 +284,21 @@ Knobs HopperChoice::knobs() const {
 bool hopper_multiplies(const Problem& problem) {
   const Type a = problem.a.type;
   if (problem.grouping == abi::Grouping::k && bits(a) != 16) return false;
-  if (problem.is_fp8()) return !info(a).fp8.fnuz() && !info(problem.b.type).fp8.fnuz();
+  if (problem.packing.form == abi::Form::fragments)
+    return bits(problem.packing.of_b ? a : problem.b.type) == 16;
+  if (problem.is_fp8())
+    return !info(a).fp8.fnuz() && !info(problem.b.type).fp8.fnuz() &&
+           problem.scaling.span == abi::kSpan;
   return a == problem.b.type && a != Type::f32 && a != Type::f64 && !problem.scaling.by_span();
 }
 
 Offer<HopperChoice> plan_hopper(const Request& request, const Target& target) {
   const Problem& problem = request.problem;
   if (!hopper_multiplies(problem)) {
-    return {{},
-            {"A and B are f16, bf16, tf32 or i8 with no block scales, or each is e4m3 or e5m2, and "
-             "with groups of k they have 16 bits"}};
+    return {
+        {},
+        {"A and B are f16, bf16, tf32 or i8 with no block scales, or each is e4m3 or e5m2, or one "
+         "has 16 bits and the other is packed, and with groups of k they have 16 bits"}};
   }
   const std::optional<Routes> routes = route(problem, request.scratch_limit);
   if (!routes)
@@ -265,10 +307,7 @@ Offer<HopperChoice> plan_hopper(const Request& request, const Target& target) {
     return {{}, {"an operand that is waited for cannot be repacked"}};
 
   Offer<HopperChoice> offer;
-  for (KernelConfig config : configs_for(request.pins, *routes)) {
-    config.signalling = request.signals.kind;
-    config.promotes = problem.is_fp8() && !problem.fast_accumulation;
-    config.scaling = problem.scaling;
+  for (KernelConfig config : configs_for(request.pins, common_config(request, *routes))) {
     if (!offer.allows(why_not_shape(config, request))) continue;
     while (!has_room(config, request.pins) && config.staged.count() > 1) config.staged.drop_last();
     if (!offer.allows(why_not(config, request))) continue;

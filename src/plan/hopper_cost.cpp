@@ -50,9 +50,10 @@ constexpr double kTwoBlocks = 2.2;       // The slowdown of each.
 // Each chunk reads all of the other operand again, so a cluster had better share that one.
 constexpr double kClusterAcrossChunks = 1.01;
 
-// Promoting its products. These are not fitted.
-constexpr double kDrain = 100;      // From a block's last wgmma to the next block's first.
-constexpr double kScaleEach = 1.5;  // For each sum, where scales differ from column to column.
+// Steps by hand.
+constexpr double kDrain = 150;      // From a block's last wgmma to the next block's first.
+constexpr double kScaleEach = 2.5;  // For each sum, where scales differ from column to column.
+constexpr double kConvert = 200;    // Of a block of weights.
 
 // The epilogue.
 constexpr double kStoreStart = 1330;
@@ -129,8 +130,9 @@ class Model {
   }
   [[nodiscard]] double elements() const { return real(config_.a.extent) * config_.b.extent; }
   [[nodiscard]] double sums() const { return config_.halves * elements(); }
-  [[nodiscard]] double depth_bytes() const {
-    return real(problem_.mean_k()) * config_.a.element_bytes;
+  /// Of a row of A, or a column of B.
+  [[nodiscard]] double line_bytes(const Operand& operand) const {
+    return real(problem_.mean_k()) * operand.depth_bytes / operand.depth();
   }
 
   [[nodiscard]] double start() const {
@@ -141,7 +143,7 @@ class Model {
 
   /// What a block pays for a stage of an operand, in bytes.
   static double paid_bytes(const Operand& operand, std::int64_t extent) {
-    return real(std::min<std::int64_t>(operand.extent, extent)) * kStageDepthBytes *
+    return real(std::min<std::int64_t>(operand.extent, extent)) * operand.depth_bytes *
            (operand.sharers > 1 ? kMulticastShare : 1);
   }
 
@@ -158,7 +160,8 @@ class Model {
     const double port =
         paid / (busy_ > 0.5 || multicast > 0 ? kPortBytesPerCycle : kLoneBytesPerCycle) +
         paid * zeros * kZeroFillByte;
-    const double operands = real(problem_.m() + config_.halves * problem_.n()) * depth_bytes();
+    const double operands = real(problem_.m()) * line_bytes(config_.a) +
+                            real(config_.halves * problem_.n()) * line_bytes(config_.b);
     const double misses = kL2Misses * std::min(1.0, operands / real(4 * target_.l2_bytes));
     const double l2 = paid / kL2BytesPerCycle * (1 + misses) * density_;
     const double unshared = config_.sharing.in_cluster ? issued * density_ / kWayBytesPerCycle
@@ -173,19 +176,33 @@ class Model {
   }
 
   /// A consumer's wgmmas and additions follow one another. Only the other's can fill the gaps.
-  [[nodiscard]] double promoting(double tensor_cores) const {
-    if (!config_.promotes) return 0;
-    const bool each =
-        by_span(config_.scaling.swapped_if(config_.swap).b) && !config_.right_has_one_scale();
-    return tensor_cores / config_.consumers_per_tile() +
-           kDrain * config_.halves * config_.consumer_rows() / kMmaRows +
-           config_.sums_per_thread() * (each ? 1 + kScaleEach : 1);
+  [[nodiscard]] double by_hand(double tensor_cores) const {
+    if (!config_.steps_by_hand()) return 0;
+    const double blocks = real(config_.halves * config_.consumer_rows() / kMmaRows);
+    const double spans = config_.spans();
+    const double drains = config_.packing.form == abi::Form::sparse ? 1 : blocks * spans;
+    const double each_sum = !config_.promotes ? 0 : config_.scales_each_column() ? kScaleEach : 1;
+    return tensor_cores / config_.consumers_per_tile() + kDrain * drains +
+           each_sum * spans * config_.sums_per_thread() +
+           (config_.packing.form == abi::Form::fragments ? kConvert * blocks : 0);
+  }
+
+  /// Of the tiles' rows. A group's last tile leaves out half of its blocks but one, on average.
+  [[nodiscard]] double multiplied_share() const {
+    if (!config_.skips_blocks()) return 1;
+    const double rows =
+        real(problem_.m() + std::min(problem_.products(), problem_.m()) * kMmaRows / 2);
+    const double tiled =
+        real(problem_.m() + std::min(problem_.products(), problem_.m()) * config_.a.extent / 2);
+    return std::max(rows / tiled, real(kMmaRows) / config_.a.extent);
   }
 
   /// One stage of one tile.
   [[nodiscard]] double step() const {
-    const double tensor_cores = sums() / 32;
-    const double shared_reads = config_.halves * config_.left().extent + sums() / 64;
+    const double instructions = real(config_.a.depth() / config_.mma_depth());
+    const double tensor_cores = instructions * sums() / 128 * multiplied_share();
+    const double shared_reads = real(config_.halves * config_.left().bytes()) / 128 +
+                                sums() * config_.right().depth_bytes / 8192;
     const double useful = real(deal_.tiles * deal_.steps) / share_.steps / real(clusters_) /
                           deal_.cut.cluster_k * a_inside_ * b_inside_;
     const abi::u32 boxes = config_.a.bytes() / config_.a.slab_bytes() +
@@ -193,8 +210,8 @@ class Model {
     const double power = (kTensorPower * tensor_cores + kSharedPower * shared_reads) *
                          (config_.stages < 5 ? kFewStages : 1);
     const double crowd = doubled_ ? kTwoBlocks : 1;
-    return overlapped(8, {std::max(crowd * tensor_cores, promoting(tensor_cores)),
-                          crowd * loading(), kLoadLatency / (config_.stages - 1), kBox * boxes}) +
+    return overlapped(8, {std::max(crowd * tensor_cores, by_hand(tensor_cores)), crowd * loading(),
+                          kLoadLatency / (config_.stages - 1), kBox * boxes}) +
            crowd * power * busy_ * useful;
   }
 
@@ -293,8 +310,8 @@ class Model {
     const double b_reads =
         std::max(reads(choice_.order.rows),
                  real(std::min(problem_.products() / problem_.batch(), problem_.m())));
-    const double lines = real(problem_.m()) * reads(choice_.order.columns) +
-                         real(config_.halves * problem_.n()) * b_reads;
+    const double read = real(problem_.m()) * line_bytes(config_.a) * reads(choice_.order.columns) +
+                        real(config_.halves * problem_.n()) * line_bytes(config_.b) * b_reads;
     const double written = real(problem_.m() * problem_.n()) *
                            (config_.staged.bytes() + unstaged_.bytes) * kWriteByte *
                            (config_.blocks > 1 ? kTwoBlocksWrite : 1);
@@ -303,7 +320,7 @@ class Model {
         std::max(2 * real(clusters_ * choice_.cluster_blocks()) / target_.processors, 1.0);
     const double uneven =
         (std::ceil(on_port) / on_port - 1) * (on_port > 2 ? kUnevenSms : kUnevenPorts);
-    return real(problem_.batch()) * (lines * depth_bytes() + written) / kMemoryBytesPerCycle *
+    return real(problem_.batch()) * (read + written) / kMemoryBytesPerCycle *
            (1 + uneven + (beside_ && streams() ? kErratic * config_.blocks : 0)) *
            overlapped(8, {1, kCrowdedMemory * density_ / busy_});
   }

@@ -22,8 +22,9 @@ constexpr u32 kSplit = 72;
 constexpr u32 kDeferring = 64;
 constexpr u32 kPromoting = 24;
 constexpr u32 kPromotingSplit = 8;
-constexpr u32 kScaling = 12;
-constexpr u32 kScale = 6;
+constexpr u32 kScaling = 4;
+constexpr u32 kScalingEach = 8;
+constexpr u32 kFragments = 40;
 constexpr u32 kGroups = 16;
 
 u32 vector_registers(const KernelConfig& config, const Problem& problem) {
@@ -37,16 +38,15 @@ u32 vector_registers(const KernelConfig& config, const Problem& problem) {
   return count;
 }
 
-/// Besides its sums, a main loop that promotes holds one wgmma's result, and scales.
-u32 promoting_registers(const KernelConfig& config, const Problem& problem) {
-  const auto [left, right] = config.scaling.swapped_if(config.swap);
-  const u32 down = by_span(left) ? config.consumer_rows() / 32 : 0;
-  const u32 across = config.right_has_one_scale() ? 1
-                     : by_span(right)             ? abi::ceil_div(config.right().extent, 32U)
-                                                  : 0;
-  const u32 scales = config.swap ? config.halves * down + across : down + config.halves * across;
-  return kPromoting + config.right().extent / 2 +
-         (scales > 0 ? kScaling * config.halves + kScale * scales : 0) +
+/// Besides its sums, a step by hand may hold one wgmma's result, scales, and converted weights.
+u32 step_registers(const KernelConfig& config, const Problem& problem) {
+  const u32 width = config.right().extent;
+  const bool in_blocks = config.scaling.swapped_if(config.swap).b == abi::Scaling::blocks;
+  const u32 scales = config.scales_each_column() ? kScalingEach
+                     : in_blocks ? 2 * width / abi::hopper::widest_line(width, abi::kSpan)
+                                 : 0;
+  return kPromoting + (config.promotes ? width / 2 : 0) + (config.has_tables() ? kScaling : 0) +
+         scales + (config.packing.form == abi::Form::fragments ? kFragments : 0) +
          vector_registers(config, problem) + (config.sharing.any() ? kPromotingSplit : 0) +
          (config.grouped() ? kGroups : 0) +
          (config.defers_stores ? config.sums_per_thread() / 2 + kBase : 0);
@@ -81,8 +81,8 @@ u32 most_sums(const KernelConfig& config, const Problem& problem) {
 bool fits(const KernelConfig& config, const Problem& problem) {
   const u32 sums = config.sums_per_thread() * (config.sharing.serial ? 2 : 1);
   return sums <= most_sums(config, problem) &&
-         (!config.promotes ||
-          sums + promoting_registers(config, problem) <= config.consumer_registers());
+         (!config.steps_by_hand() ||
+          sums + step_registers(config, problem) <= config.consumer_registers());
 }
 
 }  // namespace

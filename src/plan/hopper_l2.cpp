@@ -17,7 +17,7 @@ HeadStart head_start_for(const HopperChoice& choice, const Problem& problem, con
   const abi::hopper::Config& config = choice.config;
   const auto bytes = [](bool streams, const abi::hopper::Operand& operand, std::int64_t extent) {
     const std::int64_t lines = std::min<std::int64_t>(operand.extent, extent);
-    return streams ? lines * abi::hopper::kStageDepthBytes / operand.sharers : 0;
+    return streams ? lines * operand.depth_bytes / operand.sharers : 0;
   };
   const std::int64_t a =
       bytes(choice.streams_a() && problem.n() <= kFewRows, config.a, problem.m());

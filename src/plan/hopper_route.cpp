@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/packed.hpp"
 #include "core/types.hpp"
 
 namespace heddle::detail {
@@ -55,6 +56,20 @@ std::optional<Route> route_operand(const Matrix& source, abi::Grouping grouping,
   return Route{lines, packed, offset, k_major, grouping};
 }
 
+/// TMA moves the bytes or the sparse values of whole lines, whose padding is harmless.
+Route route_packed(const Matrix& lines, abi::Form form) {
+  const Type stored = form == abi::Form::sparse ? lines.type : Type::i8;
+  const auto elements = [&](std::int64_t count) {
+    return packed_bytes(lines.type, form, count) / bytes_of(stored);
+  };
+  const std::int64_t pitch = elements(lines.strides.row);
+  const Matrix loaded{{lines.shape.rows, pitch, lines.shape.batch},
+                      {pitch, 1, elements(lines.strides.batch)},
+                      stored,
+                      lines.alignment};
+  return {loaded, loaded, {}, true, abi::Grouping::none, static_cast<abi::u32>(2 / elements(2))};
+}
+
 abi::hopper::Staged staged_form(const Matrix& matrix, bool written, std::size_t slot) {
   const Matrix lines = matrix.transposed_if(!matrix.rows_are_lines());
   // TMA would write past the end of a line that is not a whole number of its units.
@@ -90,12 +105,17 @@ abi::RepackConfig Route::repack() const {
 
 std::optional<Routes> route(const Problem& problem, std::size_t scratch_limit) {
   std::size_t used = 0;
-  const auto route_b = [&] {
+  const abi::Packing packing = problem.packing;
+  const auto route_b = [&]() -> std::optional<Route> {
+    if (packing.any() && packing.of_b) return route_packed(problem.b.transposed(), packing.form);
     const bool cut = problem.grouping == abi::Grouping::k;
     return route_operand(problem.b.transposed(), cut ? problem.grouping : abi::Grouping::none,
                          scratch_limit, used);
   };
-  const std::optional<Route> a = route_operand(problem.a, problem.grouping, scratch_limit, used);
+  const std::optional<Route> a =
+      packing.any() && !packing.of_b
+          ? route_packed(problem.a, packing.form)
+          : route_operand(problem.a, problem.grouping, scratch_limit, used);
   const std::optional<Route> b = route_b();
   const bool gated = problem.epilogue.halves == 2;
   const auto up = gated ? route_b() : std::nullopt;

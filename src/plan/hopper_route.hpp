@@ -17,6 +17,7 @@ struct Route {
   std::optional<std::size_t> scratch_offset;
   bool k_major;
   abi::Grouping grouping;  // Only if it cuts this operand.
+  abi::u32 k_per_element = 1;
 
   [[nodiscard]] abi::RepackConfig repack() const;
 };

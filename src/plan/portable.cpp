@@ -25,15 +25,15 @@ constexpr u32 kMaxStages = 8;
 constexpr u32 kBandWidth = 1024;  // In rows or columns of D.
 
 /// A tile and its warps.
-struct Form {
+struct Outline {
   u32 m;
   u32 n;
   u32 warps_m;
   u32 warps_n;
-  auto operator<=>(const Form&) const = default;
+  auto operator<=>(const Outline&) const = default;
 };
 
-constexpr std::array<Form, 14> kMenu{{
+constexpr std::array<Outline, 14> kMenu{{
     {256, 256, 2, 4},
     {128, 256, 2, 4},
     {256, 128, 4, 2},
@@ -51,9 +51,9 @@ constexpr std::array<Form, 14> kMenu{{
 }};
 
 /// The menu, with what is pinned in place of its own.
-std::set<Form> forms_for(const Knobs& pins) {
-  std::set<Form> forms;
-  for (Form form : kMenu) {
+std::set<Outline> forms_for(const Knobs& pins) {
+  std::set<Outline> forms;
+  for (Outline form : kMenu) {
     if (pins.tile_m != 0) std::tie(form.m, form.n) = std::pair{pins.tile_m, pins.tile_n};
     if (pins.warps_m != 0) {
       std::tie(form.warps_m, form.warps_n) = std::pair{pins.warps_m, pins.warps_n};
@@ -115,8 +115,10 @@ std::string_view why_not(const KernelConfig& config, const Request& request,
     return "a warp's part of the tile is less than one instruction";
   }
   if (config.slices() == 0) return "a tile's k is less than one instruction's";
-  if (config.scaling.by_span() && config.a.depth > abi::kSpan)
-    return "with block scales, a tile's k is at most 128";
+  if (config.scaling.by_span() && config.a.depth > config.scaling.span)
+    return "with block scales, a tile's k is at most 128, or their group size";
+  if (config.a.depth < std::max(config.a.packed_depth, config.b.packed_depth))
+    return "a tile's k is less than 16 bytes of packed weights";
   // A longer loop would outgrow the instruction cache.
   if (config.halves * config.slices() * config.blocks_down() * config.blocks_across() > 64) {
     return "a warp has more than 64 instructions in a stage";
@@ -142,20 +144,25 @@ std::vector<KernelConfig> configs_for(const Request& request, const Architecture
   const Problem& problem = request.problem;
   const Knobs& pins = request.pins;
   KernelConfig config{.instruction = instruction_for(problem.a.type, maker),
-                      .a = {.element_bytes = staged_bytes(problem, architecture)},
                       .halves = problem.epilogue.halves,
                       .signalling = request.signals.kind,
                       .scaling = problem.scaling,
-                      .grouping = problem.grouping};
+                      .grouping = problem.grouping,
+                      .packing = problem.packing};
+  config.a.element_bytes = staged_bytes(problem, architecture);
   // Lanes hold neighbours along the instruction's rows, which should be D's lines.
   config.swap = pins.swap == Answer::open ? !problem.d.rows_are_lines() : pins.swap == Answer::yes;
+  if (architecture.sparse_mfma && problem.packing.form == abi::Form::sparse) {
+    if (pins.swap == Answer::open) config.swap = !problem.packing.of_b;
+    config.stays_sparse = config.swap != problem.packing.of_b;
+  }
   const u32 deepest = (config.instruction == kFma ? 64 : 128) / config.a.element_bytes;
   // Registers hold one more stage by themselves.
   const std::vector<u32> stages =
       maker == Maker::amd ? std::vector{2U} : std::vector{2U, 3U, 4U, 6U};
 
   std::vector<KernelConfig> configs;
-  for (const Form form : forms_for(pins)) {
+  for (const Outline form : forms_for(pins)) {
     config.warps_m = form.warps_m;
     config.warps_n = form.warps_n;
     for (const u32 depth : pinned_or(pins.tile_k, {deepest, deepest / 2})) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/packed.hpp"
+
 namespace heddle::detail {
 namespace {
 
@@ -30,6 +32,12 @@ Operand operand_for(const Matrix& source, u32 extent, u32 depth, const KernelCon
                    (k_major ? depth : extent) * operand.stored_bytes >= 16;
   operand.piece_bytes = operand.ragged ? 16 : std::min(whole, share);
   return operand;
+}
+
+/// Sparse values count as a byte each, like their share of memory.
+Operand packed_operand(Type type, abi::Form form, u32 extent, u32 depth) {
+  const auto packed_depth = static_cast<u32>(abi::kPackedPiece * 2 / packed_bytes(type, form, 2));
+  return {extent, depth, 2, true, true, true, abi::kPackedPiece, false, 1, packed_depth};
 }
 
 /// cp.async moves 4, 8 or 16 bytes, and keeps them together.
@@ -73,8 +81,13 @@ u32 staged_bytes(const Problem& problem, const Architecture& architecture) {
 }
 
 void route(KernelConfig& config, const Problem& problem, u32 m, u32 n, u32 k) {
-  config.a = operand_for(problem.a, m, k, config);
-  config.b = operand_for(problem.b.transposed(), n, k, config);
+  const auto operand = [&](const Matrix& source, u32 extent, bool of_b) {
+    const abi::Form form = problem.packing.form_of(of_b);
+    return form == abi::Form::plain ? operand_for(source, extent, k, config)
+                                    : packed_operand(source.type, form, extent, k);
+  };
+  config.a = operand(problem.a, m, false);
+  config.b = operand(problem.b.transposed(), n, true);
   choose_transfer(config);
   config.store_run = store_run_for(problem.d, config);
 }

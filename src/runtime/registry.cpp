@@ -8,11 +8,13 @@
 #include "cpu/gemm.hpp"
 #include "cpu/host.hpp"
 #include "cpu/interaction.hpp"
+#include "cpu/packer.hpp"
 #include "cpu/quantize.hpp"
 #include "gpu/cuda/cuda.hpp"
 #include "gpu/gemm.hpp"
 #include "gpu/hip/hip.hpp"
 #include "gpu/interaction.hpp"
+#include "gpu/packer.hpp"
 #include "gpu/quantize.hpp"
 #include "runtime/tuning_store.hpp"
 #include "vendor/vendor.hpp"
@@ -31,7 +33,8 @@ DeviceEntry* open_cpu() {
                          std::move(own),
                          vendor::make_cblas_provider(),
                          cpu::make_interactor(cpu::host_isas().front()),
-                         cpu::make_quantizer(cpu::host_isas().front())};
+                         cpu::make_quantizer(cpu::host_isas().front()),
+                         cpu::make_packer()};
 }
 
 /// An executable whose plan says that its configuration came from the store.
@@ -71,13 +74,14 @@ std::unique_ptr<Executable> prepare_best(GemmProvider& provider, const Request& 
 DeviceEntry::DeviceEntry(std::string name, std::unique_ptr<Processor> processor,
                          std::unique_ptr<GemmProvider> own, std::unique_ptr<GemmProvider> vendor,
                          std::unique_ptr<Interactor> interactor,
-                         std::unique_ptr<Quantizer> quantizer)
+                         std::unique_ptr<Quantizer> quantizer, std::unique_ptr<Packer> packer)
     : name_(std::move(name)),
       processor_(std::move(processor)),
       own_(std::move(own)),
       vendor_(std::move(vendor)),
       interactor_(std::move(interactor)),
-      quantizer_(std::move(quantizer)) {}
+      quantizer_(std::move(quantizer)),
+      packer_(std::move(packer)) {}
 
 std::shared_ptr<const Executable> DeviceEntry::executable(const Request& request) {
   {
@@ -109,9 +113,10 @@ const BackEnd::Gpus& BackEnd::gpus() {
         auto vendor = make_vendor_(gpu->driver());
         auto interactor = gpu::make_interactor(*gpu);
         auto quantizer = gpu::make_quantizer(*gpu);
-        gpus_.entries.push_back(new DeviceEntry{fmt::format("{}:{}", name_, gpus_.entries.size()),
-                                                std::move(gpu), std::move(own), std::move(vendor),
-                                                std::move(interactor), std::move(quantizer)});
+        auto packer = gpu::make_packer(*gpu);
+        gpus_.entries.push_back(new DeviceEntry{
+            fmt::format("{}:{}", name_, gpus_.entries.size()), std::move(gpu), std::move(own),
+            std::move(vendor), std::move(interactor), std::move(quantizer), std::move(packer)});
       }
     });
   });

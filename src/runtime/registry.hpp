@@ -12,6 +12,7 @@
 #include "core/access.hpp"
 #include "core/error.hpp"
 #include "device/interactor.hpp"
+#include "device/packer.hpp"
 #include "device/provider.hpp"
 #include "device/quantizer.hpp"
 #include "gpu/driver.hpp"
@@ -25,7 +26,8 @@ class DeviceEntry {
  public:
   DeviceEntry(std::string name, std::unique_ptr<Processor> processor,
               std::unique_ptr<GemmProvider> own, std::unique_ptr<GemmProvider> vendor,
-              std::unique_ptr<Interactor> interactor, std::unique_ptr<Quantizer> quantizer);
+              std::unique_ptr<Interactor> interactor, std::unique_ptr<Quantizer> quantizer,
+              std::unique_ptr<Packer> packer);
 
   [[nodiscard]] const std::string& name() const { return name_; }
   Processor& processor() { return *processor_; }
@@ -34,6 +36,7 @@ class DeviceEntry {
   }
   Interactor& interactor() { return *interactor_; }
   Quantizer& quantizer() { return *quantizer_; }
+  Packer& packer() { return *packer_; }
 
   /// For tests, before the device's first call.
   void replace_own_provider(std::unique_ptr<GemmProvider> own) { own_ = std::move(own); }
@@ -52,6 +55,7 @@ class DeviceEntry {
   std::unique_ptr<GemmProvider> vendor_;
   std::unique_ptr<Interactor> interactor_;
   std::unique_ptr<Quantizer> quantizer_;
+  std::unique_ptr<Packer> packer_;
   std::shared_mutex mutex_;
   std::unordered_map<Request, std::shared_ptr<const Executable>, Hash> plans_;
 };

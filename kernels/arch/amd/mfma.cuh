@@ -107,4 +107,25 @@ struct Mfma {
   }
 };
 
+#if defined(__gfx942__) || defined(__gfx950__)
+/// The same with a sparse right operand, whose Words are four values and then their places.
+template <class Input, class Sum>
+struct SparseMfma : Mfma<Input, Sum> {
+  static void multiply(Sum (&sums)[4], const Words& left, const Words& right) {
+    using Element = Either<kSame<Input, f16>, _Float16, short>;
+    const auto a = bit_cast<Pack<Vector<Element, 4>, 2>>(right).values[0];
+    const auto b = bit_cast<Vector<Element, 8>>(left);
+    const auto places = static_cast<int>(right.values[2]);
+    Vector<Sum, 4> vector{sums[0], sums[1], sums[2], sums[3]};
+    if constexpr (kSame<Input, f16>) {
+      vector = __builtin_amdgcn_smfmac_f32_16x16x32_f16(a, b, vector, places, 0, 0);
+    } else {
+      vector = __builtin_amdgcn_smfmac_f32_16x16x32_bf16(a, b, vector, places, 0, 0);
+    }
+#pragma unroll
+    for (u32 i = 0; i < 4; ++i) sums[i] = vector[i];
+  }
+};
+#endif
+
 }  // namespace heddle::kernel

@@ -38,6 +38,11 @@ struct Barrier {
                  : "memory");
   }
 
+  /// Arrives once the copies that this thread has started have landed.
+  void arrive_after_copies() const {
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(address) : "memory");
+  }
+
   /// Arrives at the barrier of this address in the cluster's block `rank`.
   void arrive_in(u32 rank) const {
     asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(in_block(rank, address))

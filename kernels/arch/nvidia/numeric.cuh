@@ -30,6 +30,23 @@ inline u32 narrow_pair<bf16>(float low, float high) {
   return pair;
 }
 
+/// Of two pairs of 16-bit floats.
+template <class T>
+u32 subtract_pairs(u32 x, u32 y) {
+  if constexpr (kSame<T, f16>) {  // NOLINT(bugprone-branch-clone): it does not read assembly.
+    asm("sub.rn.f16x2 %0, %0, %1;" : "+r"(x) : "r"(y));
+  } else {
+    asm("sub.rn.bf16x2 %0, %0, %1;" : "+r"(x) : "r"(y));
+  }
+  return x;
+}
+
+/// `x & mask | bits`. With two constants, the compiler would take two instructions.
+inline u32 mask_and_set(u32 x, u32 mask, u32 bits) {
+  asm("lop3.b32 %0, %0, %1, %2, 0xea;" : "+r"(x) : "r"(mask), "r"(bits));
+  return x;
+}
+
 #if __CUDA_ARCH__ >= 890
 #define HEDDLE_FP8(name)                                                                    \
   inline float widen(name value) {                                                          \

@@ -39,5 +39,6 @@ void wait_for_mma() {
 /// Keeps the compiler from moving ordinary accesses to a sum in among the wgmmas that write it.
 inline void pin_register(float& sum) { asm volatile("" : "+f"(sum)::"memory"); }
 inline void pin_register(int& sum) { asm volatile("" : "+r"(sum)::"memory"); }
+inline void pin_register(u32& word) { asm volatile("" : "+r"(word)::"memory"); }
 
 }  // namespace heddle::kernel

@@ -79,6 +79,14 @@ Sums mfma(Part a, Part b, Sums sums, int, int, int) {
   return sums;
 }
 
+/// Two bits of `places` say where each value lies in its four.
+template <class Element, class Values, class Dense, class Sums>
+Sums smfmac(Values a, Dense b, Sums sums, int places, int, int) {
+  Dense spread{};
+  for (unsigned e = 0; e < 4; ++e) spread[e / 2 * 4 + (places >> 2 * e & 3)] = a[e];
+  return mfma<Element, 32>(spread, b, sums, 0, 0, 0);
+}
+
 inline int read_lane(int value, unsigned lane) {
   running.wave.meet();
   running.wave.passed[running.thread % kWaveLanes] = value;
@@ -118,6 +126,8 @@ inline unsigned increment(unsigned* counter, unsigned most) {
 #define __builtin_amdgcn_mfma_f32_16x16x16f16 emulator::mfma<emulator::Plain<_Float16>, 16>
 #define __builtin_amdgcn_mfma_f32_16x16x16bf16_1k emulator::mfma<emulator::Bf16, 16>
 #ifndef __gfx90a__
+#define __builtin_amdgcn_smfmac_f32_16x16x32_f16 emulator::smfmac<emulator::Plain<_Float16>>
+#define __builtin_amdgcn_smfmac_f32_16x16x32_bf16 emulator::smfmac<emulator::Bf16>
 #define HEDDLE_SMALL(left, right) emulator::mfma<emulator::Small<left>, 32, emulator::Small<right>>
 #define __builtin_amdgcn_mfma_f32_16x16x32_fp8_fp8 HEDDLE_SMALL(3, 3)
 #define __builtin_amdgcn_mfma_f32_16x16x32_fp8_bf8 HEDDLE_SMALL(3, 2)

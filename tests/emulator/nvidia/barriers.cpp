@@ -40,6 +40,17 @@ void arrive_at_barrier(Cluster& cluster, const Use& use) {
   cluster.wait_until({});  // Those that it lets through may overtake this lane.
 }
 
+void arrive_after_copies(Cluster& cluster, const Use& use) {
+  Groups copies = std::exchange(cluster.lane().copies, {});
+  copies.commit();
+  cluster.later([copies, &barrier = barrier_at(cluster, use.get(0))]() mutable {
+    copies.wait(0);
+    require(barrier.missing > 0, "a barrier has too many arrivals");
+    --barrier.missing;
+    barrier.settle();
+  });
+}
+
 void wait_at_barrier(Cluster& cluster, const Use& use) {
   const Barrier& barrier = barrier_at(cluster, use.get(0));
   cluster.wait_until([&barrier, parity = use.get(1)] { return barrier.phase != parity; });

@@ -101,6 +101,18 @@ void widen_pair(Cluster& /*cluster*/, const Use& use) {
   use.set(0, pair);
 }
 
+template <Type Of>
+void subtract_pairs(Cluster& /*cluster*/, const Use& use) {
+  std::array<std::byte, 4> pair{};
+  for (std::size_t i = 0; i < pair.size(); i += 2) {
+    const auto half = [&](u32 operand) {
+      return harness::decode(Of, static_cast<std::byte*>(use.at(operand)) + i);
+    };
+    harness::encode(Of, half(1) - half(2), &pair.at(i));
+  }
+  use.set(0, pair);
+}
+
 template <class T>
 void fused(Cluster& /*cluster*/, const Use& use) {
   use.set(0, std::fma(use.get<T>(1), use.get<T>(2), use.get<T>(3)));
@@ -149,6 +161,7 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"barrier.sync 0", [](It it, U) { it.sync_block(); }},
     {"barrier.cluster.arrive", [](It it, U) { it.arrive_at_cluster(); }},
     {"barrier.cluster.wait", [](It it, U) { it.wait_for_cluster(); }},
+    {"cp.async.mbarrier.arrive.noinc", arrive_after_copies},
     {"mbarrier.init", init_barrier},
     {"mbarrier.arrive", arrive_at_barrier},
     {"mbarrier.try_wait.parity", wait_at_barrier},
@@ -185,6 +198,10 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"cvt.rn.f16x2.e4m3x2", widen_pair<Type::e4m3>},
     {"cvt.rn.f16x2.e5m2x2", widen_pair<Type::e5m2>},
     {"cvt.rn.tf32.f32", unary<float, to_tf32>},
+    {"sub.rn.f16x2", subtract_pairs<Type::f16>},
+    {"sub.rn.bf16x2", subtract_pairs<Type::bf16>},
+    {"lop3.b32 %0, %0, %1, %2, 0xea",
+     [](It, U use) { use.set(0, (use.get(1) & use.get(2)) | use.get(3)); }},
     {"fma.rn.f32", fused<float>},
     {"fma.rn.f64", fused<double>},
     {"mul.rn.sat.f32",

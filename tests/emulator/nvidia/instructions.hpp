@@ -9,6 +9,7 @@ namespace heddle::emulator {
 // barriers.cpp
 void init_barrier(Cluster& cluster, const Use& use);
 void arrive_at_barrier(Cluster& cluster, const Use& use);
+void arrive_after_copies(Cluster& cluster, const Use& use);
 void wait_at_barrier(Cluster& cluster, const Use& use);
 void send(Cluster& cluster, const Use& use);
 /// For a copy that has landed.

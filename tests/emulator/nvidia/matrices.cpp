@@ -119,6 +119,31 @@ void read_side(Cluster& cluster, const Factors& factors, Factors::Side& side, u6
   }
 }
 
+/// What a wgmma reads from each lane's registers: a fragment of A, or the places of sparse values.
+using Registers = std::array<std::array<u32, 4>, kWarpLanes>;
+
+void read_fragments(const Factors& factors, const Registers& registers) {
+  for (u32 lane = 0; lane < kWarpLanes; ++lane) {
+    for (u32 i = 0; i < 8; ++i) {
+ const u64 value = registers.at(lane).at(i / 2) >> i % 2 * 16;
+      Factors::a[i / 4 * 8 + lane % 4 * 2 + i % 2][lane / 4 + i / 2 % 2 * 8] =
+          factors.decode(&value);
+    }
+  }
+}
+
+/// Moves the 16 values of each row of A to their places among 32.
+void spread_sparse(const Registers& registers, u32 selector) {
+  for (u32 row = 0; row < 16; ++row) {
+    std::array<double, 32> spread{};
+    for (u32 i = 0; i < 16; ++i) {
+      const u32 places = registers.at(row % 8 * 4 + 2 * selector + i / 8)[0] >> row / 8 * 16;
+      spread.at(i / 2 * 4 + (places >> i % 8 * 2 & 3)) = Factors::a[i][row];
+    }
+    for (u32 k = 0; k < spread.size(); ++k) Factors::a[k][row] = spread.at(k);
+  }
+}
+
 }  // namespace
 
 void load_matrices(Cluster& cluster, const Use& use) {
@@ -150,24 +175,41 @@ void mma(Cluster& cluster, const Use& use) {
   });
 }
 
-// Its operands are the sums, which are neighbours here, and two descriptors. With 16-bit types, the
-// text ends by saying which of the two is transposed. After the descriptors it says whether to add.
+// Its operands are the sums, which are neighbours here, a descriptor or four registers for A, and a
+// descriptor for B. If A is sparse, its places and their selector follow. After the last, the text
+// says whether to add. With 16-bit types, it ends by saying which descriptors are transposed.
 void wgmma(Cluster& cluster, const Use& use) {
   cluster.together(use, [&](const Uses& lanes) {
-    const u32 count = use.order.size() - 2;
-    const Factors factors{input_of(use), 2 * count};
+    const bool sparse = use.has(".sp.");
+    const bool from_registers = use.has("}, {");
+    const u32 count = use.order.size() - (from_registers ? 5 : sparse ? 4 : 2);
     const auto k_major = [&](u32 from_end) {
-      return factors.bytes != 2 || use.text[use.text.size() - from_end] == '0';
+      return bits(input_of(use)) != 16 || use.text[use.text.size() - from_end] == '0';
     };
     std::array<u32*, kWarpLanes> sums{};
-    for (u32 i = 0; i < kWarpLanes; ++i) sums.at(i) = static_cast<u32*>(lanes.at(i)->at(0));
-    cluster.warp().products.add([&cluster, factors, sums, left = use.get<u64>(count),
-                                 right = use.get<u64>(count + 1), left_by_k = k_major(5),
-                                 right_by_k = k_major(2), right_type = input_of(use, true),
-                                 adds = !use.has(std::to_string(count + 1) + ", 0")] {
+    Registers registers{};
+    for (u32 i = 0; i < kWarpLanes; ++i) {
+      sums.at(i) = static_cast<u32*>(lanes.at(i)->at(0));
+      if (sparse) registers.at(i)[0] = lanes.at(i)->get(count + 2);
+      for (u32 j = 0; from_registers && j < 4; ++j)
+        registers.at(i).at(j) = lanes.at(i)->get(count + j);
+    }
+    cluster.warp().products.add([=, &cluster, left = use.get<u64>(count),
+                                 right = use.get<u64>(count + (from_registers ? 4 : 1)),
+                                 left_by_k = k_major(5), right_by_k = k_major(2),
+                                 type = input_of(use), right_type = input_of(use, true),
+                                 selector = sparse ? use.get(count + 3) : 0,
+                                 adds = !use.has(std::to_string(use.order.size() - 1) + ", 0")] {
+      Factors factors{type, 2 * count};
+      Factors of_b{right_type, 0};
       const u32 first_row = cluster.place().thread / kWarpLanes % 4 * 16;
-      read_side(cluster, factors, Factors::a, left, left_by_k, first_row, 16);
-      read_side(cluster, {right_type, 0}, Factors::b, right, right_by_k, 0, factors.width);
+      from_registers ? read_fragments(factors, registers)
+                     : read_side(cluster, factors, Factors::a, left, left_by_k, first_row, 16);
+      if (sparse) {
+        spread_sparse(registers, selector);
+        factors.depth = of_b.depth = 32;
+      }
+      read_side(cluster, of_b, Factors::b, right, right_by_k, 0, factors.width);
       for (u32* own : sums) std::fill_n(own, adds ? 0 : factors.width / 2, 0);
       factors.add_to([&](u32 lane, u32 i) { return sums[lane] + i; });
     });
