@@ -74,9 +74,9 @@ TEST_P(Weights, EveryByteIsWidenedExactly) {
   Workspace d{device(), 256 * sizeof(float)};
   bytes.write(patterns);
   for (const auto& [type, activations] : {std::pair{Type::i8, Type::f16},
-                                         {Type::i8, Type::bf16},
-                                         {Type::e4m3, Type::bf16},
-                                         {Type::e5m2, Type::f16}}) {
+                                          {Type::i8, Type::bf16},
+                                          {Type::e4m3, Type::bf16},
+                                          {Type::e5m2, Type::f16}}) {
     std::array<std::byte, 2> unit{};
     harness::encode(activations, 1, unit.data());
     one.write(unit);

@@ -102,6 +102,7 @@ void convert_stage(Sums<C, Mma>& sums, const Ring<C>& ring, u32 warp_row) {
     for (u32 span = 0; span < kSpans; ++span) {
       float products[Promoter<C>::kCount];
       u32 fragments[kEach][4];
+      if (Promoter<C>::kCount > 16 && block + span > 0) keep_products_apart(ring);
       weights.take_zero_points(excerpts, span);
 #pragma unroll
       for (u32 i = 0; i < kEach; ++i) {

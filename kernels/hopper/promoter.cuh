@@ -57,6 +57,13 @@ class Promoter {
   float factors_[2 * kShared];  // For each run of columns that share them, and each of two rows.
 };
 
+/// The assembler would start the next wgmmas before the last products are added, and spill. It
+/// moves nothing across a wait, and this one passes at once.
+template <Config C>
+void keep_products_apart(const Ring<C>& ring) {
+  if constexpr (C.scaling.by_span()) ring.wait();
+}
+
 /// The step for FP8, whose stage is one span. It takes a block of 64 rows at a time, so that only
 /// that block's products need registers.
 template <Config C, class Mma>
@@ -67,6 +74,7 @@ void promote_stage(Sums<C, Mma>& sums, const Ring<C>& ring, u32 first_row, u32 w
 #pragma unroll
   for (u32 block = 0; block < C.halves * kBlocks; ++block) {
     float products[Promoter<C>::kCount];
+    if (block > 0) keep_products_apart(ring);
     fence_mma();
     Mma::start(products, stage.left(block, 0), stage.right(block, 0));
 #pragma unroll

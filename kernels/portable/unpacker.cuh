@@ -56,7 +56,7 @@ class Unpacker {
     const Place at = place(piece);
     const u32 line = extent_.begin + at.i;
     const u32 k = k_ + at.k;
-    held_[piece] = {};
+    held_[piece] = Bits<kPackedPiece>{};
     beside_[piece] = 0;
     if (!has(piece) || at.i >= extent_.size || k >= k_end_) return;
     const i64 element = batch_ * tensor_.batch_stride + line * tensor_.row_stride + k;

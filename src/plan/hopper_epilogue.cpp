@@ -25,6 +25,7 @@ constexpr u32 kPromotingSplit = 8;
 constexpr u32 kScaling = 4;
 constexpr u32 kScalingEach = 8;
 constexpr u32 kFragments = 40;
+constexpr u32 kSeveralSpans = 24;
 constexpr u32 kGroups = 16;
 
 u32 vector_registers(const KernelConfig& config, const Problem& problem) {
@@ -47,8 +48,8 @@ u32 step_registers(const KernelConfig& config, const Problem& problem) {
                                  : 0;
   return kPromoting + (config.promotes ? width / 2 : 0) + (config.has_tables() ? kScaling : 0) +
          scales + (config.packing.form == abi::Form::fragments ? kFragments : 0) +
-         vector_registers(config, problem) + (config.sharing.any() ? kPromotingSplit : 0) +
-         (config.grouped() ? kGroups : 0) +
+         (config.spans() > 1 ? kSeveralSpans : 0) + vector_registers(config, problem) +
+         (config.sharing.any() ? kPromotingSplit : 0) + (config.grouped() ? kGroups : 0) +
          (config.defers_stores ? config.sums_per_thread() / 2 + kBase : 0);
 }
 

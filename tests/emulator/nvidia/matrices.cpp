@@ -125,7 +125,7 @@ using Registers = std::array<std::array<u32, 4>, kWarpLanes>;
 void read_fragments(const Factors& factors, const Registers& registers) {
   for (u32 lane = 0; lane < kWarpLanes; ++lane) {
     for (u32 i = 0; i < 8; ++i) {
- const u64 value = registers.at(lane).at(i / 2) >> i % 2 * 16;
+      const u64 value = registers.at(lane).at(i / 2) >> i % 2 * 16;
       Factors::a[i / 4 * 8 + lane % 4 * 2 + i % 2][lane / 4 + i / 2 % 2 * 8] =
           factors.decode(&value);
     }
