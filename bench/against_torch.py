@@ -11,6 +11,7 @@ import random
 import statistics
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +19,7 @@ import torch
 
 SETS = 2  # Each is larger than four times the L2 cache.
 ROUNDS = 25
+ALGORITHMS = 32  # More than cuSPARSELt has.
 Call = Callable[[int], torch.Tensor]  # It takes the number of a set, and gives the result.
 
 heddle = ctypes.CDLL(sys.argv[1])
@@ -103,11 +105,12 @@ def race_sparse(name: str, m: int, n: int, k: int) -> None:
 
     # The peer may take any of its algorithms, and write the result in either order.
     peers: list[Call] = []
-    for transposed in (False, True):
-        count = torch._C._cusparselt.mm_search(compressed[0], x[0].T, None, None, None, transposed)[3]
-        peers += [partial(peer, algorithm, transposed) for algorithm in range(count)]
+    for candidate in (partial(peer, i // 2, i % 2 == 1) for i in range(2 * ALGORITHMS)):
+        with suppress(RuntimeError):  # It has no such algorithm.
+            candidate(0)
+            peers.append(candidate)
     times = [statistics.median(it) for it in race(peers, 5)]
-    report(name, own, peers[times.index(min(times))], x[0] @ weights[0].T)
+    report(f"{name}, against the best of {len(peers)}", own, peers[times.index(min(times))], x[0] @ weights[0].T)
 
 
 def main() -> None:

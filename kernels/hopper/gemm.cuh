@@ -115,9 +115,10 @@ void main_loop(Sums<C, Mma>& sums, Ring<C>& ring, Baton<C>& baton, Writer<C, Epi
 
 /// The same for steps that have work to do between their wgmmas. Each is done with its stage, and
 /// has released it, before the next begins.
-template <Config C, class Mma, class Epilogue>
-void loop_by_hand(Sums<C, Mma>& sums, Ring<C>& ring, Baton<C>& baton, Writer<C, Epilogue>& writer,
-                  Announcer<C>& announcer, u32 steps, u32 first_row, u32 warp_row) {
+template <Config C, class Mma>
+void loop_by_hand(Sums<C, Mma>& sums, Ring<C>& ring, Baton<C>& baton, Announcer<C>& announcer,
+                  u32 steps, u32 first_row, u32 warp_row) {
+  static_assert(!C.defers_stores);
   if constexpr (!C.promotes) sums.pin();
   baton.take();
 #pragma unroll 1
@@ -130,11 +131,9 @@ void loop_by_hand(Sums<C, Mma>& sums, Ring<C>& ring, Baton<C>& baton, Writer<C, 
     } else {
       promote_stage(sums, ring, first_row, warp_row);
     }
-    writer.store_deferred(step);
     announcer.pass(step);
   }
   baton.pass();
-  writer.store_deferred_from(steps);
   if constexpr (!C.promotes) sums.pin();
   announcer.catch_up();
 }
@@ -178,7 +177,7 @@ void consume(const Arguments& arguments, const TensorMap* maps, const Segments* 
     writer.expect(work);
     Sums<C, Mma> sums{};
     if constexpr (C.steps_by_hand()) {
-      loop_by_hand(sums, ring, baton, writer, announcer, step_count<C>(work), first_row, warp_row);
+      loop_by_hand(sums, ring, baton, announcer, step_count<C>(work), first_row, warp_row);
     } else {
       main_loop(sums, ring, baton, writer, announcer, step_count<C>(work), first_row,
                 work.rows.size);

@@ -49,8 +49,7 @@ u32 step_registers(const KernelConfig& config, const Problem& problem) {
   return kPromoting + (config.promotes ? width / 2 : 0) + (config.has_tables() ? kScaling : 0) +
          scales + (config.packing.form == abi::Form::fragments ? kFragments : 0) +
          (config.spans() > 1 ? kSeveralSpans : 0) + vector_registers(config, problem) +
-         (config.sharing.any() ? kPromotingSplit : 0) + (config.grouped() ? kGroups : 0) +
-         (config.defers_stores ? config.sums_per_thread() / 2 + kBase : 0);
+         (config.sharing.any() ? kPromotingSplit : 0) + (config.grouped() ? kGroups : 0);
 }
 
 u32 epilogue_registers(const KernelConfig& config, const Problem& problem) {
@@ -109,12 +108,13 @@ bool sums_fit(KernelConfig config, const Problem& problem) {
 }
 
 // Cooperative consumers would leave the tensor cores idle while they store. Deferring that takes
-// half as many registers again as the sums.
+// half as many registers again as the sums. Those that step by hand lose 5% by it.
 void use_spare_registers(KernelConfig& config, const Problem& problem) {
   config.widest_chunk = 16;
-  config.defers_stores = !config.ping_pong && config.d().element_bytes == 2 &&
-                         config.staged.count() == 1 && config.sums_per_thread() <= 128 &&
-                         config.blocks == 1 && !config.sharing.any() && config.may_defer();
+  config.defers_stores = !config.ping_pong && !config.steps_by_hand() &&
+                         config.d().element_bytes == 2 && config.staged.count() == 1 &&
+                         config.sums_per_thread() <= 128 && config.blocks == 1 &&
+                         !config.sharing.any() && config.may_defer();
   config.defers_stores = config.defers_stores && fits(config, problem);
   config.widest_chunk = 64;
   while (config.widest_chunk > 16 && !fits(config, problem)) config.widest_chunk /= 2;
