@@ -19,7 +19,6 @@ import torch
 
 SETS = 2  # Each is larger than four times the L2 cache.
 ROUNDS = 25
-ALGORITHMS = 32  # More than cuSPARSELt has.
 Call = Callable[[int], torch.Tensor]  # It takes the number of a set, and gives the result.
 
 heddle = ctypes.CDLL(sys.argv[1])
@@ -100,15 +99,17 @@ def race_sparse(name: str, m: int, n: int, k: int) -> None:
         heddle.multiply_sparse(sizes, *pointers(x[i]), packed[i], *pointers(y[i]), stream())
         return y[i]
 
-    def peer(algorithm: int, transposed: bool, i: int) -> torch.Tensor:
-        return torch._cslt_sparse_mm(compressed[i], x[i].T, transpose_result=transposed, alg_id=algorithm)
+    def peer(settings: dict[str, int], i: int) -> torch.Tensor:
+        return torch._cslt_sparse_mm(compressed[i], x[i].T, **settings)
 
-    # The peer may take any of its algorithms, and write the result in either order.
+    # The peer may write the result in either order, with its default or with what its search finds.
     peers: list[Call] = []
-    for candidate in (partial(peer, i // 2, i % 2 == 1) for i in range(2 * ALGORITHMS)):
-        with suppress(RuntimeError):  # It has no such algorithm.
-            candidate(0)
-            peers.append(candidate)
+    for transposed in (False, True):
+        peers.append(partial(peer, {"transpose_result": transposed}))
+        with suppress(RuntimeError):  # Some searches end in an internal error.
+            found = torch._C._cusparselt.mm_search(compressed[0], x[0].T, None, None, None, transposed)
+            settings = dict(zip(("alg_id", "split_k", "split_k_mode"), found))
+            peers.append(partial(peer, settings | {"transpose_result": transposed}))
     times = [statistics.median(it) for it in race(peers, 5)]
     report(f"{name}, against the best of {len(peers)}", own, peers[times.index(min(times))], x[0] @ weights[0].T)
 

@@ -13,6 +13,9 @@ struct Segment {
   u32 begin;
   u32 size;
   bool blank;  // It follows the last group, so its results are zeros.
+  // For a row of tiles: the band of its group's rows of tiles that it lies in.
+  u32 band_first = 0;
+  u32 band_rows = 1;
 };
 
 /// The caller's ends, of which there is at least one.
@@ -47,6 +50,7 @@ struct SegmentArguments {
   Segment* table;
   u32 entries;
   u32 tile_rows;  // 0 for groups of k.
+  u32 band;       // The most rows of tiles.
 };
 
 }  // namespace heddle::abi

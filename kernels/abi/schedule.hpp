@@ -38,6 +38,7 @@ class TileWalk {
         last_band_(order.last_band()) {}
 
   [[nodiscard]] constexpr u32 size() const { return order_.size(); }
+  [[nodiscard]] constexpr u32 columns() const { return order_.columns; }
 
   [[nodiscard]] constexpr TileIndex at(u32 index) const {
     const u32 number = per_band_.quotient(index);

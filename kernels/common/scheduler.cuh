@@ -77,7 +77,8 @@ class Scheduler {
   /// With groups, it reads what the previous kernel wrote.
   [[nodiscard]] constexpr Work work() const {
     const auto [batch, index] = place();
-    const TileIndex cluster = schedule_.walk.at(index);
+    const TileIndex cluster =
+        tile_.grouping == Grouping::rows ? in_group(index) : schedule_.walk.at(index);
     const u32 row = cluster.row * tile_.cluster_m + rank_ % tile_.cluster_m;
     const u32 column = cluster.column * tile_.cluster_n + rank_ / tile_.cluster_m;
     Work work{batch,
@@ -130,6 +131,13 @@ class Scheduler {
     work.k = clip((step_ - tile_begin) * tile_.k, (piece_end() - step_) * tile_.k, schedule_.k);
     work.run = {run() - first, last - first + 1};
     work.first_slot = (run_tile() + first) * tile_.cluster_size() + rank_ * work.run.count;
+  }
+
+  [[nodiscard]] constexpr TileIndex in_group(u32 index) const {
+    const u32 columns = schedule_.walk.columns();
+    const Segment& near = segments_->table[index / columns];
+    const u32 within = index - near.band_first * columns;
+    return {near.band_first + within % near.band_rows, within / near.band_rows};
   }
 
   constexpr void take_rows(Work& work, Segment rows) const {

@@ -92,6 +92,7 @@ void convert_stage(Sums<C, Mma>& sums, const Ring<C>& ring, u32 warp_row) {
   constexpr u32 kBlocks = Sums<C, Mma>::kBlocks;
   constexpr u32 kSpans = C.spans();
   constexpr u32 kEach = Weights::kCount / kSpans;
+  constexpr bool kWide = C.right().extent > 32;  // Narrow ones gain from any overlap.
   const StageOperands<C> stage{ring.a(), ring.b(), 0};
 #pragma unroll
   for (u32 block = 0; block < C.halves * kBlocks; ++block) {
@@ -102,7 +103,7 @@ void convert_stage(Sums<C, Mma>& sums, const Ring<C>& ring, u32 warp_row) {
     for (u32 span = 0; span < kSpans; ++span) {
       float products[Promoter<C>::kCount];
       u32 fragments[kEach][4];
-      if (Promoter<C>::kCount > 16 && block + span > 0) keep_products_apart(ring);
+      if (kWide && block + span > 0) hold_order(ring);
       weights.take_zero_points(excerpts, span);
 #pragma unroll
       for (u32 i = 0; i < kEach; ++i) {
@@ -116,6 +117,7 @@ void convert_stage(Sums<C, Mma>& sums, const Ring<C>& ring, u32 warp_row) {
         }
       }
       commit_mma();
+      if (kWide && C.halves * kBlocks * kSpans == 1) hold_order(ring);
       const auto release = [&] {
         if (block + 1 == C.halves * kBlocks && span + 1 == kSpans) ring.release();
       };

@@ -9,27 +9,68 @@
 
 namespace heddle::kernel::hopper {
 
-/// Reads nothing outside the work, whose rows may not have arrived.
+/// Copies a tile's part of one table, a stage after another. It reads nothing outside the work,
+/// whose rows may not have arrived. One warp takes 130 cycles for each copy whose address it must
+/// work out, so it takes 16 bytes at a time where it can.
 template <Config C, u32 Number>
-void carry_excerpt(const Table& table, const Work& work, u32 k, u32 excerpts) {
-  constexpr Excerpt kIt = C.excerpt(Number);
-  if constexpr (kIt.entry_bytes > 0) {
-    const Range lines = kIt.of_b ? work.columns : work.rows;
+class Carrier {
+ public:
+  Carrier(const Table& table, const Work& work)
+      : table_(table), work_(work), lines_(kIt.of_b ? work.columns : work.rows) {
+    if constexpr (kIt.entry_bytes > 0) {
+      const auto start = bit_cast<u64>(table.at<Entry>(work.batch, lines_.begin, 0));
+      const u64 ends = (table.values.column_stride | lines_.size) * sizeof(Entry);
+      in_runs_ = kMany && table.values.row_stride == 1 && table.line_shift == 0 &&
+                 (start | ends) % kRunBytes == 0;
+      line_ = lane_index() * (in_runs_ ? kRun : kIt.lines_per_entry);
+      from_ = table.at<Entry>(work.batch, lines_.begin + line_, 0);
+    }
+  }
+
+  void carry(u32 k, u32 excerpts) const {
 #pragma unroll
-    for (u32 span = 0; span < kIt.spans; ++span) {
+    for (u32 span = 0; kIt.entry_bytes > 0 && span < kIt.spans; ++span) {
       const u32 at = k + span * C.scaling.span;
-#pragma unroll
-      for (u32 first = 0; first < kIt.entries; first += kWarpLanes) {
-        const u32 line = (first + lane_index()) * kIt.lines_per_entry;
-        if (first + kWarpLanes > kIt.entries && first + lane_index() >= kIt.entries) continue;
-        start_copy<kIt.entry_bytes>(
-            {excerpts + lane_index() * kIt.entry_bytes, kIt.at(span, first)},
-            table.at<Bits<kIt.entry_bytes>>(work.batch, lines.begin + line, at),
-            line < lines.size && at < work.k.begin + work.k.size);
+      const u32 lines = span == 0 || at < work_.k.begin + work_.k.size ? lines_.size : 0;
+      const Entry* from = from_ + (at >> table_.k_shift) * table_.values.column_stride;
+      if (in_runs_) {
+        copy<kRun>(excerpts, span, lines, [&](u32 further) { return from + further; });
+      } else {
+        copy<1>(excerpts, span, lines, [&](u32 further) {
+          return further == 0 ? from
+                              : table_.at<Entry>(work_.batch, lines_.begin + line_ + further, at);
+        });
       }
     }
   }
-}
+
+ private:
+  static constexpr Excerpt kIt = C.excerpt(Number);
+  using Entry = Bits<max(kIt.entry_bytes, 4U)>;
+  static constexpr u32 kRunBytes = 16;
+  static constexpr u32 kRun = kRunBytes / sizeof(Entry);
+  static constexpr bool kMany = kIt.entries > kWarpLanes;  // Each is then of one line.
+
+  /// A lane takes `Count` entries at a time.
+  template <u32 Count>
+  void copy(u32 excerpts, u32 span, u32 lines, auto source) const {
+    constexpr Excerpt kOwn = kIt;
+    constexpr u32 kBytes = Count * sizeof(Entry);
+#pragma unroll
+    for (u32 first = 0; first < kOwn.entries; first += Count * kWarpLanes) {
+      if (first + Count * kWarpLanes <= kOwn.entries || first + Count * lane_index() < kOwn.entries)
+        start_copy<kBytes>({excerpts + lane_index() * kBytes, kOwn.at(span, first)}, source(first),
+                           line_ + first < lines);
+    }
+  }
+
+  const Table& table_;
+  const Work& work_;
+  Range lines_;
+  bool in_runs_ = false;
+  u32 line_ = 0;                 // The lane's first,
+  const Entry* from_ = nullptr;  // and its entry for a k of 0.
+};
 
 template <Config C>
 void carry_tables(Scheduler tiles, const Tables& tables, const Signals* signals) {
@@ -39,14 +80,19 @@ void carry_tables(Scheduler tiles, const Tables& tables, const Signals* signals)
   for (; !tiles.done(); tiles.next()) {
     const Work work = tiles.work();
     if constexpr (C.signalling.waits) await_chunks<C.signalling>(*signals, work);
+    const Carrier<C, Excerpt::kOfA> a{tables.a, work};
+    const Carrier<C, Excerpt::kOfB> b{tables.b[0], work};
+    const Carrier<C, Excerpt::kOfB + 1> up{tables.b[1], work};
+    const Carrier<C, Excerpt::kOfPacked> packed{tables.packed[0], work};
+    const Carrier<C, Excerpt::kOfPacked + 1> packed_up{tables.packed[1], work};
 #pragma unroll 1
     for (u32 k = work.k.begin; k < work.k.begin + work.k.size; k += kDepth, ring.advance()) {
       ring.acquire();
-      carry_excerpt<C, Excerpt::kOfA>(tables.a, work, k, ring.excerpts());
-      carry_excerpt<C, Excerpt::kOfB>(tables.b[0], work, k, ring.excerpts());
-      carry_excerpt<C, Excerpt::kOfB + 1>(tables.b[1], work, k, ring.excerpts());
-      carry_excerpt<C, Excerpt::kOfPacked>(tables.packed[0], work, k, ring.excerpts());
-      carry_excerpt<C, Excerpt::kOfPacked + 1>(tables.packed[1], work, k, ring.excerpts());
+      a.carry(k, ring.excerpts());
+      b.carry(k, ring.excerpts());
+      up.carry(k, ring.excerpts());
+      packed.carry(k, ring.excerpts());
+      packed_up.carry(k, ring.excerpts());
       ring.full().arrive_after_copies();
     }
   }

@@ -57,10 +57,12 @@ class Promoter {
   float factors_[2 * kShared];  // For each run of columns that share them, and each of two rows.
 };
 
-/// The assembler would start the next wgmmas before the last products are added, and spill. It
-/// moves nothing across a wait, and this one passes at once.
+/// The assembler moves no wgmma across a wait, and this one passes at once. Where a stage has
+/// several turns of products, it would start the next before the last are added, and spill. Where
+/// it has one, it would wait for scales between two wgmmas and let the other consumer's in. The two
+/// consumers then fall into step, and lose a fifth.
 template <Config C>
-void keep_products_apart(const Ring<C>& ring) {
+void hold_order(const Ring<C>& ring) {
   if constexpr (C.scaling.by_span()) ring.wait();
 }
 
@@ -74,13 +76,14 @@ void promote_stage(Sums<C, Mma>& sums, const Ring<C>& ring, u32 first_row, u32 w
 #pragma unroll
   for (u32 block = 0; block < C.halves * kBlocks; ++block) {
     float products[Promoter<C>::kCount];
-    if (block > 0) keep_products_apart(ring);
+    if (block > 0) hold_order(ring);
     fence_mma();
     Mma::start(products, stage.left(block, 0), stage.right(block, 0));
 #pragma unroll
     for (u32 k = stage.kMmaDepth; k < kSpan; k += stage.kMmaDepth)
       Mma::issue(products, stage.left(block, k), stage.right(block, k));
     commit_mma();
+    if (C.halves * kBlocks == 1) hold_order(ring);
     const Excerpts<C> excerpts{ring, block / kBlocks, warp_row + block % kBlocks * kMmaRows};
     Promoter<C>{excerpts, 0}.add(sums.blocks[block], products, [&] {
       if (block + 1 == C.halves * kBlocks) ring.release();

@@ -72,9 +72,9 @@ void multiply_stage(Sums<C, Mma>& sums, const StageOperands<C>& stage) {
 #pragma unroll
   for (u32 k = 0; k < stage.kDepth; k += stage.kMmaDepth) {
 #pragma unroll
-    for (u32 block = 0; block < C.halves * Sums<C, Mma>::kBlocks; ++block) {
-      if (block % Sums<C, Mma>::kBlocks < Blocks)
-        Mma::issue(sums.blocks[block], stage.left(block, k), stage.right(block, k));
+    for (u32 i = 0; i != C.halves * Blocks; ++i) {
+      const u32 block = i / max(Blocks, 1U) * Sums<C, Mma>::kBlocks + i % max(Blocks, 1U);
+      Mma::issue(sums.blocks[block], stage.left(block, k), stage.right(block, k));
     }
   }
   commit_mma();

@@ -13,6 +13,7 @@ Segmenter::Segmenter(Gpu& gpu, const Problem& problem, const GpuChoice& choice)
   const bool of_rows = problem.grouping == abi::Grouping::rows;
   arguments_.entries = of_rows ? common(choice).order.rows : problem.groups;
   arguments_.tile_rows = of_rows ? tile_of(choice).m * tile_of(choice).cluster_m : 0;
+  arguments_.band = common(choice).order.band;
 }
 
 Lease Segmenter::run(const abi::GroupEnds& ends, Queue& queue) const {

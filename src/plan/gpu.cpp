@@ -103,6 +103,8 @@ std::vector<GpuChoice> plan_gpu(const Request& whole, const Target& target, std:
       {"kernel", "tile", "instruction", "warps", "stages", "schedule", "cluster", "swap", "split",
        "parts", "cluster_k", "band", "bands", "dies", "blocks", "persistent", "grid"},
       "a GPU");
+  if (whole.problem.grouping == abi::Grouping::rows && pins.bands_of == Axis::columns)
+    fail(ErrorCode::unsupported, "config: with groups of rows, the bands are of rows");
   std::vector<GpuChoice> choices;
   std::vector<std::string> reasons;
   for (const Kernel kernel : kernels_for(request, target)) {

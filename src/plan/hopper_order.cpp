@@ -18,7 +18,7 @@ constexpr double kWidestBand = 40;  // In tiles.
 
 /// Neighbours in the order should share the operand that their cluster does not.
 bool prefers_bands_of_rows(const abi::TileShape& tile) {
-  if (tile.grouping == abi::Grouping::rows) return true;  // The empty tiles then come last.
+  if (tile.grouping == abi::Grouping::rows) return true;
   return tile.cluster_size() > 1 ? tile.cluster_n > 1 : tile.n >= tile.m;
 }
 

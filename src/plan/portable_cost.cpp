@@ -59,7 +59,7 @@ double copy_cycles(const Operand& operand, const KernelConfig& config) {
 /// Pieces need addresses while they are under way, and narrow ones are many at a time.
 u32 registers_of(const Operand& operand, const KernelConfig& config) {
   const u32 pieces = operand.pieces() / config.threads();
-  if (operand.packed_depth != 0) return std::max(pieces, 1U) * 8 + 24;
+  if (operand.packed_depth != 0) return std::max(pieces, 1U) * 10 + 36;
   if (config.transfer == Transfer::async)
     return operand.piece_bytes == 16 ? pieces : pieces * 3 / 2;
   const u32 taken_apart =
