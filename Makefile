@@ -31,6 +31,7 @@ lint: configure
 format:
 	scripts/install-missing lint
 	scripts/sources | xargs clang-format-22 -i
+	build/python-lint/bin/ruff format -q bench
 
 all: configure
 	cmake --build $(BUILD) -j $(JOBS)

@@ -13,6 +13,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import torch
@@ -63,7 +64,9 @@ def report(name: str, own: Call, peer: Call, reference: torch.Tensor) -> None:
     error = torch.linalg.norm((own(0) - reference).float()) / torch.linalg.norm(reference.float())
     if not error < 0.005:
         sys.exit(f"{name} is wrong, by {error:.3g}")
-    speedup, control = (statistics.median(x / y for x, y in zip(theirs, it)) for it in (ours, again))
+    speedup, control = (
+        statistics.median(x / y for x, y in zip(theirs, it)) for it in (ours, again)
+    )
     print(
         f"{name}: {statistics.median(ours):.1f} us, peer {statistics.median(theirs):.1f} us, "
         f"control {control:.3f}, speed-up {speedup:.3f}"
@@ -104,14 +107,23 @@ def race_sparse(name: str, m: int, n: int, k: int) -> None:
 
     # The peer may write the result in either order, with its default or with what its search finds.
     peers: list[Call] = []
-    for transposed in (False, True):
-        peers.append(partial(peer, {"transpose_result": transposed}))
-        with suppress(RuntimeError):  # Some searches end in an internal error.
-            found = torch._C._cusparselt.mm_search(compressed[0], x[0].T, None, None, None, transposed)
-            settings = dict(zip(("alg_id", "split_k", "split_k_mode"), found))
-            peers.append(partial(peer, settings | {"transpose_result": transposed}))
+    for transposed, searches in product((False, True), repeat=2):
+        settings: dict[str, int] = {"transpose_result": transposed}
+        with suppress(RuntimeError):  # Some end in an internal error.
+            if searches:
+                found = torch._C._cusparselt.mm_search(
+                    compressed[0], x[0].T, None, None, None, transposed
+                )
+                settings |= zip(("alg_id", "split_k", "split_k_mode"), found)
+            peer(settings, 0)
+            peers.append(partial(peer, settings))
     times = [statistics.median(it) for it in race(peers, 5)]
-    report(f"{name}, against the best of {len(peers)}", own, peers[times.index(min(times))], x[0] @ weights[0].T)
+    report(
+        f"{name}, against the best of {len(peers)}",
+        own,
+        peers[times.index(min(times))],
+        x[0] @ weights[0].T,
+    )
 
 
 def main() -> None:

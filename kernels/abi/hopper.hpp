@@ -123,9 +123,6 @@ struct Config {
   [[nodiscard]] constexpr u32 mma_depth() const {
     return kMmaDepthBytes / right().element_bytes * (packing.form == Form::sparse ? 2 : 1);
   }
-  [[nodiscard]] constexpr bool skips_blocks() const {
-    return a.grouping == Grouping::rows && !swap && !steps_by_hand();
-  }
   /// Whether a consumer works on each stage between its wgmmas, and so cannot keep any in flight.
   [[nodiscard]] constexpr bool steps_by_hand() const { return promotes || packing.any(); }
 

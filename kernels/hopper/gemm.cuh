@@ -80,25 +80,17 @@ void produce(const Arguments& arguments, const Input& up_input, const Segments* 
   ring.drain();
 }
 
-/// Keeps one stage's wgmmas in flight while it issues the next stage's. With groups, many tiles are
-/// short, so it passes over the blocks of sums that lie past the tile's `rows`.
-template <Config C, class Mma, class Epilogue, u32 Blocks = Sums<C, Mma>::kBlocks>
+/// Keeps one stage's wgmmas in flight while it issues the next stage's.
+template <Config C, class Mma, class Epilogue>
 void main_loop(Sums<C, Mma>& sums, Ring<C>& ring, Baton<C>& baton, Writer<C, Epilogue>& writer,
-               Announcer<C>& announcer, u32 steps, u32 first_row, u32 rows) {
-  if constexpr (C.skips_blocks() && Blocks > (C.ping_pong ? 1 : 0)) {
-    if (first_row + (Blocks - 1) * kMmaRows >= rows) {
-      main_loop<C, Mma, Epilogue, Blocks - 1>(sums, ring, baton, writer, announcer, steps,
-                                              first_row, rows);
-      return;
-    }
-  }
+               Announcer<C>& announcer, u32 steps, u32 first_row) {
   Ring<C> previous = ring;
   sums.pin();
   baton.take();
 #pragma unroll 1
   for (u32 step = 0; step < steps; ++step, ring.advance()) {
     ring.wait();
-    multiply_stage<C, Mma, Blocks>(sums, {ring.a(), ring.b(), first_row});
+    multiply_stage(sums, {ring.a(), ring.b(), first_row});
     wait_for_mma<1>();
     if (step > 0) previous.release();
     previous = ring;
@@ -179,8 +171,7 @@ void consume(const Arguments& arguments, const TensorMap* maps, const Segments* 
     if constexpr (C.steps_by_hand()) {
       loop_by_hand(sums, ring, baton, announcer, step_count<C>(work), first_row, warp_row);
     } else {
-      main_loop(sums, ring, baton, writer, announcer, step_count<C>(work), first_row,
-                work.rows.size);
+      main_loop(sums, ring, baton, writer, announcer, step_count<C>(work), first_row);
     }
     if (C.sharing.in_cluster && !Meeting<C>::attend(sums, work.way, consumer_warp)) break;
     if (combiner.combine(sums, work)) {

@@ -65,17 +65,15 @@ class StageOperands {
   MatrixDescriptor right_;
 };
 
-/// Issues `sums += left * right` over one stage, for the first so many blocks of 64 rows.
-template <Config C, class Mma, u32 Blocks = Sums<C, Mma>::kBlocks>
+/// Issues `sums += left * right` over one stage.
+template <Config C, class Mma>
 void multiply_stage(Sums<C, Mma>& sums, const StageOperands<C>& stage) {
   fence_mma();
 #pragma unroll
   for (u32 k = 0; k < stage.kDepth; k += stage.kMmaDepth) {
 #pragma unroll
-    for (u32 i = 0; i != C.halves * Blocks; ++i) {
-      const u32 block = i / max(Blocks, 1U) * Sums<C, Mma>::kBlocks + i % max(Blocks, 1U);
+    for (u32 block = 0; block < C.halves * Sums<C, Mma>::kBlocks; ++block)
       Mma::issue(sums.blocks[block], stage.left(block, k), stage.right(block, k));
-    }
   }
   commit_mma();
 }

@@ -50,10 +50,20 @@ constexpr double kTwoBlocks = 2.2;       // The slowdown of each.
 // Each chunk reads all of the other operand again, so a cluster had better share that one.
 constexpr double kClusterAcrossChunks = 1.01;
 
-// Steps by hand.
-constexpr double kDrain = 150;      // From a block's last wgmma to the next block's first.
-constexpr double kScaleEach = 2.5;  // For each sum, where scales differ from column to column.
-constexpr double kConvert = 200;    // Of a block of weights.
+// Steps by hand. A turn is a run of wgmmas that a consumer then waits for.
+constexpr double kDrain = 158;         // From a turn's last wgmma to the next turn's first.
+constexpr double kPromote = 2.72;      // For each sum,
+constexpr double kScaleEach = 1.5;     // and so many times that where each column has its scale.
+constexpr double kConvert = 199;       // Of a block of weights, for its own consumer,
+constexpr double kConvertIssue = 152;  // and for all the warps that share its scheduler.
+constexpr double kShortLine = 1.28;    // Of packed weights, which TMA takes 64 bytes at a time.
+constexpr double kTurnPower = 62.7;
+constexpr double kSparseBlockPower = 105;
+constexpr double kPorterCluster = 1.06;  // Peers wait for each other's porters too.
+constexpr double kByHandStages = 0.81;   // In place of kFewStages.
+
+// Groups of rows stream their B, and clusters then fall out of step with its other readers.
+constexpr double kGroupCluster = 0.35;  // For groups of one tile's rows. Not fitted.
 
 // The epilogue.
 constexpr double kStoreStart = 1330;
@@ -172,47 +182,67 @@ class Model {
     const double narrow = right.line_bytes() < 128
                               ? kNarrowLineLoad * right.extent / right.line_bytes() / right.sharers
                               : 0;
-    return overlapped(8, {port, l2, unshared, multicast / kMulticastBytesPerCycle, narrow});
+    const Operand left = config_.left();
+    const double short_lines =
+        left.depth_bytes < 128 ? kShortLine * blocks_of_sums() * kMmaRows : 0;
+    return overlapped(
+        8, {port, l2, unshared, multicast / kMulticastBytesPerCycle, narrow, short_lines});
   }
 
-  /// A consumer's wgmmas and additions follow one another. Only the other's can fill the gaps.
+  [[nodiscard]] double blocks_of_sums() const {
+    return real(config_.halves * config_.left().extent / kMmaRows);
+  }
+  /// In a stage, of all consumers.
+  [[nodiscard]] double turns() const {
+    if (!config_.steps_by_hand()) return 0;
+    return config_.packing.form == abi::Form::sparse ? config_.consumers_per_tile()
+                                                     : blocks_of_sums() * config_.spans();
+  }
+
+  /// A consumer's conversions, wgmmas and additions follow one another. Only others fill the gaps.
   [[nodiscard]] double by_hand(double tensor_cores) const {
     if (!config_.steps_by_hand()) return 0;
-    const double blocks = real(config_.halves * config_.consumer_rows() / kMmaRows);
-    const double spans = config_.spans();
-    const double drains = config_.packing.form == abi::Form::sparse ? 1 : blocks * spans;
+    const double converted = config_.packing.form == abi::Form::fragments ? blocks_of_sums() : 0;
     const double each_sum = !config_.promotes ? 0 : config_.scales_each_column() ? kScaleEach : 1;
-    return tensor_cores / config_.consumers_per_tile() + kDrain * drains +
-           each_sum * spans * config_.sums_per_thread() +
-           (config_.packing.form == abi::Form::fragments ? kConvert * blocks : 0);
+    const double added = kPromote * each_sum * config_.spans() * sums() / kWarpGroupThreads;
+    const double alone = (tensor_cores + kDrain * turns() + added + kConvert * converted) /
+                         config_.consumers_per_tile();
+    // Large clusters double up on SMs even where there is room.
+    const bool shares = doubled_ || (config_.blocks > 1 && choice_.cluster_blocks() > 2);
+    return std::max(alone, (shares ? 2 : 1) * (added + kConvertIssue * converted));
   }
 
-  /// Of the tiles' rows. A group's last tile leaves out half of its blocks but one, on average.
-  [[nodiscard]] double multiplied_share() const {
-    if (!config_.skips_blocks()) return 1;
-    const double rows =
-        real(problem_.m() + std::min(problem_.products(), problem_.m()) * kMmaRows / 2);
-    const double tiled =
-        real(problem_.m() + std::min(problem_.products(), problem_.m()) * config_.a.extent / 2);
-    return std::max(rows / tiled, real(kMmaRows) / config_.a.extent);
+  [[nodiscard]] double power(double tensor_cores) const {
+    if (config_.packing.form == abi::Form::sparse)
+      return kTensorPower * tensor_cores + kSparseBlockPower * blocks_of_sums();
+    const double shared_reads = real(config_.halves * config_.left().bytes()) / 128 +
+                                sums() * config_.right().depth_bytes / 8192;
+    return kTensorPower * tensor_cores + kSharedPower * shared_reads + kTurnPower * turns();
   }
 
   /// One stage of one tile.
   [[nodiscard]] double step() const {
-    const double instructions = real(config_.a.depth() / config_.mma_depth());
-    const double tensor_cores = instructions * sums() / 128 * multiplied_share();
-    const double shared_reads = real(config_.halves * config_.left().bytes()) / 128 +
-                                sums() * config_.right().depth_bytes / 8192;
+    const double tensor_cores = real(config_.a.depth() / config_.mma_depth()) * sums() / 128;
     const double useful = real(deal_.tiles * deal_.steps) / share_.steps / real(clusters_) /
                           deal_.cut.cluster_k * a_inside_ * b_inside_;
     const abi::u32 boxes = config_.a.bytes() / config_.a.slab_bytes() +
                            config_.halves * config_.b.bytes() / config_.b.slab_bytes();
-    const double power = (kTensorPower * tensor_cores + kSharedPower * shared_reads) *
-                         (config_.stages < 5 ? kFewStages : 1);
+    const double stalls = config_.stages >= 5       ? 1
+                          : config_.steps_by_hand() ? kByHandStages
+                                                    : kFewStages;
     const double crowd = doubled_ ? kTwoBlocks : 1;
-    return overlapped(8, {std::max(crowd * tensor_cores, by_hand(tensor_cores)), crowd * loading(),
-                          kLoadLatency / (config_.stages - 1), kBox * boxes}) +
-           crowd * power * busy_ * useful;
+    return (overlapped(8, {crowd * tensor_cores, by_hand(tensor_cores), crowd * loading(),
+                           kLoadLatency / (config_.stages - 1), kBox * boxes}) +
+            crowd * power(tensor_cores) * stalls * busy_ * useful) *
+           cluster_factor();
+  }
+
+  [[nodiscard]] double cluster_factor() const {
+    if (config_.tile().cluster_size() == 1) return 1;
+    const double groups =
+        config_.a.grouping == abi::Grouping::rows ? real(problem_.groups) / choice_.order.rows : 0;
+    return (config_.scaling.by_span() ? kPorterCluster : 1) *
+           (1 + kGroupCluster * std::min(groups, 1.0));
   }
 
   /// Of a tile of a staged tensor.
@@ -279,7 +309,9 @@ class Model {
     const double announcing = config_.may_defer() || config_.ping_pong ? 0 : kLoadLatency;
     const double between = meeting() + announcing + (choice_.persistent ? 0 : kBlockStart);
     return main_loop +
-           (share_.pieces - 1) * (next * (config_.sharing.in_grid ? 1 + kSplitStall : 1) + between);
+           (share_.pieces - 1) *
+               (next * (config_.sharing.in_grid && !config_.packing.any() ? 1 + kSplitStall : 1) +
+                between);
   }
 
   [[nodiscard]] double meeting() const {
