@@ -2,7 +2,7 @@
 
     python3 bench/against_torch.py build/bench/libcontender.so
 
-It takes the first two rows of the grouped and the sparse suite, and times them as `heddle bench` does.
+It times the first two rows of the grouped and the sparse suite, as `heddle bench` would.
 """
 
 import csv
