@@ -193,7 +193,7 @@ TEST(Planner, SaysWhyAConfigurationCannotRun) {
            {"tile=128x24x64,swap=no", "multiple of 16"},
            {"tile=512x64x64", "at most 256"},
            {"tile=2147483647x2147483647x2147483647", "powers of two up to 256"},
-           {"kernel=hopper,tile=128x128x32", "k is 128 bytes"},
+           {"kernel=hopper,tile=128x128x32", "k is 64 of f16"},
            {"kernel=hopper,warps=2x2", "warps and dies are fixed"},
            {"tile=128x256x64,stages=5", "shared memory"},
            {"stages=1", "at least 2"},

@@ -96,7 +96,7 @@ struct Config {
   Signalling signalling{};
   bool promotes = false;  // Each stage's products start from zero, and are then added in true f32.
   Scalings scaling{};     // Those that vary along k are applied then.
-  Packing packing{};      // Such weights are the left operand.
+  PackedOperand packing{};  // Such weights are the left operand.
 
   static constexpr u32 kConsumerWarps = kConsumers * 4;
   static constexpr u32 kBarrierBytes = 1024;

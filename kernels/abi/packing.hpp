@@ -30,7 +30,7 @@ constexpr u32 fragment_k(u32 word, u32 i, u32 bits) {
 }
 
 /// Of the one operand of a GEMM that may be packed.
-struct Packing {
+struct PackedOperand {
   Form form = Form::plain;
   bool of_b = false;
   bool zero_points = false;
@@ -38,7 +38,7 @@ struct Packing {
   [[nodiscard]] constexpr bool any() const { return form != Form::plain; }
   [[nodiscard]] constexpr bool has_table() const { return zero_points || form == Form::sparse; }
   [[nodiscard]] constexpr Form form_of(bool b) const { return b == of_b ? form : Form::plain; }
-  constexpr bool operator==(const Packing&) const = default;
+  constexpr bool operator==(const PackedOperand&) const = default;
 };
 
 }  // namespace heddle::abi

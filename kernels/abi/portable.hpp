@@ -97,7 +97,7 @@ struct Config {
   Signalling signalling{};
   Scalings scaling{};
   Grouping grouping = Grouping::none;
-  Packing packing{};
+  PackedOperand packing{};
   bool stays_sparse = false;  // Whether the instruction takes it so, as its right operand.
 
   [[nodiscard]] constexpr TileShape tile() const {

@@ -26,7 +26,7 @@ std::string scaling_code(abi::Scalings scaling) {
                      kNames.at(static_cast<std::size_t>(scaling.b)), scaling.span);
 }
 
-std::string packing_code(abi::Packing packing) {
+std::string packing_code(abi::PackedOperand packing) {
   return fmt::format("{{Form::{}, {}, {}}}", name_of(packing.form), packing.of_b,
                      packing.zero_points);
 }

@@ -32,7 +32,7 @@ std::string grouping_code(abi::Grouping grouping);
 std::pair<const char*, const char*> names_of(abi::portable::Instruction instruction);
 
 std::string scaling_code(abi::Scalings scaling);
-std::string packing_code(abi::Packing packing);
+std::string packing_code(abi::PackedOperand packing);
 std::string signalling_code(abi::Signalling signalling);
 
 /// The parameters that a GEMM kernel has only if it has a use for them.

@@ -28,7 +28,8 @@ struct Problem {
   bool fast_accumulation = false;  // Only where it could make a difference.
   abi::Grouping grouping = abi::Grouping::none;
   std::int32_t groups = 0;  // Groups of rows share one D, so they are not its batch.
-  abi::Packing packing{};  // Such an operand's strides are those of a plain one with every element.
+  abi::PackedOperand
+      packing{};  // Such an operand's strides are those of a plain one with every element.
   std::optional<bool> promised_sparse{};  // Whether it is B, if the caller promises that of one.
 
   [[nodiscard]] std::int64_t m() const { return d.shape.rows; }

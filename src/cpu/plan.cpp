@@ -233,7 +233,7 @@ void check_pins(const Request& request) {
   require(pins.stages <= kPacked, "the CPU has stages=1, which reads in place, and 2, which packs");
   require(pins.stages != kDirect || !request.problem.scaling.by_span(),
           "stages=1 takes no block scales");
-  if (const abi::Packing packing = request.problem.packing; packing.any()) {
+  if (const abi::PackedOperand packing = request.problem.packing; packing.any()) {
     require(pins.stages != kDirect, "stages=1 takes no packed weights");
     require(pins.swap != (packing.of_b ? Answer::yes : Answer::no),
             "packed weights are swapped if they are A, and only then");

@@ -84,7 +84,7 @@ std::optional<OperandScales> Factor::scales(const View& d) const {
   return OperandScales{*given, names.scales, view, of_, d}.from(first_line_);
 }
 
-abi::Packing Factor::packing() const {
+abi::PackedOperand Factor::packing() const {
   if (packed == nullptr || packed->layout.form == abi::Form::plain) return {};
   const PackedLayout& layout = packed->layout;
   return {layout.form, of_ == Of::b, layout.beside && layout.form != abi::Form::sparse};

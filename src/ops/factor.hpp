@@ -17,7 +17,7 @@ class Factor {
   struct Kind {
     std::optional<ScaleBlock> block;  // Of the scales.
     bool packed = false;
-    abi::Packing packing{};
+    abi::PackedOperand packing{};
     std::int64_t span = abi::kSpan;
     bool operator==(const Kind&) const = default;
   };
@@ -34,7 +34,7 @@ class Factor {
   [[nodiscard]] std::optional<OperandScales> scales(const View& d) const;
   [[nodiscard]] Kind kind() const;
 
-  [[nodiscard]] abi::Packing packing() const;
+  [[nodiscard]] abi::PackedOperand packing() const;
   [[nodiscard]] abi::Table packed_table() const;
   /// Refuses packed weights that were made for another call.
   void check_packed_for(const Factor& other, const View& d) const;

@@ -105,7 +105,7 @@ abi::RepackConfig Route::repack() const {
 
 std::optional<Routes> route(const Problem& problem, std::size_t scratch_limit) {
   std::size_t used = 0;
-  const abi::Packing packing = problem.packing;
+  const abi::PackedOperand packing = problem.packing;
   const auto route_b = [&]() -> std::optional<Route> {
     if (packing.any() && packing.of_b) return route_packed(problem.b.transposed(), packing.form);
     const bool cut = problem.grouping == abi::Grouping::k;
