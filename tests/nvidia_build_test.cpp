@@ -118,6 +118,7 @@ TEST_F(NvidiaBuild, InteractionsAreClean) {
 TEST_F(NvidiaBuild, HelpersAreClean) {
   for (const auto& source :
        {detail::idle_source(), detail::settle_source(), detail::flag_helper_source(),
+        detail::pack_source(abi::pack::Values{}), detail::pack_source(abi::pack::Numbers{}),
         detail::pack_source(abi::pack::Nibbles{})})
     expect_clean(report_on(source));
   expect_clean(report_on(detail::quantize_source(Type::bf16, Type::e4m3, false, true)));

@@ -102,13 +102,14 @@ TEST_F(OnGpu, WhatIsPrecompiledIsNotCompiledAgain) {
 TEST(Precompile, BuildsForAnAbsentGpuAndLoadsNoDriver) {
   skip_without([] { detail::cuda::nvrtc(); });
   if (IsSkipped()) return;
-  const Workshop shop{"m,n,k,input\n64,64,64,\n64,64,64,fp4\n"};
+  const Workshop shop{"m,n,k,input,weights\n64,64,64,,packed\n64,64,64,fp4,\n"};
   const Outcome outcome =
       run_heddle(fmt::format("precompile {}/shapes.csv --arch SM_90", shop.folder.path.string()),
                  "LD_DEBUG=libs HEDDLE_CACHE_DIR=" + shop.cache.string());
   EXPECT_EQ(outcome.status, 0);
-  EXPECT_THAT(outcome.out, testing::AllOf(HasSubstr("compiled\n"), HasSubstr("the input e2m1"),
-                                          HasSubstr("sm_90a with 132 SMs")));
+  EXPECT_THAT(outcome.out,
+              testing::AllOf(HasSubstr("compiled\n"), HasSubstr("heddle_pack"),
+                             HasSubstr("the input e2m1"), HasSubstr("sm_90a with 132 SMs")));
   EXPECT_THAT(outcome.errors, testing::AllOf(HasSubstr("libnvrtc"), Not(HasSubstr("libcuda.so"))));
 
   fs::remove_all(shop.cache);

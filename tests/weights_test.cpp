@@ -100,6 +100,13 @@ TEST_P(Weights, DenseOnesOfEachType) {
       scaled(plain(40, 264, 400, "rrr", Type::e4m3, Type::f32), {1, 128}, {128, 128}), Type::e4m3));
 }
 
+TEST_P(Weights, Fp8OfEachFormatTakesTheSmallestGroups) {
+  for (const Type type : {Type::e4m3_fnuz, Type::e4m3}) {
+    if (emulated() && on_amd()) open(type == Type::e4m3 ? "hip:2" : "hip:0");
+    expect_right(packed(plain(16, 64, 256, "rcr", type, Type::f32), type, 32));
+  }
+}
+
 TEST_P(Weights, GoWithEachCutOfK) {
   std::vector<std::string> cuts{"split=3,parts=parallel"};
   if (on_gpu()) cuts.insert(cuts.end(), {"split=3,parts=serial", "parts=stream,grid=5"});
@@ -255,6 +262,10 @@ TEST_P(SparseWeights, ThePromiseHoldsAtEveryScratchLimit) {
   problem.packing = {.sparsity = Sparsity::checked, .per_call = true};
   expect_right(problem);
   expect_right(problem, {.scratch = {.limit = 0}});
+  // Room for the parts of k, or for the copy, but not for both.
+  GemmOptions split{.config = Config{on_gpu() ? "split=2,parts=parallel,cluster_k=1" : "split=2"}};
+  split.scratch.limit = prepare_for(problem, device(), split).scratch_bytes - (on_gpu() ? 1 : 0);
+  expect_right(problem, split);
 }
 
 TEST_P(SparseWeights, TheFirstFourThatIsTooFullIsNamedOrSpoilsItsColumn) {

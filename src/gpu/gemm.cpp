@@ -289,9 +289,7 @@ std::vector<KernelSource> sources_for(const Request& given, const Target& target
   }
   for (const Fold& fold : reductions_for(request, choice).folds)
     sources.push_back(fold_source(fold));
-  if (request.problem.packing.any()) sources.push_back(pack_source(abi::pack::Values{}));
-  if (request.problem.packing.any() && request.problem.scaling != abi::Scalings{})
-    sources.push_back(pack_source(abi::pack::Numbers{}));
+  if (first) sources.push_back(pack_source(abi::pack::Values{}));
   if (request.problem.groups != 0) sources.push_back(segments_source());
   if (request.signals.kind.any())
     sources.insert(sources.end(), {settle_source(), flag_helper_source()});

@@ -60,6 +60,11 @@ Config Precompiler::add(const Call& call) {
   const Request request = request_for(call.problem, call.options, target_);
   if (request.problem.d.empty()) return {};
   add_sources(request);
+  if (call.problem.packs(GemmOperand::a) || call.problem.packs(GemmOperand::b)) {
+    for (const auto& [entry, text] :
+         {detail::pack_source(abi::pack::Values{}), detail::pack_source(abi::pack::Numbers{})})
+      entries_.emplace(text, entry);
+  }
   for (const TuningStore& store : stores_) {
     const std::optional<Request> tuned = store.tuned(request);
     if (!tuned) continue;

@@ -167,7 +167,10 @@ void Row::set_epilogue(const std::string& text) {
 
 std::string Row::title() const { return name.empty() ? fmt::format("{}x{}x{}", m, n, k) : name; }
 
-Type Row::output_type() const { return output.value_or(detail::stored_as(input)); }
+Type Row::output_type() const {
+  const bool mixed = input == Type::i8 && input_b.value_or(input) != input;
+  return output.value_or(mixed ? Type::f32 : detail::stored_as(input));
+}
 
 std::string Row::input_name() const { return lacking_or(*this, "input", heddle::name(input)); }
 

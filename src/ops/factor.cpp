@@ -76,7 +76,8 @@ abi::Scaling Factor::rough_scaling() const {
 
 std::optional<OperandScales> Factor::scales(const View& d) const {
   if (rough_scaling() != abi::Scaling::none && d.type() == Type::i32)
-    fail(ErrorCode::unsupported, "{} is given, but D is i32; give D a float type", names.scales);
+    fail(ErrorCode::unsupported, "{} {}, but D is i32; give D a float type",
+         *scales_ ? names.scales : names.matrix, *scales_ ? "is given" : "was packed with scales");
   if (packed != nullptr && packed->layout.scales)
     return OperandScales{*packed, *packed->layout.scales, names.scales, of_}.from(first_line_);
   const std::optional<Scales>& given = *scales_;

@@ -180,7 +180,7 @@ void GemmCall::take_product(Factors& factors, const View& d, const View& each, c
   problem.d = describe_written(d, "D");
   a.check_packed_for(b, d);
   b.check_packed_for(a, d);
-  check_types(a.matrix.type, b.matrix.type, d.type());
+  check_types(a.view.type(), b.view.type(), d.type());
   check_shapes(a.view.shape(), b.view.shape(), each.shape(), up != nullptr && !up->view ? 2 : 1);
   if (up != nullptr && up->view) {
     second = Factor{*up->view, up->scales, {kUpName, "acc_up's scales"}, Factor::Of::b};

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/architecture.hpp"
-#include "core/reductions.hpp"
+#include "core/error.hpp"
 #include "plan/gpu.hpp"
 
 namespace heddle::detail {
@@ -45,6 +45,7 @@ std::optional<Compression> compression_for(const Request& request, const Target&
   product.promised_sparse.reset();
   product.packing = {abi::Form::sparse, of_b};
   (of_b ? product.b : product.a) = it.layout.values.transposed_if(of_b);
+  if (!why_fails([&] { plan_gpu(it.product, target, 1); }).empty()) return {};
   return it;
 }
 

@@ -212,12 +212,15 @@ class Model {
     return std::max(alone, (shares ? 2 : 1) * (added + kConvertIssue * converted));
   }
 
+  /// Sums outside the matrix take none, but a turn takes as much however few of them are inside.
   [[nodiscard]] double power(double tensor_cores) const {
+    const double inside = config_.swap ? a_inside_ : b_inside_;
     if (config_.packing.form == abi::Form::sparse)
-      return kTensorPower * tensor_cores + kSparseBlockPower * blocks_of_sums();
+      return kTensorPower * tensor_cores + kSparseBlockPower * blocks_of_sums() / inside;
     const double shared_reads = real(config_.halves * config_.left().bytes()) / 128 +
                                 sums() * config_.right().depth_bytes / 8192;
-    return kTensorPower * tensor_cores + kSharedPower * shared_reads + kTurnPower * turns();
+    return kTensorPower * tensor_cores + kSharedPower * shared_reads +
+           kTurnPower * turns() / inside;
   }
 
   /// One stage of one tile.

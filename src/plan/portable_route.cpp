@@ -71,8 +71,9 @@ Type wide_type(const Problem& problem) {
 }
 
 u32 staged_bytes(const Problem& problem, const Architecture& architecture) {
+  // The instruction takes 64 of FP8 at once, which must lie in one span.
   const auto is_native = [&](Type type) {
-    return info(type).is_fp8() &&
+    return info(type).is_fp8() && problem.scaling.span >= kMfma.depth_bytes &&
            architecture.fp8 == (info(type).fp8.fnuz() ? MfmaFp8::fnuz : MfmaFp8::ocp);
   };
   const bool as_stored = problem.is_fp8() ? is_native(problem.a.type) && is_native(problem.b.type)

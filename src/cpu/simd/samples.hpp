@@ -80,7 +80,7 @@ class PairRuns {
       : call_(call), sample_(sample), lines_(lines), others_(others) {}
 
   void for_each(auto visit) {
-    const abi::interaction::PackedOperand& packing = call_.packing;
+    const abi::interaction::Packing& packing = call_.packing;
     const int64_t self = packing.diagonal ? 1 : 0;
     float* values = values_;
     for (int64_t line = 0; line < lines_.size; ++line) {
@@ -109,7 +109,7 @@ class PairRuns {
  private:
   /// With only one band, all the runs follow one another too.
   void for_each_stretch(auto move) {
-    const abi::interaction::PackedOperand& packing = call_.packing;
+    const abi::interaction::Packing& packing = call_.packing;
     if (packing.features <= kInteractionBand)
       return move({0, sample_, packing.dim, 1, packing.pairs()}, values_);
     for_each([&](const Run& run) {
