@@ -133,7 +133,8 @@ inline std::vector<Case> grouped_variants() {
       grouped(plain(256, 2048, 7168), rows, many),
       grouped(named("swiglu", 8192, 28672, 4096), rows, few),
       grouped(named("scale_block", 16384, 2048, 7168, "rcr", Type::e4m3, Type::bf16), rows, many),
-      grouped(plain(14336, 4096, 8192, "crr"), k, few)};
+      grouped(plain(14336, 4096, 8192, "crr"), k, few),
+      grouped(named("dgelu_dbias", 8192, 4096, 1024, "rrr"), rows, few)};
 }
 
 }  // namespace heddle::test

@@ -1,5 +1,6 @@
 #include "tests/fusions.hpp"
 #include "tests/generator.hpp"
+#include "tests/signals.hpp"
 
 namespace heddle::test {
 namespace {
@@ -98,6 +99,34 @@ TEST_P(Grouped, TheCheckerSeesAGroupThatEndsOneLineOff) {
   }
 }
 
+// Groups start and end within granules, some are empty, and some lines follow the last.
+TEST_P(Grouped, ReductionsAreOfEachGroupOrOfAll) {
+  const std::vector ends{3, 3, 18, 19, 90, 270};
+  for (const int64_t batch : {1, 6}) {
+    const char* layout = batch == 1 ? "rcr" : "crc";
+    Case by_rows = with_every_reduction(grouped(plain(300, 72, 40, layout), rows, ends), batch);
+    by_rows.fusion.out[0].shape.batch = by_rows.fusion.out[3].shape.batch = 1;
+    expect_right(by_rows);
+    expect_right(with_every_reduction(grouped(plain(40, 72, 300, layout), k, ends), batch));
+  }
+}
+
+TEST_P(Grouped, ReductionsGoWithEveryConfigurationAndWithSignals) {
+  std::mt19937 random;
+  Case problem =
+      with_every_reduction(grouped(plain(700, 200, 136), rows, {5, 37, 38, 400, 690}), 5);
+  problem.fusion.out[0].shape.batch = problem.fusion.out[3].shape.batch = 1;
+  const std::vector<Config> configs = candidates_for(problem, device(), {});
+  for (int i = 0; i < (emulated() ? 2 : 8); ++i)
+    expect_right(problem, {.config = pick(random, configs)});
+  FlagArray flags{device(), 7, 1};
+  expect_right(problem, {.signals = {.wait = flags.at(), .chunk = 100}});
+  for (const auto& [m, n] : {std::pair{0, 8}, {8, 0}}) {
+    expect_right(with_every_reduction(grouped(plain(m, n, 24), rows, {2, 8}), 1));
+    expect_right(with_every_reduction(grouped(plain(m, n, 24), k, {2, 20}), 2));
+  }
+}
+
 TEST_P(Grouped, WhatDoesNotFitIsRefusedByName) {
   const auto preparing = [&](const Case& problem, const GemmOptions& options = {}) {
     return [=, this] { harness::prepare_for(problem, device(), options); };
@@ -115,8 +144,8 @@ TEST_P(Grouped, WhatDoesNotFitIsRefusedByName) {
   it.groups->layout.type = Type::f32;
   EXPECT_THAT(preparing(it), lacks("groups.ends is f32, but must be i32"));
   EXPECT_THAT(preparing(by_rows, {.provider = Provider::vendor}), lacks("the vendor provider"));
-  EXPECT_THAT(preparing(with_every_reduction(by_rows, 1)), lacks("a reduction"));
-  EXPECT_THAT(preparing(with_every_reduction(by_k, 1)), lacks("sums_of_a"));
+  EXPECT_THAT(preparing(with_every_reduction(by_rows, 2)),
+              refuses("epilogue output 1 has batch 2"));
   EXPECT_THAT(preparing(scaled(by_k, {1, 128}, {1, 128})), lacks("scales that vary along k"));
   EXPECT_THAT(preparing(by_k, {.batch_invariant = true}), lacks("batch_invariant"));
   EXPECT_THAT(preparing(by_rows, {.signals = {.announce = Flags{}, .chunk = 4, .pivot = 1}}),

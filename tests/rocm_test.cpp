@@ -126,7 +126,7 @@ TEST_F(Rocm, PackedWeightsSpillNothingAndSparseOnesHaveTheirInstruction) {
 TEST_F(Rocm, GroupsSpillNothing) {
   for (const auto& source :
        {source_of({grouped_variants().front()}, "gfx942"),
-        source_of({grouped_variants().back()}, "gfx942"), detail::segments_source()})
+        source_of({grouped_variants().at(5)}, "gfx942"), detail::segments_source()})
     EXPECT_EQ(number_in(listing_of(source, "gfx942"), ".private_segment_fixed_size"), 0);
 }
 

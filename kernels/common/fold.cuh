@@ -9,16 +9,16 @@
 namespace heddle::kernel {
 
 /// From each matrix in a group.
-template <class Source, class Way, class Value, u32 Run, bool Scaled>
+template <class Source, class Way, class Value, u32 Run, bool Scaled, bool Ranged>
 Pack<Value, Run> fold_slices(const FoldArguments& arguments, u32 group, u32 row, u32 slice) {
   using Terms = Pack<Source, Run>;
   constexpr u32 kUnrolled = Scaled ? 1 : 8;  // Scales take the registers.
   const u32 slices = arguments.parts * arguments.slices;
   const i64 step = slices * arguments.from.column_stride;
-  const auto count = static_cast<u32>(ceil_div(arguments.columns - slice, slices));
   Pack<Value, Run> results{};
-  for (u32 member = 0; member < arguments.members; ++member) {
-    const Source* from = arguments.from.at<Source>(group + member, row, slice);
+  const auto add = [&](u32 matrix, i64 begin, i64 end) {
+    const auto count = static_cast<u32>(ceil_div(end - begin - slice, slices));
+    const Source* from = arguments.from.at<Source>(matrix, row, begin + slice);
 #pragma unroll kUnrolled
     for (u32 done = 0; done < count; ++done, from += step) {
       const auto terms = bit_cast<Terms>(*reinterpret_cast<const Bits<sizeof(Terms)>*>(from));
@@ -27,11 +27,17 @@ Pack<Value, Run> fold_slices(const FoldArguments& arguments, u32 group, u32 row,
         auto term = static_cast<Value>(widen(terms.values[i]));
         if constexpr (Scaled) {  // A run along k lies in one span.
           const u32 line = arguments.from.column_stride == 1 ? row : row + i;
-          term *= *arguments.scales.at(group + member, line, slice + done * slices);
+          term *= *arguments.scales.at(matrix, line, slice + done * slices);
         }
         results.values[i] = Way::join(results.values[i], term);
       }
     }
+  };
+  if constexpr (Ranged) {
+    arguments.ranges.for_each(arguments.ends, group, arguments.members, add);
+  } else {
+    for (u32 member = 0; member < arguments.members; ++member)
+      add(group + member, 0, arguments.columns);
   }
   return results;
 }
@@ -55,7 +61,7 @@ inline void begin_fold(const FoldArguments& arguments) {
 }
 
 /// One block outlasts the GEMM, so that later work waits for both.
-template <class Source, class Target, class Way, class Value, u32 Run, bool Scaled>
+template <class Source, class Target, class Way, class Value, u32 Run, bool Scaled, bool Ranged>
 void fold(const FoldArguments& arguments) {
   begin_fold(arguments);
   const u32 slices = arguments.slices;
@@ -76,8 +82,8 @@ void fold(const FoldArguments& arguments) {
     if (!arguments.beside_gemm) wait_for_previous_kernel();
     Pack<Value, Run> own{};
     if (top + place < arguments.rows)
-      own = fold_slices<Source, Way, Value, Run, Scaled>(arguments, group, top + place,
-                                                         part * slices + slice);
+      own = fold_slices<Source, Way, Value, Run, Scaled, Ranged>(arguments, group, top + place,
+                                                                 part * slices + slice);
 #pragma unroll
     for (u32 i = 1; i < Run; ++i) {
       if (along) own.values[0] = Way::join(own.values[0], own.values[i]);

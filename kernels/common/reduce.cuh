@@ -85,7 +85,8 @@ void reduce(Pack<Value, Count> run, const Tensor& partials, const Fragment& frag
     const Position at = fragment.position(first + share.own + i);
     Value* to = partials.at<Value>(at.batch, static_cast<u32>(at.row) / kRows,
                                    static_cast<u32>(at.column) / kColumns);
-    if (!share.spare && starts_inside && inside(at, !JoinsRows, !JoinsColumns)) *to = values[i];
+    if (!share.spare && !at.blank && starts_inside && inside(at, !JoinsRows, !JoinsColumns))
+      *to = values[i];
   }
 }
 

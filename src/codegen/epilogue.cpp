@@ -47,7 +47,7 @@ namespace heddle::kernel {{
 
 extern "C" __global__ void __launch_bounds__(kFoldThreads, 2)
     heddle_fold(const FoldArguments arguments) {{
-  fold<{0}, {1}, {2}<{3}>, {3}, {4}, {5}>(arguments);
+  fold<{0}, {1}, {2}<{3}>, {3}, {4}, {5}, {6}>(arguments);
 }}
 
 }}  // namespace heddle::kernel
@@ -208,9 +208,9 @@ std::string epilogue_code(const Problem& problem, const StagedTensors& staged) {
 }
 
 KernelSource fold_source(const Fold& fold) {
-  return {"heddle_fold",
-          fmt::format(kFold, name(fold.source.type), name(fold.target.type), way_of(fold.sink),
-                      value_name(info(fold.target.type).sum), fold.run(), fold.is_scaled())};
+  return {"heddle_fold", fmt::format(kFold, name(fold.source.type), name(fold.target.type),
+                                     way_of(fold.sink), value_name(info(fold.target.type).sum),
+                                     fold.run(), fold.is_scaled(), fold.is_ranged())};
 }
 
 }  // namespace heddle::detail

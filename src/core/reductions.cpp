@@ -6,14 +6,32 @@
 namespace heddle::detail {
 namespace {
 
+constexpr abi::u32 kGroupSpacing = 2;
+
 /// What is not joined lies along the lines, so that neighbouring threads take neighbours.
 Matrix partials_for(Sink sink, const Problem& problem, abi::Granule granule) {
   const std::int64_t rows = abi::ceil_div(problem.m(), joins_rows(sink) ? granule.rows : 1);
   const std::int64_t columns =
       abi::ceil_div(problem.n(), joins_columns(sink) ? granule.columns : 1);
+  const Type type = problem.epilogue_type();
+  if (problem.grouping ==
+      abi::Grouping::rows) {  // One matrix, in which a step in the batch is a gap.
+    const std::int64_t all = rows + std::int64_t{kGroupSpacing} * problem.groups;
+    return joins_rows(sink)
+               ? Matrix{{all, columns}, {columns, 1, kGroupSpacing * columns}, type, kMaxAlignment}
+               : Matrix{{rows, columns}, {1, rows, 0}, type, kMaxAlignment};
+  }
   const Strides strides =
       joins_rows(sink) ? Strides{columns, 1, rows * columns} : Strides{1, rows, rows * columns};
-  return {{rows, columns, problem.batch()}, strides, problem.epilogue_type(), kMaxAlignment};
+  return {{rows, columns, problem.batch()}, strides, type, kMaxAlignment};
+}
+
+abi::FoldRanges ranges_for(Sink sink, const Problem& problem, abi::Granule granule) {
+  if (problem.grouping == abi::Grouping::k && sums_operand(sink)) return {1};
+  if (problem.grouping != abi::Grouping::rows || !joins_rows(sink)) return {};
+  const std::int64_t width =
+      sink == Sink::largest ? abi::ceil_div(problem.n(), granule.columns) : 1;
+  return {granule.rows, kGroupSpacing, static_cast<abi::u32>(width)};
 }
 
 Matrix source_for(Sink sink, const Problem& problem, const Matrix& partials) {
@@ -21,7 +39,10 @@ Matrix source_for(Sink sink, const Problem& problem, const Matrix& partials) {
                   : sink == Sink::sums_of_b ? problem.b.transposed()
                                             : partials.transposed_if(sink == Sink::column_sums);
   if (sink == Sink::largest) source.shape = {1, source.shape.rows * source.shape.columns};
-  source.shape.batch = problem.batch();
+  const bool of_rows = problem.grouping == abi::Grouping::rows;
+  source.shape.batch =
+      joins_rows(sink) || sink == Sink::sums_of_b ? problem.products() : problem.batch();
+  if (of_rows && joins_rows(sink)) source.strides.batch = 0;
   if (source.type == Type::tf32) source.type = Type::f32;  // Only the matrix units round it.
   return source;
 }
@@ -29,6 +50,7 @@ Matrix source_for(Sink sink, const Problem& problem, const Matrix& partials) {
 }  // namespace
 
 abi::u32 Fold::run() const {
+  if (is_ranged() && source.strides.column == 1) return 1;
   const Matrix lines = source.transposed_if(source.strides.column != 1);
   const std::int64_t run = std::min<std::int64_t>(16 / bytes_of(lines.type), 8);
   const std::int64_t steps =
@@ -62,10 +84,12 @@ Reductions::Reductions(const Problem& problem, abi::Granule granule) : written(p
     folds.push_back({sink, slot, source_for(sink, problem, written[slot]), target});
     folds.back().scales =
         problem.scaling.swapped_if(sink == Sink::sums_of_b).a != abi::Scaling::none;
+    folds.back().ranges = ranges_for(sink, problem, granule);
     if (!reduces_d(sink)) continue;
     folds.back().source_offset = offsets.at(slot) = scratch_bytes;
     scratch_bytes += room_for(written[slot]);
   }
+  if (problem.grouping == abi::Grouping::rows) cleared_bytes = scratch_bytes;
 }
 
 Arguments Reductions::redirected(Arguments arguments, std::byte* scratch) const {

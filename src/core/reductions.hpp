@@ -16,11 +16,12 @@ namespace heddle::detail {
 struct Fold {
   Sink sink;
   std::size_t slot;  // Among the outputs.
-  Matrix source;     // With D's batch.
+  Matrix source;     // With a matrix for each product.
   Matrix target;     // With that batch or 1, and a column for each part of the source's rows.
   std::optional<std::size_t> source_offset;  // In scratch, unless it is A or B,
   std::optional<std::size_t> target_offset;  // and unless it is the output.
   bool scales = false;                       // Whether A or B has any.
+  abi::FoldRanges ranges{};
 
   /// How many of the source's matrices go into each of the target's.
   [[nodiscard]] std::int64_t members() const {
@@ -29,6 +30,7 @@ struct Fold {
   /// How many neighbours in memory a GPU's thread can load at once.
   [[nodiscard]] abi::u32 run() const;
   [[nodiscard]] const void* from(const Arguments& arguments, const std::byte* scratch) const;
+  [[nodiscard]] bool is_ranged() const { return ranges.granule_rows != 0; }
   [[nodiscard]] bool is_scaled() const { return scales && !source_offset; }
   [[nodiscard]] const abi::Table& table(const Arguments& arguments) const {
     return sink == Sink::sums_of_a ? arguments.tables.a : arguments.tables.b[0];
@@ -51,6 +53,7 @@ struct Reductions {
   Few<Matrix, kMaxTensors> written;                             // By the GEMM, for each output.
   std::array<std::optional<std::size_t>, kMaxTensors> offsets;  // Of those that are in scratch.
   std::size_t scratch_bytes = 0;
+  std::size_t cleared_bytes = 0;  // At its start, before the GEMM: groups of rows leave gaps.
 };
 
 }  // namespace heddle::detail

@@ -54,6 +54,7 @@ struct Prepared {
       std::swap(arguments.tables.a, arguments.tables.b[0]);
     }
     std::byte* const partial_results = scratch + choice.reductions_offset();
+    std::fill_n(partial_results, reductions.cleared_bytes, std::byte{});
     Job job{choice.problem, reductions.redirected(arguments, partial_results),
             choice.panels,  choice.tile(),
             choice.split,   scratch + partials_offset,

@@ -219,6 +219,13 @@ std::string complete(Choice& choice, const Request& request) {
       choice.scratch_bytes(), limit, limit == kMaxScratchBytes ? " (64 MiB) for every call" : "");
 }
 
+/// Their partial results and folds know only groups of rows, which a swap would make columns.
+bool reduces_groups_of_rows(const Problem& problem) {
+  return problem.grouping == abi::Grouping::rows &&
+         std::ranges::any_of(problem.epilogue.effects,
+                             [](Effect it) { return it.sink != Sink::store; });
+}
+
 void check_pins(const Request& request) {
   const Knobs& pins = request.pins;
   allow_only(pins, {"kernel", "tile", "stages", "swap", "split", "parts", "grid"}, "the CPU");
@@ -233,6 +240,8 @@ void check_pins(const Request& request) {
   require(pins.stages <= kPacked, "the CPU has stages=1, which reads in place, and 2, which packs");
   require(pins.stages != kDirect || !request.problem.scaling.by_span(),
           "stages=1 takes no block scales");
+  require(pins.swap != Answer::yes || !reduces_groups_of_rows(request.problem),
+          "groups of rows with a reduction are not swapped");
   if (const abi::PackedOperand packing = request.problem.packing; packing.any()) {
     require(pins.stages != kDirect, "stages=1 takes no packed weights");
     require(pins.swap != (packing.of_b ? Answer::yes : Answer::no),
@@ -259,7 +268,8 @@ std::vector<Choice> outlines(const Request& request, const Isa& isa, int threads
   const Problem& problem = request.problem;
   const Knobs& pins = request.pins;
   const auto outline = [&](bool would_swap) {
-    const bool swap = pins.swap == Answer::open ? would_swap : pins.swap == Answer::yes;
+    const bool swap = pins.swap == Answer::open ? would_swap && !reduces_groups_of_rows(problem)
+                                                : pins.swap == Answer::yes;
     SignalRequest signals = request.signals;
     signals.kind.of_columns = signals.kind.of_columns != swap;
     return Choice{isa,

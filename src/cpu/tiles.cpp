@@ -43,7 +43,16 @@ Tiles::Tiles(const Choice& choice, const Region& region, const std::vector<abi::
     return;
   }
   for (const abi::Segment& group : groups) {
-    if (!group.blank) add(within(region, group, choice.swap));
+    if (group.blank) continue;
+    Region own = within(region, group, choice.swap);
+    if (choice.problem.epilogue.reduces()) {  // Each tile must then lie in one granule.
+      Region head = own;
+      head.rows = std::min(abi::round_up(own.row, choice.tile().rows) - own.row, own.rows);
+      add(head);
+      own.row += head.rows;
+      own.rows -= head.rows;
+    }
+    add(own);
   }
   rest_ = within(region, groups.back(), choice.swap);
 }
@@ -60,8 +69,10 @@ Tile Tiles::operator[](std::int64_t index) const {
 
 void Tiles::clear_the_rest(const Job& job) const {
   clear_region(job.problem.d, job.arguments.d, rest_);
-  for (std::size_t i = 0; i < job.problem.outputs.size(); ++i)
-    clear_region(job.problem.outputs[i], job.arguments.outputs.at(i), rest_);
+  for (std::size_t i = 0; i < job.problem.outputs.size(); ++i) {
+    if (job.problem.epilogue.effects[i].sink == Sink::store)
+      clear_region(job.problem.outputs[i], job.arguments.outputs.at(i), rest_);
+  }
 }
 
 }  // namespace heddle::detail::cpu

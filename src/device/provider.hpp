@@ -11,6 +11,11 @@
 
 namespace heddle::detail {
 
+inline Plan with_more_scratch(Plan plan, std::size_t bytes) {
+  plan.scratch_bytes += bytes;
+  return plan;
+}
+
 /// A prepared problem: a short list of launches over one scratch layout. Any thread may run it.
 class Executable {
  public:

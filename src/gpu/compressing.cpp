@@ -7,11 +7,6 @@
 namespace heddle::detail::gpu {
 namespace {
 
-Plan with_more_scratch(Plan plan, std::size_t bytes) {
-  plan.scratch_bytes += bytes;
-  return plan;
-}
-
 class Compressing final : public Executable {
  public:
   Compressing(std::unique_ptr<Executable> product, Gpu& gpu, const Compression& compression)

@@ -11,17 +11,12 @@ namespace {
 
 using abi::u32;
 
-Plan with_more_scratch(const Executable* gemm, std::size_t bytes) {
-  Plan plan = gemm != nullptr ? gemm->plan() : Plan{.provider = "heddle"};
-  plan.scratch_bytes += bytes;
-  return plan;
-}
-
 class Folding final : public Executable {
  public:
   Folding(std::unique_ptr<Executable> gemm, Gpu& gpu, const Reductions& reductions,
           const Request& request)
-      : Executable(with_more_scratch(gemm.get(), reductions.scratch_bytes)),
+      : Executable(with_more_scratch(gemm ? gemm->plan() : Plan{.provider = "heddle"},
+                                     reductions.scratch_bytes)),
         gemm_(std::move(gemm)),
         driver_(gpu.driver()),
         reductions_(reductions) {
@@ -43,11 +38,13 @@ class Folding final : public Executable {
            .parts = static_cast<u32>(fold.target.shape.columns),
            .slices = slices_for(fold),
            .beside_gemm = gemm_ && !fold.source_offset && !request.signals.kind.waits,
-           .lets_next_start = gemm_ && request.lets_next_start()});
+           .lets_next_start = gemm_ && request.lets_next_start(),
+           .ranges = fold.ranges});
     }
   }
 
   void run(const Arguments& arguments, Queue& queue, std::byte* scratch) const override {
+    if (reductions_.cleared_bytes > 0) queue.fill(scratch, {}, reductions_.cleared_bytes);
     if (gemm_)
       gemm_->run(reductions_.redirected(arguments, scratch), queue,
                  scratch + reductions_.scratch_bytes);
@@ -57,6 +54,7 @@ class Folding final : public Executable {
       kernel.from = fold.source.tensor(fold.from(arguments, scratch));
       kernel.to = fold.target.tensor(fold.to(arguments, scratch));
       kernel.scales = fold.table(arguments);
+      kernel.ends = arguments.ends;
       driver_.launch(launches_[i], &kernel, handle_of(queue));
     }
   }

@@ -50,6 +50,13 @@ std::pair<std::int64_t, std::int64_t> GroupLayout::range(std::int64_t group,
   return {end_of_first(group), end_of_first(group + 1)};
 }
 
+std::pair<std::int64_t, std::int64_t> range_of(const Case& problem, Groups::Of of,
+                                               std::int64_t product) {
+  const std::int64_t extent = of == Groups::Of::k ? problem.a.shape.columns : problem.a.shape.rows;
+  if (problem.groups && problem.groups->of == of) return problem.groups->range(product, extent);
+  return {0, extent};
+}
+
 std::optional<PackRequest> pack_request(const Case& problem, const ViewOf& view) {
   if (!problem.packing || problem.packing->per_call) return {};
   const PackLayout& it = *problem.packing;

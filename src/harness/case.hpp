@@ -98,6 +98,10 @@ struct Case {
   }
 };
 
+/// The rows or the k of one product, which are all of them unless such groups cut them.
+std::pair<std::int64_t, std::int64_t> range_of(const Case& problem, Groups::Of of,
+                                               std::int64_t product);
+
 using ViewOf = std::function<View(const Layout&)>;
 
 /// What `pack_weights` is given.

@@ -79,6 +79,10 @@ class Checker {
   }
 
  private:
+  [[nodiscard]] bool has_groups_of_rows() const {
+    return problem_.groups && problem_.groups->of == Groups::Of::rows;
+  }
+
   bool fails(const std::string& fault) {
     if (!fault.empty()) verdict_.fault = fault;
     return !fault.empty();
@@ -97,7 +101,7 @@ class Checker {
 
   void check_matrix(const Outcome& outcome, Written& written) {
     const Sample sample = sample_of(problem_.d.shape, problem_.a.shape.columns);
-    if (problem_.groups && problem_.groups->of == Groups::Of::rows) {
+    if (problem_.groups && has_groups_of_rows()) {
       check_groups(outcome, written, sample, *problem_.groups);
       return;
     }
@@ -139,7 +143,9 @@ class Checker {
   void check_reduction(const Outcome& outcome, Written& written) {
     const auto [rows, columns, groups] = written.shape();
     const auto [m, n, batch] = problem_.d.shape;
-    const int64_t members = groups == batch ? 1 : batch;
+    const int64_t products =
+        has_groups_of_rows() && outcome.sink != Sink::sums_of_a ? problem_.b.shape.batch : batch;
+    const int64_t members = groups == products ? 1 : products;
     const int64_t terms = detail::sums_operand(outcome.sink) ? 1
                           : outcome.sink == Sink::row_sums   ? n
                                                              : m;
@@ -171,6 +177,7 @@ class Checker {
       return;
     }
     const Shape shape = problem_.d.shape;
+    const auto [begin, end] = range_of(problem_, Groups::Of::rows, batch);
     for (const Indices& rows :
          detail::joins_rows(sink) ? stretches(shape.rows) : std::vector(1, places)) {
       for (const Indices& columns :
@@ -182,7 +189,7 @@ class Checker {
           const std::size_t place = sink == Sink::largest    ? 0
                                     : sink == Sink::row_sums ? i / columns.size()
                                                              : i % columns.size();
-          reductions[place].add(terms[i]);
+          if (patch.row(i) >= begin && patch.row(i) < end) reductions[place].add(terms[i]);
         }
       }
     }
@@ -192,8 +199,9 @@ class Checker {
                    const Indices& places) const {
     const Factor a = Factor::a(operands_, set_);
     const Factor b = Factor::b(operands_, set_);
+    const auto [begin, end] = range_of(problem_, Groups::Of::k, batch);
     for (std::size_t i = 0; i < places.size(); ++i) {
-      for (int64_t k = 0; k < problem_.a.shape.columns; ++k) {
+      for (int64_t k = begin; k < end; ++k) {
         const double term =
             sink == Sink::sums_of_a ? a.stored(batch, places[i], k) : b.stored(batch, k, places[i]);
         reductions[i].add({term, term});

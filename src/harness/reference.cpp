@@ -70,12 +70,6 @@ Factor factor_of(const Operands& operands, GemmOperand operand, int set) {
   return it;
 }
 
-std::pair<int64_t, int64_t> k_range(const Case& problem, int64_t batch) {
-  const int64_t k = problem.a.shape.columns;
-  if (problem.groups && problem.groups->of == Groups::Of::k) return problem.groups->range(batch, k);
-  return {0, k};
-}
-
 /// A vector may lie either way.
 double stored_at(const Buffer& buffer, int set, int64_t batch, int64_t row, int64_t column) {
   const Shape& shape = buffer.layout().shape;
@@ -136,7 +130,7 @@ std::vector<Interval> Reference::sums(const Term& term) const {
   if (term.view) weights.values = &buffer_of(*term.view, operands_, set_);
   if (term.scales) weights.scales = &buffer_of(term.scales->values, operands_, set_);
   const int64_t first_column = term.up && !term.view ? problem.d.shape.columns : 0;
-  const auto [begin, end] = k_range(problem, patch_.batch);
+  const auto [begin, end] = range_of(problem, Groups::Of::k, patch_.batch);
   const int64_t k = end - begin;
   const std::size_t width = patch_.columns.size();
   Lines a{patch_.rows.size()};

@@ -94,6 +94,10 @@ void check_program(const Program& program, Type d, const GemmOptions& options) {
   }
   if (program.halves == 2 && has(program, Sink::sums_of_b))
     fail(ErrorCode::unsupported, "the epilogue has both acc_up and sums_of_b");
+  if (options.groups && options.groups->of == Groups::Of::rows && has(program, Sink::sums_of_a) &&
+      options.scale_a && options.scale_a->values.shape().batch > 1)
+    fail(ErrorCode::unsupported,
+         "with groups of rows, sums_of_a needs a scale_a with a batch of 1");
   if (options.batch_invariant && (has(program, Sink::row_sums) || has(program, Sink::sums_of_a))) {
     fail(ErrorCode::unsupported,
          "row_sums and sums_of_a add in an order that depends on m, so they are not "
@@ -162,7 +166,7 @@ GemmCall::GemmCall(const ConstView& a, const ConstView& b, const View& d,
   check_program(problem.epilogue, d.type(), options);
   take_scalars(epilogue, options);
   touch("D", problem.d, d.data(), d.device(), written_in_step);
-  take_outputs(epilogue, d);
+  take_outputs(epilogue, d, each);
   touch_factors(factors);
   take_inputs(epilogue, take_scales(factors, each), each, options);
   take_options(options);
@@ -261,12 +265,14 @@ void GemmCall::take_scalars(const Lowering& epilogue, const GemmOptions& options
       !problem.d.empty() && problem.k() > 0 && arguments.scalars[Program::kAlpha] != 0;
 }
 
-void GemmCall::take_outputs(const Lowering& epilogue, const View& d) {
+void GemmCall::take_outputs(const Lowering& epilogue, const View& d, const View& each) {
   Problem& problem = request.problem;
   for (std::size_t i = 0; i < epilogue.outputs.size(); ++i) {
     const View& view = *epilogue.outputs[i];
     const Sink sink = problem.epilogue.effects[i].sink;
-    problem.outputs.push_back(describe_output(view, sink, kOutputNames.at(i), d));
+    const bool for_each_row = !joins_rows(sink) && sink != Sink::sums_of_b;
+    problem.outputs.push_back(
+        describe_output(view, sink, kOutputNames.at(i), for_each_row ? d : each));
     arguments.outputs.at(i) = view.data();
     touch(kOutputNames.at(i), problem.outputs[i], view.data(), view.device(),
           sink == Sink::store ? written_in_step : written);
@@ -351,7 +357,7 @@ void GemmCall::take_signals(const Signals& signals, std::int32_t counters, Devic
 void GemmCall::take_groups(const Groups& groups, const Matrix& ends) {
   add_groups(request, groups.of, ends.shape.rows);
   const Problem& problem = request.problem;
-  if (problem.d.empty()) return;
+  if (empty()) return;
   touch("groups.ends", ends, groups.ends.data(), groups.ends.device(), read);
   arguments.ends = {
       static_cast<const int*>(groups.ends.data()), ends.strides.row,

@@ -43,7 +43,7 @@ class GemmCall {
   void touch_factors(const Factors& factors);
   AllScales take_scales(const Factors& factors, const View& d);
   void take_scalars(const Lowering& epilogue, const GemmOptions& options);
-  void take_outputs(const Lowering& epilogue, const View& d);
+  void take_outputs(const Lowering& epilogue, const View& d, const View& each);
   void take_inputs(const Lowering& epilogue, const AllScales& scales, const View& d,
                    const GemmOptions& options);
   void take_options(const GemmOptions& options);

@@ -11,15 +11,11 @@ namespace {
 /// Empty if such groups go with the rest of the request.
 std::string_view what_groups_lack(const Request& request, Groups::Of of) {
   const Problem& problem = request.problem;
-  const auto& effects = problem.epilogue.effects;
   if (request.use_vendor != 0) return "the vendor provider";
   if (of == Groups::Of::k) {
-    if (std::ranges::any_of(effects, sums_operand, &Effect::sink)) return "sums_of_a or sums_of_b";
     if (problem.scaling.by_span()) return "scales that vary along k";
     return request.batch_invariant != 0 ? "batch_invariant" : "";
   }
-  if (!std::ranges::all_of(effects, [](Effect it) { return it.sink == Sink::store; }))
-    return "a reduction in the epilogue";
   const SignalRequest& signals = request.signals;
   if (signals.kind.of_columns || signals.in_tiles || signals.pivot != 0)
     return "signals along columns, in tiles or with a pivot";

@@ -53,6 +53,7 @@ Reductions spread(Reductions reductions, std::size_t scratch_limit) {
       Fold first = fold;
       first.target = fold.source = results;
       first.target_offset = fold.source_offset = reductions.scratch_bytes;
+      fold.ranges = {};
       reductions.folds.push_back(first);
       reductions.scratch_bytes += room_for(results);
     }

@@ -19,10 +19,10 @@ void fold_band(const Fold& fold, const Arguments& arguments, std::byte* scratch,
   alignas(kVectorBytes) std::array<T, kTerms * kFoldRows> block{};
   alignas(kVectorBytes) std::array<T, kFoldRows> results{};
 
-  for (int64_t member = 0; member < fold.members(); ++member) {
-    for (int64_t first = 0; first < terms.shape.rows; first += kTerms) {
-      const int64_t count = abi::min(kTerms, terms.shape.rows - first);
-      const Tile part_of_terms{batch + member, first, first_row, count, rows};
+  const auto add = [&](int64_t matrix, int64_t begin, int64_t end) {
+    for (int64_t first = begin; first < end; first += kTerms) {
+      const int64_t count = abi::min(kTerms, end - first);
+      const Tile part_of_terms{matrix, first, first_row, count, rows};
       read_any_block(block.data(), kFoldRows, terms, from, part_of_terms);
       if constexpr (std::is_floating_point_v<T>) {
         if (fold.is_scaled())
@@ -35,6 +35,12 @@ void fold_band(const Fold& fold, const Arguments& arguments, std::byte* scratch,
         store(&results[row], joined<T>(largest, load<T>(&results[row]), part));
       }
     }
+  };
+  if (fold.is_ranged()) {
+    fold.ranges.for_each(arguments.ends, batch, fold.members(), add);
+  } else {
+    for (int64_t member = 0; member < fold.members(); ++member)
+      add(batch + member, 0, terms.shape.rows);
   }
   write_block(fold.target.transposed(), fold.to(arguments, scratch), {batch, 0, first_row, 1, rows},
               results.data());
