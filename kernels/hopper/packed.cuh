@@ -42,10 +42,7 @@ class Widener {
 template <Config C, class Mma>
 class Fragments {
  public:
-  static constexpr u32 kDepth = 16;  // Of one.
-  static constexpr u32 kCount = kSpan / kDepth;
-
-  Fragments(const Ring<C>& ring, u32 half, u32 row) {
+  void load(const Ring<C>& ring, u32 half, u32 row) {
     constexpr Operand kLeft = C.left();
     const u32 start = (!C.swap ? ring.a() : half == 0 ? ring.b() : ring.up()) - shared_base();
 #pragma unroll
@@ -57,13 +54,40 @@ class Fragments {
     }
   }
 
-  /// For the fragments that follow.
+  /// Issues the wgmmas of a span, and converts each fragment while those of the earlier ones run.
+  /// If they are promoted, the products start from zero.
+  template <u32 Count>
+  void multiply(float (&products)[Count], const StageOperands<C>& stage, u32 block,
+                u32 span) const {
+    constexpr u32 kEach = kCount / C.spans();
+    u32 fragments[kEach][4];
+#pragma unroll
+    for (u32 i = 0; i < kEach; ++i) {
+      const u64 right = stage.right(block, (span * kEach + i) * kDepth);
+      convert(fragments[i], span * kEach + i);
+      fence_mma();
+      if (C.promotes && i == 0) {
+        Mma::start(products, fragments[i], right);
+      } else {
+        Mma::issue(products, fragments[i], right);
+      }
+    }
+    commit_mma();
+  }
+
+  /// For the spans that follow.
   void take_zero_points(const Excerpts<C>& excerpts, u32 span) {
     if constexpr (C.packing.zero_points) {
       rows_[0] = Converter{excerpts.zero_point(span, 0)};
       rows_[1] = Converter{excerpts.zero_point(span, 1)};
     }
   }
+
+ private:
+  using Converter = Widener<typename Mma::Left, typename Mma::Right>;
+  static constexpr u32 kDepth = 16;  // Of one.
+  static constexpr u32 kCount = kSpan / kDepth;
+  static constexpr u32 kLoads = C.left().depth_bytes / kPackedPiece / 2;
 
   void convert(u32 (&fragment)[4], u32 index) const {
 #pragma unroll
@@ -76,57 +100,39 @@ class Fragments {
     }
   }
 
- private:
-  using Converter = Widener<typename Mma::Left, typename Mma::Right>;
-  static constexpr u32 kLoads = C.left().depth_bytes / kPackedPiece / 2;
-
   Pack<u32, 4> words_[kLoads];
   Converter rows_[2];
 };
 
-/// Converts each fragment while the wgmmas of the earlier ones run. Unless there are block scales,
-/// those add straight to the sums.
+/// A turn is a span of one block of sums. Unless there are block scales, it adds straight to those.
 template <Config C, class Mma>
 void convert_stage(Sums<C, Mma>& sums, const Ring<C>& ring, u32 warp_row) {
-  using Weights = Fragments<C, Mma>;
   constexpr u32 kBlocks = Sums<C, Mma>::kBlocks;
   constexpr u32 kSpans = C.spans();
-  constexpr u32 kEach = Weights::kCount / kSpans;
+  constexpr u32 kTurns = C.halves * kBlocks * kSpans;
   constexpr bool kWide = C.right().extent > 32;  // Narrow ones gain from any overlap.
   const StageOperands<C> stage{ring.a(), ring.b(), 0};
+  Fragments<C, Mma> weights;
 #pragma unroll
-  for (u32 block = 0; block < C.halves * kBlocks; ++block) {
+  for (u32 turn = 0; turn < kTurns; ++turn) {
+    const u32 block = turn / kSpans;
+    const u32 span = turn % kSpans;
     const u32 row = warp_row + block % kBlocks * kMmaRows;
     const Excerpts<C> excerpts{ring, block / kBlocks, row};
-    Weights weights{ring, block / kBlocks, row};
-#pragma unroll
-    for (u32 span = 0; span < kSpans; ++span) {
-      float products[Promoter<C>::kCount];
-      u32 fragments[kEach][4];
-      if (kWide && block + span > 0) hold_order(ring);
-      weights.take_zero_points(excerpts, span);
-#pragma unroll
-      for (u32 i = 0; i < kEach; ++i) {
-        const u64 right = stage.right(block, (span * kEach + i) * Weights::kDepth);
-        weights.convert(fragments[i], span * kEach + i);
-        fence_mma();
-        if (C.promotes && i == 0) {
-          Mma::start(products, fragments[i], right);
-        } else {
-          Mma::issue(C.promotes ? products : sums.blocks[block], fragments[i], right);
-        }
-      }
-      commit_mma();
-      if (kWide && C.halves * kBlocks * kSpans == 1) hold_order(ring);
-      const auto release = [&] {
-        if (block + 1 == C.halves * kBlocks && span + 1 == kSpans) ring.release();
-      };
-      if constexpr (C.promotes) {
-        Promoter<C>{excerpts, span}.add(sums.blocks[block], products, release);
-      } else {
-        wait_for_mma<0>();
-        release();
-      }
+    if (span == 0) weights.load(ring, block / kBlocks, row);
+    if (kWide && turn > 0) hold_order(ring);
+    weights.take_zero_points(excerpts, span);
+    float products[Promoter<C>::kCount];
+    weights.multiply(C.promotes ? products : sums.blocks[block], stage, block, span);
+    if (kWide && kTurns == 1) hold_order(ring);
+    const auto release = [&] {
+      if (turn + 1 == kTurns) ring.release();
+    };
+    if constexpr (C.promotes) {
+      Promoter<C>{excerpts, span}.add(sums.blocks[block], products, release);
+    } else {
+      wait_for_mma<0>();
+      release();
     }
   }
 }

@@ -12,6 +12,6 @@ namespace heddle::detail::gpu {
 std::unique_ptr<GemmProvider> make_provider(Gpu& gpu);
 
 /// Every kernel that a request's plan launches. It needs no GPU.
-std::vector<KernelSource> sources_for(const Request& request, const Target& target);
+std::vector<KernelSource> sources_for(const Request& given, const Target& target);
 
 }  // namespace heddle::detail::gpu

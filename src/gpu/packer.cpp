@@ -20,7 +20,7 @@ class GpuPacker final : public Packer {
     std::vector<abi::u64> faults(std::size_t{launch.blocks} * launch.threads);
     const std::size_t bytes = faults.size() * sizeof(abi::u64);
     const Memory memory = queue.allocate(bytes);
-    start(launch, job, static_cast<abi::u64*>(memory.get()), queue);
+    start(launch, job, memory.get(), queue);
     queue.synchronize();
     gpu_.copy(faults.data(), memory.get(), bytes);
     return std::ranges::min(faults);
@@ -31,10 +31,10 @@ class GpuPacker final : public Packer {
     return pack_launch(gpu_, job, std::int64_t{8} * gpu_.target().processors);
   }
 
-  void start(const Launch& launch, const PackJob& job, abi::u64* faults, Queue& queue) {
+  void start(const Launch& launch, const PackJob& job, void* faults, Queue& queue) {
     std::visit(
         [&]<class Job>(const Job& it) {
-          const abi::pack::Arguments<Job> arguments{it, faults};
+          const abi::pack::Arguments<Job> arguments{it, static_cast<abi::u64*>(faults)};
           gpu_.driver().launch(launch, &arguments, handle_of(queue));
         },
         job);

@@ -186,13 +186,16 @@ class Checker {
         Reference reference{operands_, set_, patch};
         const std::vector<Interval>& terms = reference.of(*outcome.value);
         for (std::size_t i = 0; i < terms.size(); ++i) {
-          const std::size_t place = sink == Sink::largest    ? 0
-                                    : sink == Sink::row_sums ? i / columns.size()
-                                                             : i % columns.size();
-          if (patch.row(i) >= begin && patch.row(i) < end) reductions[place].add(terms[i]);
+          if (patch.row(i) >= begin && patch.row(i) < end)
+            reductions[place_of(sink, i, columns.size())].add(terms[i]);
         }
       }
     }
+  }
+
+  /// Which reduction takes a patch's term.
+  static std::size_t place_of(Sink sink, std::size_t term, std::size_t columns) {
+    return sink == Sink::largest ? 0 : sink == Sink::row_sums ? term / columns : term % columns;
   }
 
   void add_operand(std::vector<Reduction>& reductions, Sink sink, int64_t batch,

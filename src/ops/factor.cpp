@@ -117,7 +117,7 @@ Operand Factor::operand() const {
 }
 
 std::string text(const Factor::Kind& kind) {
-  const std::string scales = kind.block ? "scales for blocks of " + text(*kind.block) : "no scales";
+  std::string scales = kind.block ? "scales for blocks of " + text(*kind.block) : "no scales";
   if (!kind.packed) return scales;
   return fmt::format(
       "packed {}values{} and {}", kind.packing.form == abi::Form::sparse ? "sparse " : "",

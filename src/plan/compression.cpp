@@ -1,6 +1,7 @@
 #include "plan/compression.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/architecture.hpp"
 #include "core/error.hpp"
@@ -36,7 +37,8 @@ std::optional<Compression> compression_for(const Request& request, const Target&
 
   const Matrix lines = of_b ? problem.b.transposed() : problem.a;
   const auto [rows, k, batch] = lines.shape;
-  if (k < abi::kSpan || static_cast<double>(rows * k) * static_cast<double>(batch) > 0x1p40)
+  if (std::cmp_less(k, abi::kSpan) ||
+      static_cast<double>(rows * k) * static_cast<double>(batch) > 0x1p40)
     return {};
   Compression it{request, lines, {lines, abi::Form::sparse}, of_b ? problem.epilogue.halves : 1U};
   if (it.bytes() > less_reductions(request).scratch_limit) return {};

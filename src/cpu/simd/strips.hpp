@@ -57,7 +57,7 @@ class Strips {
     std::array<float, kWidth> usual;
     usual.fill(abi::kUsualZero);
     for (int64_t k = part.row; k < end; ++k, to += pitch) {
-      const std::uint8_t* from = at<std::uint8_t>(part.batch, k, part.column);
+      const auto* from = at<std::uint8_t>(part.batch, k, part.column);
       const float* zeros = has_zero_points_ ? table_.at(part.batch, part.column, k) : usual.data();
       const int shift = k % 2 * 4;
       int64_t i = 0;

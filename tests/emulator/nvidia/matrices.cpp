@@ -122,6 +122,15 @@ void read_side(Cluster& cluster, const Factors& factors, Factors::Side& side, u6
 /// What a wgmma reads from each lane's registers: a fragment of A, or the places of sparse values.
 using Registers = std::array<std::array<u32, 4>, kWarpLanes>;
 
+/// Gathers a run of each lane's operands.
+Registers registers_of(const Uses& lanes, u32 first, u32 count) {
+  Registers registers{};
+  for (u32 lane = 0; lane < kWarpLanes; ++lane) {
+    for (u32 i = 0; i < count; ++i) registers.at(lane).at(i) = lanes.at(lane)->get(first + i);
+  }
+  return registers;
+}
+
 void read_fragments(const Factors& factors, const Registers& registers) {
   for (u32 lane = 0; lane < kWarpLanes; ++lane) {
     for (u32 i = 0; i < 8; ++i) {
@@ -187,13 +196,9 @@ void wgmma(Cluster& cluster, const Use& use) {
       return bits(input_of(use)) != 16 || use.text[use.text.size() - from_end] == '0';
     };
     std::array<u32*, kWarpLanes> sums{};
-    Registers registers{};
-    for (u32 i = 0; i < kWarpLanes; ++i) {
-      sums.at(i) = static_cast<u32*>(lanes.at(i)->at(0));
-      if (sparse) registers.at(i)[0] = lanes.at(i)->get(count + 2);
-      for (u32 j = 0; from_registers && j < 4; ++j)
-        registers.at(i).at(j) = lanes.at(i)->get(count + j);
-    }
+    for (u32 i = 0; i < kWarpLanes; ++i) sums.at(i) = static_cast<u32*>(lanes.at(i)->at(0));
+    const Registers registers = sparse ? registers_of(lanes, count + 2, 1)
+                                       : registers_of(lanes, count, from_registers ? 4 : 0);
     cluster.warp().products.add([=, &cluster, left = use.get<u64>(count),
                                  right = use.get<u64>(count + (from_registers ? 4 : 1)),
                                  left_by_k = k_major(5), right_by_k = k_major(2),
