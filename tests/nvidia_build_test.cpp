@@ -3,6 +3,8 @@
 #include "gpu/cuda/cuda.hpp"
 #include "gpu/gemm.hpp"
 #include "harness/compile.hpp"
+#include "plan/gpu.hpp"
+#include "plan/gpu.hpp"
 #include "tests/fusions.hpp"
 #include "tests/interactions.hpp"
 #include "tests/variants.hpp"
@@ -82,10 +84,15 @@ TEST_P(LayerBuild, IsClean) {
   // There the portable kernel widens FP8 with an instruction.
   if (detail::info(problem.b.type).is_fp8()) architectures.push_back("sm_89");
   for (const char* architecture : architectures) {
-    for (const auto& source : detail::gpu::sources_for(
-             request_for(problem, {}, gpu_of(architecture)), gpu_of(architecture))) {
+    const detail::Target target = gpu_of(architecture);
+    const detail::Request request = request_for(problem, {}, target);
+    // Groups can take that one register too many, as a C can.
+    const bool meets_in_scratch =
+        std::visit([](const auto& it) { return it.config.sharing.in_grid; },
+                   plan_gpu(request, target).front());
+    for (const auto& source : detail::gpu::sources_for(request, target)) {
       SCOPED_TRACE(source.entry + "; " + text(problem));
-      expect_clean(report_on(source, architecture));
+      expect_clean(report_on(source, architecture), meets_in_scratch && problem.groups);
     }
   }
 }

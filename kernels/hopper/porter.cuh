@@ -36,9 +36,9 @@ class Carrier {
       if (in_runs_) {
         copy<kRun>(excerpts, span, lines, [&](u32 further) { return from + further; });
       } else {
-        copy<1>(excerpts, span, lines, [&](u32 further) {
-          return further == 0 ? from
-                              : table_.at<Entry>(work_.batch, lines_.begin + line_ + further, at);
+        copy<1>(excerpts, span, lines, [&](u32 further) -> const Entry* {
+          if (further == 0 || Number >= Excerpt::kOfPacked) return from + further;  // No gaps.
+          return table_.at<Entry>(work_.batch, lines_.begin + line_ + further, at);
         });
       }
     }

@@ -33,7 +33,7 @@ struct Outline {
   auto operator<=>(const Outline&) const = default;
 };
 
-constexpr std::array<Outline, 14> kMenu{{
+constexpr std::array<Outline, 15> kMenu{{
     {256, 256, 2, 4},
     {128, 256, 2, 4},
     {256, 128, 4, 2},
@@ -47,6 +47,7 @@ constexpr std::array<Outline, 14> kMenu{{
     {64, 32, 4, 1},
     {32, 32, 2, 1},
     {16, 64, 1, 2},
+    {16, 64, 1, 4},
     {64, 16, 2, 1},
 }};
 
