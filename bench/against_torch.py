@@ -11,12 +11,10 @@ import random
 import statistics
 import sys
 from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
-from itertools import product
 from pathlib import Path
 
 import torch
+from cusparselt import COLUMN_MAJOR, ROW_MAJOR, SparseLayer
 
 SETS = 2  # Each is larger than four times the L2 cache.
 ROUNDS = 25
@@ -61,9 +59,10 @@ def race(calls: list[Call], rounds: int = ROUNDS) -> list[list[float]]:
 
 def report(name: str, own: Call, peer: Call, reference: torch.Tensor) -> None:
     ours, theirs, again = race([own, peer, peer])
-    error = torch.linalg.norm((own(0) - reference).float()) / torch.linalg.norm(reference.float())
-    if not error < 0.005:
-        sys.exit(f"{name} is wrong, by {error:.3g}")
+    for who, call in (("Heddle", own), ("The peer", peer)):
+        error = (call(0) - reference).float().norm() / reference.float().norm()
+        if not error < 0.005:
+            sys.exit(f"{who} is wrong on {name}, by {error:.3g}")
     speedup, control = (
         statistics.median(x / y for x, y in zip(theirs, it)) for it in (ours, again)
     )
@@ -96,34 +95,15 @@ def race_sparse(name: str, m: int, n: int, k: int) -> None:
     for fours in (it.view(-1, 4) for it in weights):
         fours.scatter_(1, fours.abs().argsort()[:, :2], 0)
     packed = [ctypes.c_void_p(heddle.pack_sparse(sizes, *pointers(it), stream())) for it in weights]
-    compressed = [torch._cslt_compress(it) for it in weights]
 
     def own(i: int) -> torch.Tensor:
         heddle.multiply_sparse(sizes, *pointers(x[i]), packed[i], *pointers(y[i]), stream())
         return y[i]
 
-    def peer(settings: dict[str, int], i: int) -> torch.Tensor:
-        return torch._cslt_sparse_mm(compressed[i], x[i].T, **settings)
-
-    # The peer may write the result in either order, with its default or with what its search finds.
-    peers: list[Call] = []
-    for transposed, searches in product((False, True), repeat=2):
-        settings: dict[str, int] = {"transpose_result": transposed}
-        with suppress(RuntimeError):  # Some end in an internal error.
-            if searches:
-                found = torch._C._cusparselt.mm_search(
-                    compressed[0], x[0].T, None, None, None, transposed
-                )
-                settings |= zip(("alg_id", "split_k", "split_k_mode"), found)
-            peer(settings, 0)
-            peers.append(partial(peer, settings))
+    # The peer may write the result in either order.
+    peers: list[Call] = [SparseLayer(x, weights, it) for it in (COLUMN_MAJOR, ROW_MAJOR)]
     times = [statistics.median(it) for it in race(peers, 5)]
-    report(
-        f"{name}, against the best of {len(peers)}",
-        own,
-        peers[times.index(min(times))],
-        x[0] @ weights[0].T,
-    )
+    report(name, own, peers[times.index(min(times))], x[0] @ weights[0].T)
 
 
 def main() -> None:

@@ -4,7 +4,6 @@
 #include "gpu/gemm.hpp"
 #include "harness/compile.hpp"
 #include "plan/gpu.hpp"
-#include "plan/gpu.hpp"
 #include "tests/fusions.hpp"
 #include "tests/interactions.hpp"
 #include "tests/variants.hpp"
