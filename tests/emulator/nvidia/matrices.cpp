@@ -153,6 +153,66 @@ void spread_sparse(const Registers& registers, u32 selector) {
   }
 }
 
+/// A wgmma as it was issued. Its operands are the sums, which are neighbours here, a descriptor or
+/// four registers for A, and a descriptor for B. If A is sparse, its places and their selector
+/// follow. After the last, the text says whether to add. With 16-bit types, it ends by saying which
+/// descriptors are transposed.
+class Wgmma {
+ public:
+  Wgmma(const Use& use, const Uses& lanes)
+      : sparse_(use.has(".sp.")),
+        from_registers_(use.has("}, {")),
+        count_(use.order.size() - (from_registers_ ? 5
+                                   : sparse_       ? 4
+                                                   : 2)),
+        left_{use.get<u64>(count_), input_of(use), is_k_major(use, 5)},
+        right_{use.get<u64>(count_ + (from_registers_ ? 4 : 1)), input_of(use, true),
+               is_k_major(use, 2)},
+        selector_(sparse_ ? use.get(count_ + 3) : 0),
+        adds_(!use.has(std::to_string(use.order.size() - 1) + ", 0")) {
+    for (u32 i = 0; i < kWarpLanes; ++i) sums_.at(i) = static_cast<u32*>(lanes.at(i)->at(0));
+    if (sparse_) registers_ = registers_of(lanes, count_ + 2, 1);
+    if (from_registers_) registers_ = registers_of(lanes, count_, 4);
+  }
+
+  void compute(Cluster& cluster) const {
+    Factors factors{left_.type, 2 * count_};
+    Factors of_b{right_.type, 0};
+    const u32 first_row = cluster.place().thread / kWarpLanes % 4 * 16;
+    from_registers_
+        ? read_fragments(factors, registers_)
+        : read_side(cluster, factors, Factors::a, left_.descriptor, left_.k_major, first_row, 16);
+    if (sparse_) {
+      spread_sparse(registers_, selector_);
+      factors.depth = of_b.depth = 32;
+    }
+    read_side(cluster, of_b, Factors::b, right_.descriptor, right_.k_major, 0, factors.width);
+    for (u32* own : sums_) std::fill_n(own, adds_ ? 0 : factors.width / 2, 0);
+    factors.add_to([&](u32 lane, u32 i) { return sums_[lane] + i; });
+  }
+
+ private:
+  struct Source {
+    u64 descriptor;
+    Type type;
+    bool k_major;
+  };
+
+  static bool is_k_major(const Use& use, u32 from_end) {
+    return bits(input_of(use)) != 16 || use.text[use.text.size() - from_end] == '0';
+  }
+
+  bool sparse_;
+  bool from_registers_;
+  u32 count_;
+  Source left_;
+  Source right_;
+  u32 selector_;
+  bool adds_;
+  std::array<u32*, kWarpLanes> sums_{};
+  Registers registers_{};
+};
+
 }  // namespace
 
 void load_matrices(Cluster& cluster, const Use& use) {
@@ -184,40 +244,9 @@ void mma(Cluster& cluster, const Use& use) {
   });
 }
 
-// Its operands are the sums, which are neighbours here, a descriptor or four registers for A, and a
-// descriptor for B. If A is sparse, its places and their selector follow. After the last, the text
-// says whether to add. With 16-bit types, it ends by saying which descriptors are transposed.
 void wgmma(Cluster& cluster, const Use& use) {
   cluster.together(use, [&](const Uses& lanes) {
-    const bool sparse = use.has(".sp.");
-    const bool from_registers = use.has("}, {");
-    const u32 count = use.order.size() - (from_registers ? 5 : sparse ? 4 : 2);
-    const auto k_major = [&](u32 from_end) {
-      return bits(input_of(use)) != 16 || use.text[use.text.size() - from_end] == '0';
-    };
-    std::array<u32*, kWarpLanes> sums{};
-    for (u32 i = 0; i < kWarpLanes; ++i) sums.at(i) = static_cast<u32*>(lanes.at(i)->at(0));
-    const Registers registers = sparse ? registers_of(lanes, count + 2, 1)
-                                       : registers_of(lanes, count, from_registers ? 4 : 0);
-    cluster.warp().products.add([=, &cluster, left = use.get<u64>(count),
-                                 right = use.get<u64>(count + (from_registers ? 4 : 1)),
-                                 left_by_k = k_major(5), right_by_k = k_major(2),
-                                 type = input_of(use), right_type = input_of(use, true),
-                                 selector = sparse ? use.get(count + 3) : 0,
-                                 adds = !use.has(std::to_string(use.order.size() - 1) + ", 0")] {
-      Factors factors{type, 2 * count};
-      Factors of_b{right_type, 0};
-      const u32 first_row = cluster.place().thread / kWarpLanes % 4 * 16;
-      from_registers ? read_fragments(factors, registers)
-                     : read_side(cluster, factors, Factors::a, left, left_by_k, first_row, 16);
-      if (sparse) {
-        spread_sparse(registers, selector);
-        factors.depth = of_b.depth = 32;
-      }
-      read_side(cluster, of_b, Factors::b, right, right_by_k, 0, factors.width);
-      for (u32* own : sums) std::fill_n(own, adds ? 0 : factors.width / 2, 0);
-      factors.add_to([&](u32 lane, u32 i) { return sums[lane] + i; });
-    });
+    cluster.warp().products.add([&cluster, it = Wgmma{use, lanes}] { it.compute(cluster); });
   });
 }
 
