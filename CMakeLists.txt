@@ -77,7 +77,9 @@ foreach(isa IN LISTS isas)
   add_library(heddle_${isa} OBJECT src/cpu/simd/tile.cpp)
   target_link_libraries(heddle_${isa} PRIVATE heddle_internal)
   target_compile_definitions(heddle_${isa} PRIVATE HEDDLE_ISA=${isa})
-  target_compile_options(heddle_${isa} PRIVATE -O2 -ffp-contract=fast -fno-math-errno ${${isa}_flags})
+  # It is always optimised, but with the sanitizers -O2 takes minutes.
+  target_compile_options(heddle_${isa} PRIVATE $<IF:$<CONFIG:Debug>,-O1,-O2>
+    -ffp-contract=fast -fno-math-errno ${${isa}_flags})
   list(APPEND objects $<TARGET_OBJECTS:heddle_${isa}>)
 endforeach()
 
