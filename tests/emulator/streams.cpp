@@ -16,11 +16,27 @@ using Clock = std::chrono::steady_clock;
 using Object = std::shared_ptr<void>;
 using Replay = std::shared_ptr<const Graph>;
 
-struct Event {
-  int device;
+struct Recording {
   std::shared_future<Clock::time_point> moment;  // None until it is recorded.
   Graph* capture = nullptr;                      // If it was recorded in one, at this point.
   Tape::Point point{};
+};
+
+/// As in the real drivers, a call uses the latest recording, whatever other threads record after
+/// it.
+struct Event {
+  Recording latest() {
+    const std::scoped_lock lock{mutex};
+    return recording;
+  }
+  void set(Recording next) {
+    const std::scoped_lock lock{mutex};
+    recording = std::move(next);
+  }
+
+  int device;
+  std::mutex mutex{};
+  Recording recording{};
 };
 
 }  // namespace
@@ -81,16 +97,17 @@ int hipStreamSynchronize(Stream* stream) try {
 
 int hipStreamWaitEvent(Stream* stream, Event* event, unsigned /*flags*/) {
   Stream& it = Stream::of(stream);
-  if (event->capture != nullptr && it.capture == nullptr) {
+  const Recording latest = event->latest();
+  if (latest.capture != nullptr && it.capture == nullptr) {
     const std::scoped_lock lock{it.mutex};
-    it.capture = event->capture;
+    it.capture = latest.capture;
     it.lane = it.capture->tape->add_lane();
     it.capture->streams.push_back(&it);
   }
-  if (it.capture != event->capture) return kCaptureIsolation;
-  if (it.capture != nullptr) it.capture->tape->add(it.lane, event->point);
-  if (it.capture != nullptr || !event->moment.valid()) return kOk;
-  return Stream::enqueue(stream, [moment = event->moment] { moment.wait(); });
+  if (it.capture != latest.capture) return kCaptureIsolation;
+  if (it.capture != nullptr) it.capture->tape->add(it.lane, latest.point);
+  if (it.capture != nullptr || !latest.moment.valid()) return kOk;
+  return Stream::enqueue(stream, [moment = latest.moment] { moment.wait(); });
 }
 
 int hipLaunchHostFunc(Stream* stream, void (*function)(void*), void* data) {
@@ -110,31 +127,32 @@ int hipEventDestroy(Event* event) {
 int hipEventRecord(Event* event, Stream* stream) {
   const Stream& it = Stream::of(stream);
   if (event->device != it.device) return kInvalidHandle;
-  event->capture = it.capture;
   if (it.capture != nullptr) {
-    event->point = it.capture->tape->end_of(it.lane);
+    event->set({event->latest().moment, it.capture, it.capture->tape->end_of(it.lane)});
     return kOk;
   }
   const auto promise = std::make_shared<std::promise<Clock::time_point>>();
-  event->moment = promise->get_future();
+  event->set({promise->get_future()});
   return Stream::enqueue(stream, [promise] { promise->set_value(Clock::now()); });
 }
 
 int hipEventQuery(Event* event) {
-  const bool pending = event->moment.valid() &&
-                       event->moment.wait_for(Clock::duration{}) != std::future_status::ready;
+  const auto moment = event->latest().moment;
+  const bool pending =
+      moment.valid() && moment.wait_for(Clock::duration{}) != std::future_status::ready;
   return pending ? kNotReady : kOk;
 }
 
 int hipEventSynchronize(Event* event) {
-  if (event->moment.valid()) event->moment.wait();
+  if (const auto moment = event->latest().moment; moment.valid()) moment.wait();
   return kOk;
 }
 
 int hipEventElapsedTime(float* milliseconds, Event* start, Event* end) {
-  if (!start->moment.valid() || !end->moment.valid()) return kInvalidHandle;
-  *milliseconds =
-      std::chrono::duration<float, std::milli>{end->moment.get() - start->moment.get()}.count();
+  const auto from = start->latest().moment;
+  const auto to = end->latest().moment;
+  if (!from.valid() || !to.valid()) return kInvalidHandle;
+  *milliseconds = std::chrono::duration<float, std::milli>{to.get() - from.get()}.count();
   return kOk;
 }
 
