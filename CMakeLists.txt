@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(heddle VERSION 0.1.0 LANGUAGES CXX)
 
 option(HEDDLE_BUILD_PROGRAM "Build the heddle program" ${PROJECT_IS_TOP_LEVEL})
+option(HEDDLE_BUILD_PYTHON "Build the Python package" OFF)
 option(HEDDLE_BUILD_TESTS "Build the tests, examples and benchmarks" OFF)
 set(HEDDLE_FMT fmt::fmt CACHE STRING "Or fmt::fmt-header-only, which needs no libfmt but compiles slowly")
 
@@ -118,6 +119,10 @@ if(HEDDLE_BUILD_PROGRAM OR HEDDLE_BUILD_TESTS)
   heddle_embed(heddle_program heddle::cli::suite_files cli/commands.hpp bench/shapes/cpu.csv bench/shapes/dense.csv)
   set_target_properties(heddle_program PROPERTIES OUTPUT_NAME heddle UNITY_BUILD OFF)
   install(TARGETS heddle_program)
+endif()
+
+if(HEDDLE_BUILD_PYTHON)
+  add_subdirectory(python)
 endif()
 
 if(HEDDLE_BUILD_TESTS)

@@ -10,7 +10,7 @@ CTEST = ctest --test-dir $(BUILD) -j $$(( $(JOBS) < 12 ? $(JOBS) : 12 )) --outpu
 VARIANTS = ^Compiled|^EmulatedHopper|^Emulated.(PortableVariant|Random|Types)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: run test test-variants lint format all configure clean
+.PHONY: run test test-variants lint format all configure configure-all clean
 
 run: configure
 	cmake --build $(BUILD) -j $(JOBS) --target heddle heddle_program
@@ -23,7 +23,7 @@ test-variants: all
 	scripts/install-missing compilers
 	$(CTEST) -R '$(VARIANTS)'
 
-lint: configure
+lint: configure-all
 	scripts/install-missing lint
 	cmake --build $(BUILD) -j $(JOBS) --target show_kernel
 	scripts/lint $(BUILD)
@@ -31,14 +31,17 @@ lint: configure
 format:
 	scripts/install-missing lint
 	scripts/sources | xargs clang-format-22 -i
-	build/python-lint/bin/ruff format -q bench
+	build/python-lint/bin/ruff format -q
 
-all: configure
+all: configure-all
 	cmake --build $(BUILD) -j $(JOBS)
 
 configure:
 	@scripts/install-missing build
 	cmake -S . -B $(BUILD) -DHEDDLE_BUILD_TESTS=ON -DCMAKE_UNITY_BUILD=ON --log-level=WARNING
+
+configure-all: configure
+	python=$$(scripts/python) && cmake $(BUILD) -DHEDDLE_BUILD_PYTHON=ON -DPython_EXECUTABLE=$$python --log-level=WARNING
 
 clean:
 	rm -rf $(BUILD)

@@ -46,21 +46,14 @@ CLI::Option* add_count(CLI::App& command, const std::string& flag, int least, in
   return command.add_option_function<std::string>(flag, read, help)->type_name("INT");
 }
 
-void pin_split(Config& config, int split) {
-  detail::Knobs pins = detail::knobs_of(config);
-  if (pins.split != 0 && pins.split != split)
-    detail::refuse("--split-k is {}, but --config has split={}", split, pins.split);
-  pins.split = split;
-  config = detail::config_of(pins);
-}
-
 /// Options are applied in the order of their definition, so --split-k finds --config there.
 void add_call_flags(CLI::App& command, GemmOptions& call) {
   command.add_option_function<std::string>(
       "--config", [&](const std::string& text) { call.config = Config{text}; },
       "Pin choices, such as tile=128x256x64,schedule=cooperative");
   add_count(
-      command, "--split-k", 1, INT_MAX, [&](int split) { pin_split(call.config, split); },
+      command, "--split-k", 1, INT_MAX,
+      [&](int split) { detail::pin_split(call.config, split, "--split-k"); },
       "Split k into this many parts, as --config split=N does");
   add_count(
       command, "--max-sms", 0, INT_MAX, [&](int count) { call.max_sms = count; },

@@ -15,7 +15,10 @@ target_compile_definitions(heddle_tests PRIVATE
 target_include_directories(heddle_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS} $<$<BOOL:${HIP_HEADERS}>:${HIP_HEADERS}>)
 # The makers' headers, where they are installed, get these files to themselves.
 set_source_files_properties(declarations_test.cpp hip_declarations_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-add_dependencies(heddle_tests heddle_program heddle_emulator)
+add_dependencies(heddle_tests heddle_emulator)
+if(sources MATCHES "program_test")
+  add_dependencies(heddle_tests heddle_program)
+endif()
 
 set(environment "HEDDLE_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache")
 function(heddle_add_tests prefix filter change)
@@ -66,6 +69,24 @@ if(CUDAToolkit_NVCC_EXECUTABLE)
 endif()
 heddle_add_program_test(package.te_from_c "" te_test)
 heddle_add_program_test(package "" "${CMAKE_CURRENT_SOURCE_DIR}/package.sh" "${PROJECT_BINARY_DIR}")
+
+if(HEDDLE_BUILD_PYTHON)
+  # Further arguments set variables. pytest's status is 5 for a file that needs an absent framework.
+  function(heddle_add_python_test name file)
+    add_test(NAME ${name} COMMAND "${Python_EXECUTABLE}" -m pytest -q "${CMAKE_CURRENT_SOURCE_DIR}/python/${file}")
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 5 TIMEOUT 600 ENVIRONMENT "${environment}"
+      ENVIRONMENT_MODIFICATION "PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python;${ARGN}")
+  endfunction()
+
+  file(GLOB files RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/python" CONFIGURE_DEPENDS python/test_*.py)
+  foreach(file IN LISTS files)
+    string(REGEX REPLACE "test_(.*).py" "python.\\1" name ${file})
+    heddle_add_python_test(${name} ${file})
+  endforeach()
+  set(emulator "LD_LIBRARY_PATH=path_list_prepend:${CMAKE_CURRENT_BINARY_DIR}/emulator")
+  heddle_add_python_test(Emulated.python test_libraries.py ${emulator} HEDDLE_TEST_EMULATED=set:hip:0)
+  heddle_add_python_test(EmulatedHopper.python test_libraries.py ${emulator}/nvidia HEDDLE_TEST_EMULATED=set:cuda:0)
+endif()
 
 list(TRANSFORM isas REPLACE ".+" "$<TARGET_OBJECTS:heddle_\\0>" OUTPUT_VARIABLE vector_objects)
 heddle_add_program_test(package.vector_code "" "${CMAKE_CURRENT_SOURCE_DIR}/vector_code.sh" ${vector_objects})

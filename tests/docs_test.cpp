@@ -1,4 +1,4 @@
-// The manual's C++ comes from the examples, which are built and run, and its commands run here.
+// The manual's code comes from the examples, which are built and run, and its commands run here.
 
 #include <fmt/format.h>
 
@@ -31,10 +31,12 @@ std::vector<std::string> blocks_of(const std::string& language) {
 }
 
 TEST(Manual, ItsCodeIsInTheExamples) {
-  const std::vector<std::string> blocks = blocks_of("cpp");
-  ASSERT_FALSE(blocks.empty());
-  for (const std::string& block : blocks)
-    EXPECT_THAT(all_in("examples"), testing::HasSubstr(block));
+  for (const char* language : {"cpp", "python"}) {
+    const std::vector<std::string> blocks = blocks_of(language);
+    ASSERT_FALSE(blocks.empty());
+    for (const std::string& block : blocks)
+      EXPECT_THAT(all_in("examples"), testing::HasSubstr(block));
+  }
 }
 
 TEST(Manual, ItsCommandsRun) {

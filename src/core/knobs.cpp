@@ -99,6 +99,14 @@ Config config_of(const Knobs& knobs) {
   return config;
 }
 
+void pin_split(Config& config, int split, std::string_view what) {
+  Knobs pins = knobs_of(config);
+  if (pins.split != 0 && pins.split != split)
+    refuse("{} is {}, but the config has split={}", what, split, pins.split);
+  pins.split = split;
+  config = config_of(pins);
+}
+
 void allow_only(const Knobs& pins, std::initializer_list<std::string_view> names,
                 std::string_view owner) {
   const auto values = std::bit_cast<Values>(pins);

@@ -53,6 +53,9 @@ Knobs knobs_of(const Config& config);
 Config config_of(const Knobs& knobs);
 inline std::string text(const Knobs& knobs) { return config_of(knobs).text(); }
 
+/// Adds the pin `split`, and refuses a configuration that has another. `what` names its source.
+void pin_split(Config& config, int split, std::string_view what);
+
 /// Refuses pins that `owner` has no use for, since no argument may be ignored.
 void allow_only(const Knobs& pins, std::initializer_list<std::string_view> names,
                 std::string_view owner);

@@ -13,10 +13,6 @@ namespace {
 
 constexpr std::int64_t kAll = ScaleBlock::kAll;
 
-/// Of lines by k.
-constexpr auto kBlocksOfGemm =
-    std::to_array<ScaleBlock>({{kAll, kAll}, {1, kAll}, {1, abi::kSpan}, {abi::kSpan, abi::kSpan}});
-
 /// Of A or B, with a row for each group of lines.
 ConstView by_lines(const Scales& scales, std::string_view what, const ConstView& operand, bool of_b,
                    const View& d) {

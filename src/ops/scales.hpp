@@ -2,6 +2,7 @@
 
 // Checks scales against the matrix that they belong to. Errors start with `what`.
 
+#include <array>
 #include <optional>
 #include <string_view>
 
@@ -14,7 +15,10 @@ namespace heddle::detail {
 /// For errors: "1 x 128", or "all x 1".
 std::string text(ScaleBlock block);
 
-/// Those of B are their transposes.
+/// Of lines by k. Those of B are their transposes.
+inline constexpr std::array kBlocksOfGemm{ScaleBlock::tensor(), ScaleBlock::row(),
+                                          ScaleBlock{1, abi::kSpan},
+                                          ScaleBlock{abi::kSpan, abi::kSpan}};
 bool is_block_of_a(ScaleBlock block);
 
 Shape blocks_in(const Shape& matrix, ScaleBlock block);
