@@ -26,6 +26,8 @@ file(CREATE_LINK "${PROJECT_BINARY_DIR}/heddle" "${package}/heddle" SYMBOLIC)
 if(SKBUILD)
   set_target_properties(heddle_python heddle_program PROPERTIES INSTALL_RPATH
     "$ORIGIN/../nvidia/cu13/lib;$ORIGIN/../nvidia/cuda_nvrtc/lib;$ORIGIN/../nvidia/cublas/lib;$ORIGIN/../torch/lib;$ORIGIN/lib")
+  # Only this older kind of path also leads NVRTC to its second file.
+  target_link_options(heddle_program PRIVATE LINKER:--disable-new-dtags)
   install(TARGETS heddle_python heddle_program RUNTIME_DEPENDENCY_SET needs DESTINATION heddle COMPONENT wheel)
   install(RUNTIME_DEPENDENCY_SET needs DESTINATION heddle/lib COMPONENT wheel
     PRE_INCLUDE_REGEXES "^lib(fmt|gomp)" PRE_EXCLUDE_REGEXES ".")

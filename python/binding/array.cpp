@@ -18,6 +18,7 @@ constexpr auto kElements = std::to_array<Element>({
     {"int32", Type::i32, {0, 32, 1}},
     {"bool", {}, {6, 8, 1}},
     {"uint8", {}, {1, 8, 1}},
+    {"int64", {}, {0, 64, 1}},
     {"uint32", {}, {1, 32, 1}},
 });
 

@@ -22,7 +22,7 @@ Dims packed_strides(const Dims& shape);
 /// A dtype, under the name that NumPy, PyTorch and JAX share.
 struct Element {
   std::string_view name;
-  std::optional<Type> type;  // None for those that hold only masks, nibbles or flags.
+  std::optional<Type> type;  // None for those that cannot be multiplied.
   nb::dlpack::dtype dlpack;
 
   /// Errors start with `what`.

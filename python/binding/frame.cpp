@@ -125,6 +125,7 @@ bool Frame::has_axes(const Member& member, std::size_t axis) const {
 bool Frame::can_join(const Member& member, std::size_t axis) const {
   const Array& it = member.array;
   if (!has_axes(member, axis)) return it.shape[axis] == 1;
+  if (it.packed) return axis + 3 < sizes_.size() && it.shape[axis + 1] == 1;
   const std::int64_t outer = sizes_[axis];
   const std::int64_t inner = sizes_[axis + 1];
   // A reduction over one axis is none over both.

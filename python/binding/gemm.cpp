@@ -121,8 +121,7 @@ class Product {
     const bool scales_follow_rows =
         scale_a_ == nullptr || (scale_a_->columns() == 1 && scale_a_->rows() == 1) ||
         std::equal(a_->shape.begin(), a_->shape.end() - 1, scale_a_->shape.begin());
-    return scales_follow_rows && !a_->packed && !keywords_.ends && !keywords_.signals &&
-           !epilogue_.sums_b();
+    return scales_follow_rows && !keywords_.ends && !keywords_.signals && !epilogue_.sums_b();
   }
 
   void complete(Array d) {

@@ -1,8 +1,10 @@
 """What the binding needs to know of each library of arrays. None is imported here."""
 
+import ctypes
 import functools
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from . import _core
@@ -12,6 +14,10 @@ Place = tuple[str, int | None]
 
 Description = tuple[int, str, Sequence[int], Sequence[int], str, bool, object]
 """Address, dtype, shape, strides in elements, device, whether writable, and what keeps it valid."""
+
+# Up to 13.0, the NVRTC of NVIDIA's wheels finds its second file only if that is loaded already.
+for builtins in Path(_core.__file__).parents[1].glob("nvidia/*/lib/libnvrtc-builtins.so.*"):
+    ctypes.CDLL(builtins)
 
 # DLPack's device types. Pinned memory is the CPU's, and managed memory its GPU's.
 BACK_ENDS = {1: "cpu", 2: "cuda", 3: "cpu", 10: "hip", 11: "cpu", 13: "cuda"}
@@ -183,4 +189,5 @@ def library_of(array_type: type) -> Library | None:
     for module, name, library in known:
         if issubclass(array_type, getattr(sys.modules.get(module), name, ())):
             return instance_of(library)
-    return instance_of(Library) if hasattr(array_type, "__dlpack__") else None
+    has_dlpack = hasattr(array_type, "__dlpack__") and hasattr(array_type, "__dlpack_device__")
+    return instance_of(Library) if has_dlpack else None

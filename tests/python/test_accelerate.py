@@ -44,6 +44,10 @@ def operators_of(model, x):
     return names
 
 
+def gated(self, x):
+    return self.c(self.act(self.a(x)) * self.b(x))
+
+
 def keeps(self, x):
     self.hidden = self.act(self.a(x)) * self.b(x)
     return self.c(self.hidden)
@@ -65,6 +69,8 @@ def keeps(self, x):
         (lambda: block_with(lambda s, x: s.c(s.act(s.a(x)) * s.b(x)) if s.scale else x), False),
         (lambda: block_with(lambda s, x: s.c(s.act(s.a(x)) * s.b(x)) * 2), False),
         (lambda: block_with(keeps), False),
+        (lambda: block_with(lambda s, x: [gated(s, x), x][hasattr(s, "absent")]), False),
+        (lambda: block_with(lambda s, x: gated(s, x) if torch.is_grad_enabled() else x), False),
     ],
 )
 def test_a_block_is_fused_only_if_it_is_an_mlp(make, is_fused):
@@ -121,6 +127,38 @@ def test_a_later_change_is_not_passed_by(change):
         torch.manual_seed(0)
         results.append(it(x))
     assert_close(*results)
+
+
+def test_a_hook_on_every_module_sees_the_layers():
+    model, x, seen = plain(), torch.randn(3, 6), []
+    accelerate(model)
+    with nn.modules.module.register_module_forward_hook(lambda it, *_: seen.append(it)):
+        model(x)
+    assert seen == [*model, model]
+
+
+def test_what_the_operators_lack_is_left_to_pytorch():
+    original, x = plain().requires_grad_(False), torch.randn(3, 6)
+    model = copy.deepcopy(original)
+    accelerate(model)
+    nested = torch.nested.nested_tensor([x, x[:1]], layout=torch.jagged)
+    for use in [
+        lambda it: torch.func.jacfwd(it)(x[0]),
+        lambda it: torch.func.vmap(torch.func.grad(lambda x: it(x).sum()))(x),
+        lambda it: it(nested).values(),
+        lambda it: it(x.to_sparse()),
+    ]:
+        assert_close(use(model), use(original))
+
+
+def test_a_graph_that_was_exported_for_inference_can_train():
+    model, x = nn.Sequential(plain()), torch.randn(3, 6, requires_grad=True)
+    expected = torch.autograd.grad(model(x).sum(), x)
+    accelerate(model)
+    with torch.no_grad():
+        exported = torch.export.export(model, (x,)).module()
+    assert "heddle.mlp" in exported.code
+    assert_close(torch.autograd.grad(exported(x).sum(), x), expected)
 
 
 def test_weights_that_start_within_an_element():

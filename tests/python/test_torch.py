@@ -117,6 +117,24 @@ def test_linear(draw, shape, frozen):
     )
 
 
+def test_a_wrong_layer_is_refused(draw):
+    x, w = draw(3, 3, 6), draw(4, 6)
+    with pytest.raises(ValueError, match=r"bias has shape \(3, 4\), but must have \(4,\)"):
+        heddle.torch.linear(x, w, draw(3, 4))
+    with pytest.raises(TypeError, match="its input is torch.float8_e4m3fn"):
+        heddle.torch.linear(x.to(torch.float8_e4m3fn), w.bfloat16())
+    with pytest.raises(ValueError, match=r"w_out has shape \(4, 6\) and its input .*\(3, 3, 4\)"):
+        heddle.torch.mlp(x, w, w)
+    with pytest.raises(NotImplementedError, match="forward-mode"):
+        torch.func.jvp(lambda x: heddle.torch.linear(x, w.detach()), (x,), (x,))
+
+
+def test_tangled_rows(draw):
+    x, w = draw(2, 3, 4, 5).transpose(0, 2), draw(6, 5)
+    assert_close(heddle.torch.linear(x, w), x @ w.T)
+    assert_close(heddle.torch.mlp(x, w, w.T, activation="relu"), (x @ w.T).relu() @ w)
+
+
 def test_a_gradient_lies_as_its_weight_does(draw):
     for weight in draw(5, 4), draw(4, 5).T:
         _, (grad,) = with_gradients(lambda w=weight: heddle.torch.linear(draw(3, 4), w), [weight])
@@ -163,6 +181,8 @@ def test_mlp(draw, device, activation, gated, bias):
     assert_close(with_gradients(lambda: block(x), inputs), with_gradients(reference, inputs))
     with torch.no_grad():
         assert_close(block(x), reference())
+        block.down.register_forward_hook(lambda layer, x, y: 2 * y)
+        assert_close(block(x), 2 * reference())
 
 
 @pytest.mark.parametrize("trained", range(7))

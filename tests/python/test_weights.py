@@ -58,6 +58,7 @@ def test_a_checkpoints_nibbles(k, high_first):
     w = (nibbles[..., :k] - spread(zeros, (1, 32), (6, k))) * spread(scales, (1, 32), (6, k))
     x = integers(3, 2, 5, k, dtype=f16)
     assert_array_equal(heddle.gemm(x, packed), x @ w.mT)
+    assert heddle.gemm(x[:0], packed).shape == (0, 2, 5, 6)
 
 
 def test_packed_weights_on_either_side():
@@ -119,7 +120,7 @@ def test_groups(ends):
 
 def test_bad_groups_are_refused():
     x, w = integers(9, 5), integers(2, 5, 6)
-    with pytest.raises(TypeError, match="ends is int64"):
+    with pytest.raises(TypeError, match="ends is int64, but must be int32"):
         heddle.grouped_gemm(x, w, np.int64([4, 9]))
     with pytest.raises(ValueError, match="b has 2 matrices, but ends has 3 groups"):
         heddle.grouped_gemm(x, w, np.int32([4, 5, 9]))

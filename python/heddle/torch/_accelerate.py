@@ -59,7 +59,8 @@ def why_not(layer: nn.Module) -> str | None:
 
 
 def notices_for(parameters: list[Tensor]) -> list[str]:
-    devices = {it.device: inspect(it) for it in parameters if not it.is_meta}
+    one_on_each = {it.device: it for it in parameters if not it.is_meta}
+    devices = {device: inspect(it) for device, it in one_on_each.items()}
     return [
         f"Heddle is tuned for Hopper GPUs such as the H100, and may be slower than PyTorch on "
         f"{device} ({model}). Time the model before and after."

@@ -1,5 +1,6 @@
 """Recognises an MLP block by what its forward does, and runs it fused while that still holds."""
 
+import dis
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ._mlp import Activation, mlp
+from ._modules import is_watched, suits
 from ._switched import Switched, SwitchedConv1D, is_from_transformers, is_switched_linear
 
 GELUS: dict[str, Activation] = {"none": "gelu_erf", "tanh": "gelu"}
@@ -43,15 +45,6 @@ def role_of(module: nn.Module | None) -> str | None:
     return None
 
 
-def is_watched(module: nn.Module) -> bool:
-    return "forward" in vars(module) or bool(
-        module._forward_hooks
-        or module._forward_pre_hooks
-        or module._backward_hooks
-        or module._backward_pre_hooks
-    )
-
-
 class Recipe(NamedTuple):
     """The names are those of the block's children."""
 
@@ -81,7 +74,8 @@ class FusedBlock(Switched):
 
     def forward(self, *arguments: Any, **keywords: Any) -> Any:
         recipe = self.heddle_recipe
-        if recipe is None or len(arguments) != 1 or keywords or not recipe.holds_for(self):
+        is_plain = len(arguments) == 1 and not keywords and suits(arguments[0])
+        if recipe is None or not is_plain or not recipe.holds_for(self):
             return super().forward(*arguments, **keywords)
         w_in, b_in = parameters_of(self, recipe.first)
         w_out, b_out = parameters_of(self, recipe.last)
@@ -128,7 +122,7 @@ class Step:
 
 
 def stand_in_for(roles: dict[str, str], used: list[str]) -> object:
-    """It has only the children, so a forward that reads or keeps any other state raises."""
+    """It has only the children, and lists those that are called, and whatever else is asked for."""
 
     def child(name: str) -> Callable[[Step], Step]:
         def call(x: Step) -> Step:
@@ -142,6 +136,7 @@ def stand_in_for(roles: dict[str, str], used: list[str]) -> object:
 
         def __getattr__(self, name: str) -> Callable[[Step], Step]:
             if name not in roles:
+                used.append(name)  # The forward may go on without it.
                 raise AttributeError(name)
             return child(name)
 
@@ -173,6 +168,10 @@ def recipe_of(block: nn.Module) -> Recipe | None:
         return None
     x, used = Step("input"), list[str]()
     try:
+        if any(
+            "JUMP" in it.opname and "IF" in it.opname for it in dis.Bytecode(type(block).forward)
+        ):
+            return None  # Another call might take the other branch.
         y = type(block).forward(stand_in_for(roles, used), x)
     except Exception:  # Whatever the stand-ins cannot do, an MLP block does not.
         return None

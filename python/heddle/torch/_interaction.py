@@ -7,7 +7,8 @@ from torch import Tensor
 import heddle
 
 from ._linear import Gradients
-from ._operators import add_autocast, add_gradient, allows_tf32, define
+from ._operators import Operator
+from ._tensors import allows_tf32
 
 Order = Literal["lower", "upper"]
 
@@ -48,8 +49,8 @@ def run_gradients(
 
 
 ARGUMENTS = "Tensor x, Tensor? dense, str order, bool diagonal, int pad_to"
-INTERACT = define(f"interact({ARGUMENTS}) -> Tensor", run, new_output)
-GRADIENTS = define(
+INTERACT = Operator(f"interact({ARGUMENTS}) -> Tensor", run, new_output)
+GRADIENTS = Operator(
     f"interact_backward(Tensor upstream, {ARGUMENTS}) -> (Tensor, Tensor)",
     run_gradients,
     new_gradients,
@@ -71,9 +72,9 @@ def refuse_second_derivative(ctx: Any, *grads: Tensor) -> NoReturn:
     raise NotImplementedError("heddle.torch.interact has no second derivative")
 
 
-add_gradient(INTERACT, save, backward)
-add_gradient(GRADIENTS, lambda ctx, inputs, output: None, refuse_second_derivative)
-add_autocast(INTERACT)
+INTERACT.add_gradient(save, backward)
+GRADIENTS.add_gradient(lambda ctx, inputs, output: None, refuse_second_derivative)
+INTERACT.add_autocast()
 
 
 def interact(

@@ -7,7 +7,8 @@ from torch import Tensor
 
 import heddle
 
-from ._operators import add_autocast, add_gradient, allows_tf32, as_matrix, define
+from ._operators import Operator
+from ._tensors import allows_tf32, as_matrix, check_layer, with_even_rows
 
 Gradients = tuple[Tensor | None, ...]
 
@@ -20,12 +21,7 @@ def new_output(
     ends: Tensor | None,
     out_dtype: torch.dtype | None,
 ) -> Tensor:
-    axes = 2 if ends is None else 3
-    if weight.dim() != axes or x.dim() == 0 or x.shape[-1] != weight.shape[-1]:
-        raise ValueError(
-            f"x has shape {tuple(x.shape)} and weight has shape {tuple(weight.shape)}, but weight "
-            f"must have {axes} axes, and both must end in the input features"
-        )
+    check_layer(x, weight, bias, "weight", 2 if ends is None else 3)
     if ends is not None and residual is not None:
         raise ValueError("residual does not go with ends")
     return x.new_empty((*x.shape[:-1], weight.shape[-2]), dtype=out_dtype)
@@ -42,7 +38,7 @@ def run_linear(
     y = new_output(x, weight, bias, residual, ends, out_dtype)
     if ends is not None:
         return heddle.grouped_gemm(x, weight.mT, ends, out=y, bias=bias, tf32=allows_tf32(x))
-    beta = 0 if residual is None else 1
+    x, beta = with_even_rows(x), 0 if residual is None else 1
     return heddle.gemm(x, weight.mT, out=y, bias=bias, c=residual, beta=beta, tf32=allows_tf32(x))
 
 
@@ -67,13 +63,13 @@ def run_gradients(
     return of_weight, of_bias
 
 
-LINEAR = define(
+LINEAR = Operator(
     "linear(Tensor x, Tensor weight, Tensor? bias, Tensor? residual, Tensor? ends, "
     "ScalarType? out_dtype) -> Tensor",
     run_linear,
     new_output,
 )
-GRADIENTS = define(
+GRADIENTS = Operator(
     "weight_gradients(Tensor grad, Tensor x, Tensor? ends, bool with_bias, bool column_major) "
     "-> (Tensor, Tensor)",
     run_gradients,
@@ -127,15 +123,15 @@ def gradients_backward(ctx: Any, of_weight: Tensor, of_bias: Tensor) -> Gradient
     return of_grad, input_gradient(grad, of_weight, ends), None, None, None
 
 
-add_gradient(LINEAR, save_linear, linear_backward)
-add_gradient(GRADIENTS, save_gradients, gradients_backward)
-add_autocast(LINEAR)
+LINEAR.add_gradient(save_linear, linear_backward)
+GRADIENTS.add_gradient(save_gradients, gradients_backward)
+LINEAR.add_autocast()
 
 
 def linear(
     x: Tensor, weight: Tensor, bias: Tensor | None = None, *, out_dtype: torch.dtype | None = None
 ) -> Tensor:
-    """x @ weight.T + bias, as torch.nn.functional.linear."""
+    """x @ weight.T + bias, with a bias for each output feature."""
     result: Tensor = LINEAR(x, weight, bias, None, None, out_dtype)
     return result
 

@@ -11,7 +11,8 @@ from torch.nn import functional
 import heddle
 
 from ._linear import Gradients, input_gradient, linear, weight_gradients
-from ._operators import add_autocast, add_gradient, allows_tf32, as_matrix, define
+from ._operators import Operator, needs_gradient
+from ._tensors import allows_tf32, as_matrix, check_layer, with_even_rows
 
 Activation = Literal["relu", "gelu", "gelu_erf", "silu"]
 Four = tuple[Tensor, Tensor, Tensor, Tensor]
@@ -47,14 +48,16 @@ def new_outputs(*arguments: Any) -> Four:
     check_activation(activation)
     if it.w_up is None and it.b_up is not None:
         raise ValueError("b_up is given, but w_up is not")
-    for name, weight in ("w_in", it.w_in), ("w_up", it.w_up), ("w_out", it.w_out):
-        if weight is not None and weight.dim() != 2:
-            raise ValueError(f"{name} has shape {tuple(weight.shape)}, but must have 2 axes")
+    check_layer(it.x, it.w_in, it.b_in, "w_in")
+    if it.w_up is not None:
+        check_layer(it.x, it.w_up, it.b_up, "w_up")
     rows = it.x.shape[:-1]
     hidden = (*rows, it.w_in.shape[0])
+    h = it.x.new_empty(hidden)
+    check_layer(h, it.w_out, it.b_out, "w_out")
     return (
         it.x.new_empty((*rows, it.w_out.shape[0])),
-        it.x.new_empty(hidden),
+        h,
         it.x.new_empty(hidden if for_backward else 0),
         it.x.new_empty(hidden if for_backward and it.w_up is not None else 0),
     )
@@ -76,7 +79,7 @@ def run_mlp(*arguments: Any) -> Four:
         return [value, *stores] if for_backward else [value]
 
     tf32 = allows_tf32(it.x)
-    heddle.gemm(it.x, w_in.mT, out=h, bias=it.b_in, epilogue=hidden, tf32=tf32)
+    heddle.gemm(with_even_rows(it.x), w_in.mT, out=h, bias=it.b_in, epilogue=hidden, tf32=tf32)
     heddle.gemm(h, it.w_out.mT, out=y, bias=it.b_out, tf32=tf32)
     return outputs
 
@@ -112,13 +115,13 @@ def run_hidden_gradients(
     return outputs
 
 
-MLP = define(
+MLP = Operator(
     "mlp(Tensor x, Tensor w_in, Tensor? b_in, Tensor? w_up, Tensor? b_up, Tensor w_out, "
     "Tensor? b_out, str activation, bool for_backward) -> (Tensor, Tensor, Tensor, Tensor)",
     run_mlp,
     new_outputs,
 )
-HIDDEN_GRADIENTS = define(
+HIDDEN_GRADIENTS = Operator(
     "hidden_gradients(Tensor grad, Tensor w_out, Tensor z, Tensor? u, str activation, "
     "bool with_biases) -> (Tensor, Tensor, Tensor, Tensor)",
     run_hidden_gradients,
@@ -127,16 +130,17 @@ HIDDEN_GRADIENTS = define(
 
 
 def save(ctx: Any, inputs: tuple[Any, ...], output: Four) -> None:
-    *block, ctx.activation, for_backward = inputs
-    if not for_backward:
-        raise ValueError("an input requires gradients, so for_backward must be True")
-    ctx.mark_non_differentiable(*output[1:])
+    *block, ctx.activation, ctx.kept_hidden = inputs
+    _, h, z, u = output
+    ctx.mark_non_differentiable(h, z, u)
     ctx.set_materialize_grads(False)
-    ctx.save_for_backward(*block, *output[1:])
+    ctx.save_for_backward(*block, h if Block(*block).w_out.requires_grad else None, z, u)
 
 
-def differentiable_gradients(block: Block, activation: str, grad: Tensor) -> Gradients:
-    """For create_graph: the fused backward has no gradient of its own."""
+def recomputed_gradients(
+    block: Block, activation: str, grad: Tensor, with_graph: bool
+) -> Gradients:
+    """Layer by layer, where z was not kept, or the gradients need gradients."""
     # Views make each derivative partial, also where one input is or depends on another.
     views: list[Any] = [it if it is None else it.view_as(it) for it in block]
     it = Block(*views)
@@ -146,7 +150,7 @@ def differentiable_gradients(block: Block, activation: str, grad: Tensor) -> Gra
     needed = [view is not None and view.requires_grad for view in views]
     inputs = [view for view, wanted in zip(views, needed) if wanted]
     found = iter(
-        torch.autograd.grad(linear(h, it.w_out, it.b_out), inputs, grad, create_graph=True)
+        torch.autograd.grad(linear(h, it.w_out, it.b_out), inputs, grad, create_graph=with_graph)
     )
     return tuple(next(found) if wanted else None for wanted in needed)
 
@@ -156,8 +160,9 @@ def backward(ctx: Any, grad: Tensor | None, *_: None) -> Gradients:
     it = Block(*saved)
     if grad is None:
         return (None,) * len(ctx.needs_input_grad)
-    if torch.is_grad_enabled():
-        return *differentiable_gradients(it, ctx.activation, grad), None, None
+    if (with_graph := torch.is_grad_enabled()) or not ctx.kept_hidden:
+        with torch.enable_grad():
+            return *recomputed_gradients(it, ctx.activation, grad, with_graph), None, None
 
     x, w_in, b_in, w_up, b_up, w_out, b_out, *_ = ctx.needs_input_grad
     rows = as_matrix(grad)
@@ -172,20 +177,22 @@ def backward(ctx: Any, grad: Tensor | None, *_: None) -> Gradients:
     of_x = input_gradient(of_z, it.w_in) if x else None
     if x and it.w_up is not None:
         of_x = input_gradient(of_u, it.w_up, residual=of_x)
+    of_w_out, of_b_out = weight_gradients(rows, h, it.w_out, b_out) if w_out else (None, None)
     return (
         None if of_x is None else of_x.view(it.x.shape),
         weight_gradients(of_z, it.x, it.w_in, False)[0] if w_in else None,
         of_b_in if b_in else None,
         weight_gradients(of_u, it.x, it.w_up, False)[0] if w_up and it.w_up is not None else None,
         of_b_up if b_up else None,
-        *(weight_gradients(rows, h, it.w_out, b_out) if w_out or b_out else (None, None)),
+        of_w_out,
+        rows.sum(0) if b_out and not w_out else of_b_out,
         None,
         None,
     )
 
 
-add_gradient(MLP, save, backward)
-add_autocast(MLP)
+MLP.add_gradient(save, backward)
+MLP.add_autocast()
 
 
 def mlp(
@@ -204,6 +211,5 @@ def mlp(
     Without w_up there is no gate. "gelu" is the tanh form.
     """
     block = (x, w_in, b_in, w_up, b_up, w_out, b_out)
-    trains = torch.is_grad_enabled() and any(it is not None and it.requires_grad for it in block)
-    result: Tensor = MLP(*block, activation, trains)[0]
+    result: Tensor = MLP(*block, activation, needs_gradient(block))[0]
     return result

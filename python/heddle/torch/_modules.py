@@ -2,24 +2,47 @@ import math
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.modules import module as every_module
 from torch.types import Device
 
 from ._interaction import Order, interact
 from ._linear import grouped_linear, linear
-from ._mlp import Activation, check_activation, mlp
+from ._mlp import IN_PYTORCH, Activation, check_activation, mlp
+from ._operators import is_transformed
+
+
+def suits(x: object) -> bool:
+    """For any other input, a module that stands in for one of PyTorch's does as that would."""
+    is_dense = isinstance(x, Tensor) and x.layout == torch.strided and not x.is_nested
+    return is_dense and not is_transformed()
+
+
+def is_watched(module: nn.Module) -> bool:
+    """Whether a fused call, which only reads the module's parameters, would pass something by."""
+    return "forward" in vars(module) or bool(
+        module._forward_hooks
+        or module._forward_pre_hooks
+        or module._backward_hooks
+        or module._backward_pre_hooks
+        or every_module._global_forward_hooks
+        or every_module._global_forward_pre_hooks
+        or every_module._global_backward_hooks
+        or every_module._global_backward_pre_hooks
+    )
 
 
 class Linear(nn.Linear):
     """torch.nn.Linear, on Heddle's kernels."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return linear(input, self.weight, self.bias)
+        return (linear if suits(input) else functional.linear)(input, self.weight, self.bias)
 
 
 class MLP(nn.Module):
     """down(activation(up(x))) or, if gated, down(activation(gate(x)) * up(x)).
 
-    It reads the parameters of those layers, and does not call them. "gelu" is the tanh form.
+    "gelu" is the tanh form.
     """
 
     def __init__(
@@ -42,6 +65,11 @@ class MLP(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         first, second = (self.up, None) if self.gate is None else (self.gate, self.up)
+        layers = (self.up, self.down) if second is None else (first, second, self.down)
+        if not suits(x) or any(type(it) is not Linear or is_watched(it) for it in layers):
+            h = IN_PYTORCH[self.activation](first(x))
+            y: Tensor = self.down(h if second is None else h * second(x))
+            return y
         return mlp(
             x,
             first.weight,

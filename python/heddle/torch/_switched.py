@@ -3,9 +3,10 @@
 from typing import Any
 
 from torch import Tensor, nn
+from torch.nn import functional
 
 from ._linear import linear
-from ._modules import Linear
+from ._modules import Linear, suits
 
 
 class Switched(nn.Module):
@@ -36,7 +37,7 @@ class SwitchedConv1D(Switched):
     bias: Tensor
 
     def forward(self, x: Tensor) -> Tensor:
-        return linear(x, self.weight.mT, self.bias)
+        return (linear if suits(x) else functional.linear)(x, self.weight.mT, self.bias)
 
 
 def is_switched_linear(module: nn.Module) -> bool:
