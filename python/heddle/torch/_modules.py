@@ -20,7 +20,7 @@ def suits(x: object) -> bool:
 
 def is_watched(module: nn.Module) -> bool:
     """Whether a fused call, which only reads the module's parameters, would pass something by."""
-    return "forward" in vars(module) or bool(
+    return "forward" in module.__dict__ or bool(
         module._forward_hooks
         or module._forward_pre_hooks
         or module._backward_hooks
