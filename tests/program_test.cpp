@@ -168,7 +168,7 @@ TEST_P(Program, BadInputExitsWithTwo) {
            {"gemm -m 8 -n 8 -k 8 --input f32 --epilogue scale_block", "scale_a varies along k"},
            {"gemm -m 8 -n 8 -k 8 --groups 2 --batch 2", "with groups it must be 1"},
            {"gemm -m 8 -n 8 -k 8 --split-k 0", "--split-k is 0"},
-           {"gemm -m 8 -n 8 -k 8 --split-k 2 --config split=3", "--config has split=3"},
+           {"gemm -m 8 -n 8 -k 8 --split-k 2 --config split=3", "--split-k is 2, but the config has split=3"},
            {"gemm -m 8 -n 8 -k 8 --max-sms -1", "--max-sms is '-1'"},
            {"gemm -m 8 -n 8 -k 8 --max-sms 2 --config grid=4 --list", "max_sms is 2"},
            {"gemm -m 8 -n 8 -k 8 --repeat 0", "--repeat"},
