@@ -57,7 +57,7 @@ set(objects $<TARGET_OBJECTS:heddle_objects>)
 # With CMAKE_UNITY_BUILD, a folder's files are compiled together, so their private names must differ.
 # plan/ and codegen/ use the same ones for the two kernels.
 set_target_properties(heddle_objects PROPERTIES UNITY_BUILD_MODE GROUP)
-foreach(folder core cpu gpu gpu/cuda gpu/hip ops runtime vendor)
+foreach(folder core cpu gpu gpu/cuda gpu/hip ops parallel runtime vendor)
   file(GLOB files src/${folder}/*.cpp)
   cmake_path(GET folder FILENAME group)
   set_source_files_properties(${files} PROPERTIES UNITY_GROUP ${group})

@@ -1,4 +1,4 @@
-foreach(tool host_cost read_bandwidth show_kernel sweep)
+foreach(tool host_cost read_bandwidth show_kernel simulated_peers sweep)
   add_executable(${tool} ${tool}.cpp)
   target_link_libraries(${tool} PRIVATE heddle_harness)
 endforeach()

@@ -10,3 +10,12 @@ foreach(example linear timing mlp own_epilogue hipblas_gemm graph streaming dlrm
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE heddle::heddle)
 endforeach()
+
+find_path(NCCL_HEADERS nccl.h)
+find_library(NCCL_LIBRARY nccl)
+find_package(CUDAToolkit QUIET)
+if(NCCL_HEADERS AND NCCL_LIBRARY AND CUDAToolkit_FOUND)
+  add_executable(tensor_parallel tensor_parallel.cpp)
+  target_include_directories(tensor_parallel PRIVATE ${NCCL_HEADERS} ${CUDAToolkit_INCLUDE_DIRS})
+  target_link_libraries(tensor_parallel PRIVATE heddle::heddle ${NCCL_LIBRARY})
+endif()

@@ -35,7 +35,7 @@ heddle_add_tests("Emulated." "*Gpu*:PortableVariant.*:Emulator*"
 # All but the vendor's pass on the emulated Hopper too, but take ten minutes.
 string(JOIN ":" sample HopperEmulator.* HopperStaging.* OnHopper.A* HopperVariant.*/?1 Epilogues.*/Gpu RandomEpilogue.*/Gpu0
   Chunks.Go*/Gpu Waits.AMissing*/Gpu Interactions.EachForm*/Gpu Fp8.*/Gpu Quantize.*/Gpu Random*/Gpu10 RandomEpilogue.*/Gpu4
-  Grouped.*/Gpu RandomGroups.*/Gpu0 Weights.*/Gpu SparseWeights.*/Gpu RandomWeights.*/Gpu0)
+  Grouped.*/Gpu RandomGroups.*/Gpu0 Parallel.Each*/Gpu Weights.*/Gpu SparseWeights.*/Gpu RandomWeights.*/Gpu0)
 heddle_add_tests("EmulatedHopper." "${sample}"
   "LD_LIBRARY_PATH=path_list_prepend:${CMAKE_CURRENT_BINARY_DIR}/emulator/nvidia")
 
@@ -67,6 +67,19 @@ if(CUDAToolkit_NVCC_EXECUTABLE)
     -arch=sm_80 -x cu "${PROJECT_SOURCE_DIR}/examples/graph.cpp" "-I${PROJECT_SOURCE_DIR}/include"
     "-L${PROJECT_BINARY_DIR}" "-L${CUDAToolkit_LIBRARY_DIR}" -lheddle -Xlinker "-rpath=${PROJECT_BINARY_DIR}" -o graph_with_kernel --run)
 endif()
+add_executable(nccl_ranks nccl_ranks.cpp)
+target_link_libraries(nccl_ranks PRIVATE heddle_harness)
+add_executable(emulated_tensor_parallel ../examples/tensor_parallel.cpp)
+target_include_directories(emulated_tensor_parallel PRIVATE emulator)
+target_link_libraries(emulated_tensor_parallel PRIVATE heddle heddle_emulator)
+set(on_amd "${CMAKE_COMMAND}" -E env "LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/emulator")
+set(on_hopper "${CMAKE_COMMAND}" -E env "LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/emulator/nvidia")
+heddle_add_program_test(Nccl.ranks "" nccl_ranks 200)
+set_tests_properties(Nccl.ranks PROPERTIES SKIP_RETURN_CODE 77)
+heddle_add_program_test(Emulated.Nccl.ranks "" ${on_amd} $<TARGET_FILE:nccl_ranks> 6)
+heddle_add_program_test(EmulatedHopper.Nccl.ranks "" ${on_hopper} $<TARGET_FILE:nccl_ranks> 3)
+heddle_add_program_test(Emulated.example.tensor_parallel "3 ranks are right\n" ${on_amd} $<TARGET_FILE:emulated_tensor_parallel> 3)
+heddle_add_program_test(EmulatedHopper.simulated_peers "" ${on_hopper} $<TARGET_FILE:simulated_peers> 2 128)
 heddle_add_program_test(package.te_from_c "" te_test)
 heddle_add_program_test(package "" "${CMAKE_CURRENT_SOURCE_DIR}/package.sh" "${PROJECT_BINARY_DIR}")
 

@@ -8,6 +8,7 @@
 #include "heddle/gemm.hpp"
 #include "heddle/graph.hpp"
 #include "heddle/interaction.hpp"
+#include "heddle/parallel.hpp"
 #include "heddle/scales.hpp"
 #include "heddle/signals.hpp"
 #include "heddle/stream.hpp"

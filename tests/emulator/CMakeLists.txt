@@ -1,5 +1,5 @@
-# One library stands in for HIP's runtime, hipRTC, rocBLAS and hipBLAS, under each of their names.
-# In the folder nvidia/ it stands in for CUDA's driver and NVRTC instead.
+# One library stands in for HIP's runtime, hipRTC, rocBLAS, hipBLAS and RCCL, under each of their names.
+# In the folder nvidia/ it stands in for CUDA's driver, NVRTC and NCCL instead.
 
 find_library(OPENBLAS openblas REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
@@ -26,11 +26,11 @@ foreach(table functions rtc)
   target_link_options(heddle_emulator PRIVATE ${pairs})
 endforeach()
 
-foreach(name amdhip64.so.7 hiprtc.so.6 hiprtc.so.7 rocblas.so.4 rocblas.so.5 hipblas.so.2 hipblas.so.3)
+foreach(name amdhip64.so.7 hiprtc.so.6 hiprtc.so.7 rocblas.so.4 rocblas.so.5 hipblas.so.2 hipblas.so.3 rccl.so.1)
   file(CREATE_LINK libheddle_emulator.so "${CMAKE_CURRENT_BINARY_DIR}/lib${name}" SYMBOLIC)
 endforeach()
 # It has none of cuBLASLt's functions, and keeps the real one from meeting this driver.
 file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/nvidia")
-foreach(name heddle_emulator.so cuda.so.1 nvrtc.so.13 cublasLt.so.13)
+foreach(name heddle_emulator.so cuda.so.1 nvrtc.so.13 cublasLt.so.13 nccl.so.2)
   file(CREATE_LINK ../libheddle_emulator.so "${CMAKE_CURRENT_BINARY_DIR}/nvidia/lib${name}" SYMBOLIC)
 endforeach()

@@ -1,0 +1,175 @@
+#include "parallel/team.hpp"
+
+#include <algorithm>
+
+#include "parallel/shards.hpp"
+#include "runtime/flags.hpp"
+#include "runtime/registry.hpp"
+
+namespace heddle {
+namespace detail {
+namespace {
+
+constexpr int kMostRanks = 1024;
+constexpr std::size_t kMarks = 2;
+// NCCL's blocks come in clusters of 4, which need 4 free SMs in one GPC. A Hopper has up to 8 GPCs,
+// so only 25 free SMs make sure of that.
+constexpr int kUsualReserve = 26;
+
+std::size_t flags_for(int size) { return kMarks + std::size_t{Shards::kChunksPerRank} * size; }
+
+int checked_size(int rank, int size) {
+  if (size < 1 || size > kMostRanks)
+    refuse("size is {}, but must be from 1 to {}", size, kMostRanks);
+  if (rank < 0 || rank >= size) refuse("rank is {}, but must be from 0 to {}", rank, size - 1);
+  return size;
+}
+
+int checked_reserve(Device device, std::optional<int> given) {
+  const int sms = processor_of(device).target().processors;
+  const bool on_cpu = device == Device::cpu();
+  const int least = on_cpu ? 0 : 1;
+  const int reserved = given.value_or(on_cpu ? 0 : std::min(kUsualReserve, sms / 2));
+  if (reserved < least || reserved >= sms)
+    refuse("reserved_sms is {}, but must be from {} to {} on {}", reserved, least, sms - 1,
+           device.name());
+  return reserved;
+}
+
+}  // namespace
+
+Team::Team(Device device, int rank, int size, Exchange exchange, std::optional<int> reserved_sms)
+    : device(device),
+      rank(rank),
+      size(checked_size(rank, size)),
+      notes(device),
+      exchange_(std::move(exchange)),
+      reserved_sms_(checked_reserve(device, reserved_sms)),
+      flags_(processor_of(device).allocate(flags_for(size) * sizeof(std::uint32_t))),
+      started_(device),
+      finished_(device),
+      marks_{Event{device}, Event{device}},
+      side_(device) {
+  if (!exchange_) refuse("exchange is empty");
+}
+
+bool Team::gains_from_overlap(double flops, double bytes) const {
+  constexpr double kLinkBytesPerSecond = 370e9;  // NVLink's. Slower links gain more.
+  constexpr double kShareOfPeak = 0.75;
+  constexpr double kSignalsSeconds = 5e-6;
+  const Target& target = processor_of(device).target();
+  if (target.peak_flops == 0) return true;
+  const double transfer = bytes / kLinkBytesPerSecond;
+  const double alone = flops / (kShareOfPeak * target.peak_flops);
+  const double beside = alone * target.processors / (target.processors - reserved_sms_);
+  const auto [shorter, longer] = std::minmax(transfer, beside);
+  return longer + shorter / size + kSignalsSeconds < alone + transfer;
+}
+
+int Team::sms_left(int max_sms) const {
+  const int left = processor_of(device).target().processors - reserved_sms_;
+  return max_sms == 0 && reserved_sms_ > 0 ? left : std::min(max_sms, left);
+}
+
+std::span<std::uint32_t> Team::flag_words() {
+  return {static_cast<std::uint32_t*>(flags_.get()), flags_for(size)};
+}
+
+Flags Team::chunk_flags() { return {flag_words().subspan(kMarks)}; }
+
+Team& team_of(const Ranks& ranks) { return alive(Access::state(ranks), "Ranks"); }
+
+Round::Round(Team& team, Stream& stream, Purpose purpose)
+    : team_(team),
+      lock_(team.mutex_),
+      stream_(stream),
+      queue_(queue_of(stream)),
+      side_(*Access::state(team.side_)),
+      captured_(queue_.capturing()) {
+  using enum Team::State;
+  if (team.state_ == failed) {
+    fail(ErrorCode::device_failure,
+         "an earlier call on these ranks failed, so they are out of step; abort the communicator");
+  }
+  if (team.state_ == unconnected && purpose == Purpose::work)
+    refuse("the ranks are not connected; all must prepare their first call");
+  team.state_ = failed;
+  side_.raise_pending();
+  if (!captured_) stream.wait(team.finished_);  // The last call may have had another stream.
+  queue_.keep_if_capturing(team.flags_);
+  queue_.fill(team.flags_.get(), std::byte{0}, team.flag_words().size_bytes());
+}
+
+void Round::start() {
+  team_.started_.record(stream_);
+  team_.side_.wait(team_.started_);
+}
+
+void Round::send(int peer, const void* data, std::int64_t bytes) {
+  if (bytes > 0) sends_.push_back({peer, const_cast<void*>(data), static_cast<std::size_t>(bytes)});
+}
+
+void Round::receive(int peer, void* data, std::int64_t bytes) {
+  if (bytes > 0) receives_.push_back({peer, data, static_cast<std::size_t>(bytes)});
+}
+
+void Round::exchange() {
+  if (!sends_.empty() || !receives_.empty()) team_.exchange_(sends_, receives_, team_.side_);
+  sends_.clear();
+  receives_.clear();
+}
+
+void Round::set_chunk(abi::u32 chunk) { side_.set_flag(describe(team_.chunk_flags(), ""), chunk); }
+
+// Giving up would send a peer what is not there yet. The GEMM waits for nothing and is enqueued
+// first, so it always comes, but a graph need not keep that order.
+void Round::await_chunks(std::pair<abi::u32, abi::u32> range) {
+  const Seconds deadline = current_deadline();
+  side_.await_flags(describe(team_.chunk_flags(), ""), range.first, range.second,
+                    captured_ ? deadline : std::max<Seconds>(deadline, std::chrono::hours{1}));
+}
+
+abi::Flags Round::marks() const { return describe(Flags{team_.flag_words()}, ""); }
+
+// A graph ends only with all of its branches, so there a flag would save nothing.
+void Round::mark(Mark mark) {
+  const auto index = static_cast<abi::u32>(mark);
+  captured_ ? team_.marks_.at(index).record(team_.side_) : side_.set_flag(marks(), index);
+}
+
+void Round::await(Mark mark) {
+  const auto index = static_cast<abi::u32>(mark);
+  captured_ ? stream_.wait(team_.marks_.at(index))
+            : queue_.await_flags(marks(), index, index + 1, current_deadline());
+}
+
+void Round::finish() {
+  if (captured_) {
+    mark(Mark::all);
+    await(Mark::all);
+  } else if (team_.device == Device::cpu()) {
+    // A transfer that fails there does not hold up the flags after it.
+    queue_.call([side = side_.shared_from_this()] { side->raise_pending(); });
+  } else {
+    // A free would block behind a stuck transfer. Heddle keeps its own back until a wait has ended.
+    side_.await_flags(marks(), 0, 0, current_deadline());
+  }
+  if (!captured_) team_.finished_.record(stream_);
+  team_.state_ = Team::State::connected;
+}
+
+}  // namespace detail
+
+using namespace detail;
+
+Ranks::Ranks(Device device, int rank, int size, Exchange exchange, std::optional<int> reserved_sms)
+    : state_(std::make_unique<Team>(device, rank, size, std::move(exchange), reserved_sms)) {}
+Ranks::Ranks(Ranks&&) noexcept = default;
+Ranks& Ranks::operator=(Ranks&&) noexcept = default;
+Ranks::~Ranks() = default;
+
+Device Ranks::device() const { return team_of(*this).device; }
+int Ranks::rank() const { return team_of(*this).rank; }
+int Ranks::size() const { return team_of(*this).size; }
+
+}  // namespace heddle

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <array>
+#include <mutex>
+
+#include "device/processor.hpp"
+#include "heddle/parallel.hpp"
+#include "heddle/workspace.hpp"
+
+namespace heddle::detail {
+
+/// The inside of a Ranks.
+class Team {
+ public:
+  Team(Device device, int rank, int size, Exchange exchange, std::optional<int> reserved_sms);
+
+  /// Whether a GEMM gains more from hiding so many bytes than it loses with the reserved SMs.
+  [[nodiscard]] bool gains_from_overlap(double flops, double bytes) const;
+  /// The GEMM's `max_sms` beside the communication.
+  [[nodiscard]] int sms_left(int max_sms) const;
+  /// For a GEMM's signals. Each round clears them.
+  [[nodiscard]] Flags chunk_flags();
+
+  const Device device;
+  const int rank;
+  const int size;
+  /// What the ranks tell each other in `prepare`. A transfer that timed out may yet write it.
+  Workspace notes;
+
+ private:
+  friend class Round;
+  enum class State { unconnected, connected, failed };
+
+  [[nodiscard]] std::span<std::uint32_t> flag_words();
+
+  Exchange exchange_;
+  int reserved_sms_;
+  /// Not in scratch: after an abort, the side stream goes on to set them.
+  Memory flags_;
+  Event started_;
+  Event finished_;
+  std::array<Event, 2> marks_;
+  std::mutex mutex_;
+  State state_ = State::unconnected;
+  Stream side_;
+};
+
+Team& team_of(const Ranks& ranks);
+
+/// The communication of one call, on the team's side stream. The caller's stream waits for that by
+/// flags, which have a deadline, and not by events, which would hang with a dead rank.
+class Round {
+ public:
+  enum class Mark { all_but_last, all };
+  enum class Purpose { connecting, work };
+
+  /// If it ends without `finish`, the ranks are out of step, and the team refuses later rounds.
+  Round(Team& team, Stream& stream, Purpose purpose);
+
+  /// The side stream's work follows the caller's so far.
+  void start();
+  /// Empty ones are dropped.
+  void send(int peer, const void* data, std::int64_t bytes);
+  void receive(int peer, void* data, std::int64_t bytes);
+  /// Enqueues the messages that were added since the last exchange.
+  void exchange();
+
+  /// The side stream tells the GEMM that a chunk has come, or waits until it has stored some.
+  void set_chunk(abi::u32 chunk);
+  void await_chunks(std::pair<abi::u32, abi::u32> range);
+
+  /// The side stream marks how far it has got, and the caller's waits for that.
+  void mark(Mark mark);
+  void await(Mark mark);
+  /// By now the caller's stream has waited for all transfers.
+  void finish();
+
+ private:
+  [[nodiscard]] abi::Flags marks() const;
+
+  Team& team_;
+  std::scoped_lock<std::mutex> lock_;
+  Stream& stream_;
+  Queue& queue_;
+  Queue& side_;
+  bool captured_;
+  std::vector<Message> sends_;
+  std::vector<Message> receives_;
+};
+
+}  // namespace heddle::detail
