@@ -1,5 +1,7 @@
 // DLPack's two directions, for the libraries that _libraries.py does not know by name.
 
+#include "python/binding/dlpack.hpp"
+
 #include <nanobind/stl/vector.h>
 
 #include "heddle/workspace.hpp"
@@ -33,7 +35,7 @@ nb::tuple unpack(nb::handle capsule) {
 }
 
 nb::ndarray<nb::array_api> allocate(const std::vector<std::size_t>& shape, std::string_view dtype,
-                                    std::string_view device, int device_type, int ordinal) {
+                                    std::string_view device) {
   const Element& element = Element::called(dtype, "dtype");
   std::size_t bytes = element.bytes();
   for (const std::size_t size : shape) {
@@ -41,18 +43,28 @@ nb::ndarray<nb::array_api> allocate(const std::vector<std::size_t>& shape, std::
       detail::fail(ErrorCode::out_of_memory, "the result is larger than any memory");
   }
   auto memory = std::make_unique<Workspace>(Device::named(device), std::max<std::size_t>(bytes, 1));
-  void* const data = memory->data();
+  Workspace& it = *memory;
   const nb::capsule owner{memory.release(),
-                          [](void* it) noexcept { delete static_cast<Workspace*>(it); }};
-  return {data, shape.size(), shape.data(), owner, nullptr, element.dlpack, device_type, ordinal};
+                          [](void* own) noexcept { delete static_cast<Workspace*>(own); }};
+  return exported(it.data(), shape, element.dlpack, it.device(), owner);
 }
 
 }  // namespace
 
+nb::ndarray<nb::array_api> exported(void* data, const std::vector<std::size_t>& shape,
+                                    nb::dlpack::dtype dtype, Device device, nb::handle owner) {
+  const std::string& name = device.name();
+  const bool on_cpu = device == Device::cpu();
+  const int type = on_cpu                    ? nb::device::cpu::value
+                   : name.starts_with("hip") ? nb::device::rocm::value
+                                             : nb::device::cuda::value;
+  const int ordinal = on_cpu ? 0 : std::stoi(name.substr(name.find(':') + 1));
+  return {data, shape.size(), shape.data(), owner, nullptr, dtype, type, ordinal};
+}
+
 void define_dlpack(nb::module_& module) {
   module.def("_unpack", unpack, nb::arg("capsule"));
-  module.def("_allocate", allocate, nb::arg("shape"), nb::arg("dtype"), nb::arg("device"),
-             nb::arg("device_type"), nb::arg("ordinal"));
+  module.def("_allocate", allocate, nb::arg("shape"), nb::arg("dtype"), nb::arg("device"));
 }
 
 }  // namespace heddle::python

@@ -52,6 +52,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   define_expressions(module);
   define_interactions(module);
   define_products(module);
+  define_ranks(module);
   define_signals(module);
   define_weights(module);
 }

@@ -11,6 +11,7 @@ void define_dlpack(nb::module_& module);
 void define_expressions(nb::module_& module);
 void define_interactions(nb::module_& module);
 void define_products(nb::module_& module);
+void define_ranks(nb::module_& module);
 void define_signals(nb::module_& module);
 void define_weights(nb::module_& module);
 

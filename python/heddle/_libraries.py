@@ -21,7 +21,6 @@ for builtins in Path(_core.__file__).parents[1].glob("nvidia/*/lib/libnvrtc-buil
 
 # DLPack's device types. Pinned memory is the CPU's, and managed memory its GPU's.
 BACK_ENDS = {1: "cpu", 2: "cuda", 3: "cpu", 10: "hip", 11: "cpu", 13: "cuda"}
-DEVICE_TYPES = {"cpu": 1, "cuda": 2, "hip": 10}
 
 
 class Library:
@@ -61,9 +60,7 @@ class Library:
 
     def empty(self, like: Any, shape: Sequence[int], dtype: str, column_major: bool) -> Any:
         """In Heddle's memory, since a library's own arrays may be immutable."""
-        device = self.device(like, "the array")
-        back_end, _, ordinal = device.partition(":")
-        return _core._allocate(shape, dtype, device, DEVICE_TYPES[back_end], int(ordinal or 0))
+        return _core._allocate(shape, dtype, self.device(like, "the array"))
 
     def adopt(self, like: Any, result: Any) -> Any:
         if hasattr(like, "__array_namespace__"):

@@ -133,9 +133,7 @@ class OnlyDLPack(NumPy):
         self.device, self.on_gpu = device, device != "cpu"
 
     def put(self, array):
-        back_end, _, ordinal = self.device.partition(":")
-        place = {"cpu": 1, "cuda": 2, "hip": 10}[back_end], int(ordinal or 0)
-        result = Bare(_core._allocate(array.shape, array.dtype.name, self.device, *place))
+        result = Bare(_core._allocate(array.shape, array.dtype.name, self.device))
         result.on_host()[...] = array
         return result
 
