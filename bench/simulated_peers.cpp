@@ -61,7 +61,10 @@ class Peers {
         launch_{gpu_.modules().get({"heddle_paced_copy", kPacedCopy}), sms, 1024} {}
 
   void copy(void* to, const void* from, std::size_t bytes, Stream& stream) const {
-    if (bytes % 16 != 0) return stream.copy(to, from, bytes);  // The notes of `prepare`.
+    if (bytes % 16 != 0) {
+      stream.copy(to, from, bytes);  // The notes of `prepare`.
+      return;
+    }
     const struct {
       const void* from;
       void* to;
@@ -95,13 +98,18 @@ constexpr std::array<Layer, 4> kLayers{{{"qkv", true, 1280, 8192},
                                         {"down", false, 8192, 3584}}};
 
 void measure(const Layer& layer, int shrink, const Peers& peers, Ranks& ranks, Stream& stream) {
-  const std::int64_t m = 8192 / shrink, n = layer.n / shrink, k = layer.k / shrink;
+  const std::int64_t m = 8192 / shrink;
+  const std::int64_t n = layer.n / shrink;
+  const std::int64_t k = layer.k / shrink;
   const std::int64_t own = m / kRanks;
   harness::Operands operands{harness::Row{.m = m, .n = n, .k = k}.to_case(), stream};
-  const View a = operands.a.view(0), b = operands.b.view(0), d = operands.d.view(0);
+  const View a = operands.a.view(0);
+  const View b = operands.b.view(0);
+  const View d = operands.d.view(0);
   const std::size_t step_bytes = bytes_of(a.type(), own * (layer.gathers ? k : n));
   Workspace result{stream.device(), static_cast<std::size_t>(bytes_of(d.type(), m * n))};
-  Workspace sent{stream.device(), step_bytes}, received{stream.device(), step_bytes * kRanks};
+  Workspace sent{stream.device(), step_bytes};
+  Workspace received{stream.device(), step_bytes * kRanks};
 
   const ConstView input = layer.gathers ? row_major(a.data(), a.type(), own, k) : a;
   const View output = row_major(result.data(), d.type(), layer.gathers ? m : own, n);
@@ -131,7 +139,8 @@ void measure(const Layer& layer, int shrink, const Peers& peers, Ranks& ranks, S
   timer.add([&](int) { call(false); });
   timer.add([&](int) { call(true); });
   const std::vector<Timing> times = timer.run();
-  const double transfer = times[0].microseconds(), alone = times[1].microseconds();
+  const double transfer = times[0].microseconds();
+  const double alone = times[1].microseconds();
   const double ideal = std::max(transfer, alone) + std::min(transfer, alone) / kRanks;
   fmt::print("{:8}{:10.0f}{:6.0f}{:8.0f}{:8.0f}{:12.0f}{:12.3f}  {}\n", layer.name, transfer,
              static_cast<double>(step_bytes) * (kRanks - 1) / transfer / 1e3, alone,

@@ -33,9 +33,11 @@ bool run_rank(Device device, ncclComm_t communicator) {
   Stream stream{device};
   Ranks ranks{device, communicator};
   const Matrix x{device, kOwnTokens, kFeatures, static_cast<float>(ranks.rank())};
-  const Matrix w_in{device, kFeatures, kOwnHidden, 1}, w_out{device, kOwnHidden, kFeatures, 1};
+  const Matrix w_in{device, kFeatures, kOwnHidden, 1};
+  const Matrix w_out{device, kOwnHidden, kFeatures, 1};
   const Matrix bias{device, 1, kFeatures, 3};
-  const Matrix h{device, kOwnTokens * ranks.size(), kOwnHidden}, y{device, kOwnTokens, kFeatures};
+  const Matrix h{device, kOwnTokens * ranks.size(), kOwnHidden};
+  const Matrix y{device, kOwnTokens, kFeatures};
 
   const ParallelOptions first{.gemm = {.epilogue = {relu(acc())}}};
   const ParallelOptions second{.gemm = {.epilogue = epilogues::bias(bias.view)}};

@@ -110,11 +110,12 @@ void expect_gathers(Stream& stream, const Layer& layer, std::optional<ScaleBlock
     const Numbers weights = Numbers::random(layer.k, layer.n, 10 + rank);
     const Numbers bias = Numbers::random(1, layer.n, 20 + rank);
     Numbers whole{layer.m(), layer.k};
-    Uploaded shard{device, layer.input, {layer.rows[rank], layer.k}},
-        kept{device, layer.input, whole};
-    Uploaded b{device, layer.input, weights}, bias_there{device, Type::f32, bias};
-    Uploaded d{device, layer.output, {layer.m(), layer.n}},
-        scales{device, Type::f32, scales_of(rank)};
+    Uploaded shard{device, layer.input, {layer.rows[rank], layer.k}};
+    Uploaded kept{device, layer.input, whole};
+    Uploaded b{device, layer.input, weights};
+    Uploaded bias_there{device, Type::f32, bias};
+    Uploaded d{device, layer.output, {layer.m(), layer.n}};
+    Uploaded scales{device, Type::f32, scales_of(rank)};
     ParallelOptions options{
         {.epilogue = epilogues::bias(bias_there.view())}, layer.rows, layer.overlap};
     if (block) options.gemm.scale_a = {scales.view(), *block};
@@ -169,9 +170,12 @@ void expect_scatters(Stream& stream, const Layer& layer, bool f32_partials = fal
     const int rank = ranks.rank();
     const Numbers c = Numbers::random(layer.rows[rank], layer.n, 30);
     const Numbers bias = Numbers::random(1, layer.n, 31);
-    Uploaded a{device, layer.input, a_of(rank, 0)}, b{device, layer.input, b_of(rank)};
-    Uploaded c_there{device, layer.output, c}, d{device, layer.output, c};
-    Uploaded bias_there{device, sum, bias}, sums{device, sum, bias};
+    Uploaded a{device, layer.input, a_of(rank, 0)};
+    Uploaded b{device, layer.input, b_of(rank)};
+    Uploaded c_there{device, layer.output, c};
+    Uploaded d{device, layer.output, c};
+    Uploaded bias_there{device, sum, bias};
+    Uploaded sums{device, sum, bias};
     const Expr z = acc() + per_column(bias_there.view());
     const ParallelOptions options{{.alpha = 3,
                                    .beta = 2,
@@ -218,7 +222,7 @@ TEST_P(Parallel, EachRankGetsTheSumOfItsRows) {
 }
 
 TEST_P(Parallel, EachRanksScalesTravelWithItsRows) {
-  const Layer fp8{{256, 100}, 16, 256, true, Type::e4m3, Type::f32};
+  const Layer fp8{{300, 100}, 16, 256, true, Type::e4m3, Type::f32};
   for (const ScaleBlock block : kScaleBlocks) expect_gathers(stream(), fp8, block);
 }
 
@@ -298,8 +302,9 @@ TEST_P(Parallel, OverlapsOnlyWhereThatPays) {
 TEST_F(OnCpu, SmallCallsTakeOneExchange) {
   Turns turns{device(), 4};
   turns.play([&](Ranks& ranks, bool) {
-    Uploaded x{device(), Type::f32, {2, 8}}, w{device(), Type::f32, {8, 8}},
-        h{device(), Type::f32, {8, 8}};
+    Uploaded x{device(), Type::f32, {2, 8}};
+    Uploaded w{device(), Type::f32, {8, 8}};
+    Uploaded h{device(), Type::f32, {8, 8}};
     prepare_all_gather_gemm(x.view(), w.view(), h.view(), ranks);
     all_gather_gemm(x.view(), w.view(), h.view(), ranks, stream());
     gemm_reduce_scatter(h.view(), w.view(), x.view(), ranks, stream());
@@ -319,7 +324,7 @@ TEST_F(OnCpu, PrepareNamesWhatTheRanksDisagreeOn) {
       {gather(5, 8), "rank 0 has rows = (4, 4, 4), but rank 1 has rows = (5, 5, 5)"},
       {gather(4, 8, {}, Type::f16), "rank 0 sends bf16, but rank 1 sends f16"},
       {gather(4, 8, {.overlap = true}), "rank 1 allows overlap"},
-      {gather(4, 8, {{.scale_a = Scales{absent(Type::f32, 1, 1)}}}), "rank 0 has no scale_a"},
+      {gather(4, 8, {{.scale_a = Scales{absent(Type::f32, 1, 1)}}}), "rank 1 has 1 of scale_a"},
       {[](Ranks& ranks) { prepare_scatter(ranks, 4, 8, 8); }, "1 prepares gemm_reduce_scatter"},
       {gather(4, 8, {.rows = {1, 2}}), "rank 1 refused its own arguments"}};
   for (const auto& [odd, words] : odd_ones) {
@@ -339,8 +344,9 @@ TEST_F(OnCpu, BadCallsAcrossRanksSendNothing) {
                 ++exchanges;
                 echo(sends, receives, side);
               }};
-  Uploaded x{device(), Type::f32, {2, 8}}, w{device(), Type::f32, {8, 8}},
-      h{device(), Type::f32, {8, 8}};
+  Uploaded x{device(), Type::f32, {2, 8}};
+  Uploaded w{device(), Type::f32, {8, 8}};
+  Uploaded h{device(), Type::f32, {8, 8}};
   const auto gather = [&](const ParallelOptions& options, std::optional<View> shard = {}) {
     return [&, options, shard] {
       all_gather_gemm(shard.value_or(x.view()), w.view(), h.view(), ranks, stream(), options);
@@ -365,9 +371,6 @@ TEST_F(OnCpu, BadCallsAcrossRanksSendNothing) {
   EXPECT_THAT(gather({.f32_partials = true}), refuses("f32_partials is only"));
   EXPECT_THAT(gather({{.scratch = {.limit = 100}}}), refuses("the messages need 256"));
   EXPECT_THAT(gather({{.groups = Groups{x.view()}}}), lacks("no groups"));
-  EXPECT_THAT(
-      gather({{.scale_a = Scales{row_major(w.view().data(), Type::f32, 1, 1), {128, 128}}}}),
-      refuses("rank 1's shard starts within one, at row 2"));
   EXPECT_THAT(scatter({.rows = {1, 3, 2, 2}}), refuses("D has 2 rows"));
   EXPECT_THAT(scatter({.gathered = w.view()}), refuses("gathered is only"));
   EXPECT_THAT(scatter({{.batch_invariant = true}}), lacks("batch_invariant"));
@@ -390,14 +393,33 @@ TEST_F(OnCpu, BadCallsAcrossRanksSendNothing) {
 
 TEST_F(OnCpu, AShardMayLieInWhatIsGathered) {
   Ranks ranks{device(), 1, 2, echo};
-  const Numbers own = Numbers::random(4, 8, 1), weights = Numbers::random(8, 8, 2);
+  const Numbers own = Numbers::random(4, 8, 1);
+  const Numbers weights = Numbers::random(8, 8, 2);
   const Numbers both = own.map([&](double, auto r, auto c) { return own.at(r % 2 + 2, c); });
-  Uploaded whole{device(), Type::f32, own}, w{device(), Type::f32, weights},
-      d{device(), Type::f32, own};
+  Uploaded whole{device(), Type::f32, own};
+  Uploaded w{device(), Type::f32, weights};
+  Uploaded d{device(), Type::f32, own};
   const View shard = row_major(static_cast<float*>(whole.view().data()) + 16, Type::f32, 2, 8);
   prepare_gather(ranks, 2, 8, 8);
   all_gather_gemm(shard, w.view(), d.view(), ranks, stream(), {.gathered = whole.view()});
   EXPECT_EQ(d.differences(both * weights, stream()), 0);
+}
+
+TEST_F(OnCpu, AGatherOutlastsItsSendsThoughNothingComesBack) {
+  std::atomic<bool> sent = false;
+  Ranks ranks{device(), 0, 2, [&](auto sends, auto receives, Stream& side) {
+                if (!receives.empty()) return echo(sends, receives, side);
+                side.enqueue([&] {
+                  std::this_thread::sleep_for(50ms);
+                  sent = true;
+                });
+              }};
+  Uploaded x{device(), Type::f32, {8, 8}};
+  Uploaded d{device(), Type::f32, {8, 8}};
+  prepare_gather(ranks, 2, 8, 8);
+  all_gather_gemm(x.view(), x.view(), d.view(), ranks, stream(), {.rows = {8, 0}, .overlap = true});
+  stream().synchronize();
+  EXPECT_TRUE(sent);
 }
 
 /// After `prepare`, each transfer is `trouble`, which is told when the caller aborts.
@@ -410,8 +432,9 @@ void expect_error(Stream& stream, void (*trouble)(const std::atomic<bool>&), Err
                   connected ? side.enqueue([=] { trouble(*aborted); })
                             : echo(sends, receives, side);
                 }};
-    Uploaded x{device, Type::f32, {2, 8}}, w{device, Type::f32, {8, 8}},
-        h{device, Type::f32, {8, 8}};
+    Uploaded x{device, Type::f32, {2, 8}};
+    Uploaded w{device, Type::f32, {8, 8}};
+    Uploaded h{device, Type::f32, {8, 8}};
     const ParallelOptions options{.overlap = form % 2 == 0};
     prepare_gather(ranks, 2, 8, 8);
     connected = true;
@@ -437,6 +460,34 @@ TEST_F(OnCpu, ATransportsErrorReachesTheCaller) {
   expect_error(
       stream(), [](const auto&) { detail::fail(ErrorCode::unavailable, "the peer is gone"); },
       ErrorCode::unavailable);
+}
+
+TEST_F(OnCpu, ATransferThatCameLateReleasesNoLaterCall) {
+  std::atomic<int> calls = 0;
+  Ranks ranks{device(), 0, 2, [&](auto sends, auto receives, Stream& side) {
+                const int call = calls++;
+                side.enqueue([&calls, call] {
+                  if (call == 1) calls.wait(2);
+                  std::this_thread::sleep_for(20ms);
+                });
+                calls.notify_all();
+                echo(sends, receives, side);
+              }};
+  const Numbers ones{1, 1, {1}};
+  Uploaded x{device(), Type::f32, ones};
+  Uploaded first{device(), Type::f32, {2, 1}};
+  Uploaded second{device(), Type::f32, {2, 1}};
+  Uploaded d{device(), Type::f32, {2, 1}};
+  const auto call = [&](Uploaded& gathered) {
+    all_gather_gemm(x.view(), x.view(), d.view(), ranks, stream(), {.gathered = gathered.view()});
+    stream().synchronize();
+  };
+  prepare_gather(ranks, 2, 8, 8);
+  set_deadline(10ms);
+  EXPECT_THAT([&] { call(first); }, fails(ErrorCode::timeout, "rank is dead"));
+  set_deadline(60s);
+  call(second);
+  EXPECT_EQ(d.differences({2, 1, {1, 1}}, stream()), 0);
 }
 
 TEST_F(OnCpu, RanksThatAreOutOfStepRefuseCalls) {

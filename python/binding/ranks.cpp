@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/optional.h>
 
+#include <atomic>
 #include <numeric>
 
 #include "parallel/collective.hpp"
@@ -91,10 +92,10 @@ struct Across {
 /// A product across ranks, whose own keywords are taken out of `given`.
 class RankedProduct {
  public:
-  RankedProduct(Across across, nb::handle a, nb::handle b, nb::handle ranks,
+  RankedProduct(Across across, nb::handle a, nb::handle b, PythonRanks& ranks,
                 const nb::kwargs& given)
       : across_(across),
-        ranks_(checked(ranks)),
+        ranks_(ranks),
         gathered_(take_own_keywords(given)),
         keywords_(given),
         product_(a, b, keywords_, std::bind_front(&RankedProduct::rows_of_result, this)) {
@@ -115,24 +116,17 @@ class RankedProduct {
     });
   }
 
-  ParallelPlan prepare() {
+  ParallelPlan prepare(bool& tells_the_others) {
     ParallelPlan plan;
     product_.ask([&](const auto& a, const auto& b, const auto& d, const GemmOptions& options) {
       options_.gemm = options;
+      tells_the_others = true;
       ranks_.settling([&] { plan = across_.prepare(a, b, d, ranks_.ranks(), options_); });
     });
     return plan;
   }
 
  private:
-  static PythonRanks& checked(nb::handle ranks) {
-    if (!nb::isinstance<PythonRanks>(ranks)) {
-      refuse_type("ranks is of type {}, but must be a heddle.Ranks, as heddle.torch.ranks_of gives",
-                  class_of(ranks));
-    }
-    return nb::cast<PythonRanks&>(ranks);
-  }
-
   /// Gives `gathered`.
   nb::object take_own_keywords(const nb::kwargs& given) {
     const auto take = [&](const char* name) { return given.attr("pop")(name, nb::none()); };
@@ -168,19 +162,43 @@ class RankedProduct {
   Product product_;
 };
 
+/// A rank that refuses its arguments this early must still tell the others, or they would wait.
+ParallelPlan prepare_across(Across across, nb::handle a, nb::handle b, PythonRanks& ranks,
+                            const nb::kwargs& given) {
+  bool told = false;
+  try {
+    return RankedProduct{across, a, b, ranks, given}.prepare(told);
+  } catch (...) {
+    if (told) throw;
+    const nb::gil_scoped_release released;
+    ranks.settling([&] { detail::agree(detail::team_of(ranks.ranks()), {}); });
+    throw;
+  }
+}
+
+PythonRanks& checked_ranks(nb::handle ranks) {
+  if (!nb::isinstance<PythonRanks>(ranks)) {
+    refuse_type("ranks is of type {}, but must be a heddle.Ranks, as heddle.torch.ranks_of gives",
+                class_of(ranks));
+  }
+  return nb::cast<PythonRanks&>(ranks);
+}
+
 void define_across(nb::module_& module, const char* name, const char* prepare_name, Across across,
                    const char* help) {
-  const auto define = [&](const char* called, auto member, const char* text) {
-    module.def(
-        called,
-        [=](nb::handle a, nb::handle b, nb::handle ranks, const nb::kwargs& given) {
-          return (RankedProduct{across, a, b, ranks, given}.*member)();
-        },
-        argument("a"), argument("b"), argument("ranks"), nb::arg("options"), text);
-  };
-  define(name, &RankedProduct::run, help);
-  define(prepare_name, &RankedProduct::prepare,
-         "On all ranks at once: checks that they agree, connects them, and compiles the call.");
+  module.def(
+      name,
+      [=](nb::handle a, nb::handle b, nb::handle ranks, const nb::kwargs& given) {
+        return RankedProduct{across, a, b, checked_ranks(ranks), given}.run();
+      },
+      argument("a"), argument("b"), argument("ranks"), nb::arg("options"), help);
+  module.def(
+      prepare_name,
+      [=](nb::handle a, nb::handle b, nb::handle ranks, const nb::kwargs& given) {
+        return prepare_across(across, a, b, checked_ranks(ranks), given);
+      },
+      argument("a"), argument("b"), argument("ranks"), nb::arg("options"),
+      "On all ranks at once: checks that they agree, connects them, and compiles the call.");
 }
 
 }  // namespace
@@ -194,6 +212,8 @@ thread, and returns when they are done, or raises after `deadline` seconds.)")
       .def(nb::init<std::string_view, int, int, nb::callable, std::optional<int>>(),
            nb::arg("device"), nb::arg("rank"), nb::arg("size"), nb::arg("exchange"),
            nb::arg("reserved_sms") = nb::none())
+      // Copies of a model talk to the same ranks.
+      .def("__deepcopy__", [](nb::handle self, nb::handle /*memo*/) { return nb::borrow(self); })
       .def_prop_ro("device", [](PythonRanks& it) { return it.ranks().device().name(); })
       .def_prop_ro("rank", [](PythonRanks& it) { return it.ranks().rank(); })
       .def_prop_ro("size", [](PythonRanks& it) { return it.ranks().size(); });

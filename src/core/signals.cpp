@@ -82,7 +82,8 @@ Error missing_chunks(const abi::Report& report) {
   constexpr std::string_view kAdvice =
       "A GEMM that waited has written NaN in place of what it missed. Prepare whatever sets a flag "
       "before the wait begins, since loading a kernel or freeing memory blocks until it ends. If "
-      "you can, enqueue that first too, and leave it SMs if it is a kernel";
+      "you can, enqueue that first too, and leave it SMs if it is a kernel. In a call across "
+      "ranks, another rank is dead or late";
   const std::string more =
       report.missing > 1 ? fmt::format(", nor were {} more", report.missing - 1) : "";
   return {ErrorCode::timeout,

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/scales.hpp"
+#include "core/error.hpp"
 
 namespace heddle::detail {
 namespace {
@@ -14,21 +14,15 @@ enum Field : std::uint8_t {
   kGathers,
   kType,
   kWidth,
-  kBlockRows,
-  kBlockColumns,
+  kScales,
   kStepwise,
   kRows,  // One for each rank.
 };
 
 std::vector<std::int64_t> note_of(const Terms& terms) {
-  const ScaleBlock block = terms.scales.value_or(ScaleBlock{0, 0});
-  std::vector<std::int64_t> note{1,
-                                 terms.gathers ? 1 : 0,
-                                 static_cast<std::int64_t>(terms.type),
-                                 terms.width,
-                                 block.rows,
-                                 block.columns,
-                                 terms.stepwise ? 1 : 0};
+  std::vector<std::int64_t> note{
+      1,           terms.gathers ? 1 : 0, static_cast<std::int64_t>(terms.type),
+      terms.width, terms.scales,          terms.stepwise ? 1 : 0};
   note.insert(note.end(), terms.rows.begin(), terms.rows.end());
   return note;
 }
@@ -43,10 +37,8 @@ std::string in_words(Note note, std::size_t field) {
       return fmt::format("sends {}", name(static_cast<Type>(note[kType])));
     case kWidth:
       return fmt::format("has {} = {}", gathers ? "k" : "n", note[kWidth]);
-    case kBlockRows:
-    case kBlockColumns:
-      if (note[kBlockRows] == 0) return "has no scale_a";
-      return "has scale_a for blocks of " + text(ScaleBlock{note[kBlockRows], note[kBlockColumns]});
+    case kScales:
+      return fmt::format("has {} of scale_a for each row", note[kScales]);
     case kStepwise:
       return note[kStepwise] != 0 ? "allows overlap" : "rules out overlap";
     default:

@@ -10,9 +10,10 @@ namespace heddle::detail {
 /// All that decides a call's messages, and so must be the same on every rank.
 struct Terms {
   bool gathers;
-  Type type;  // Of the rows that are sent,
+  // Of each row that is sent.
+  Type type;
   std::int64_t width;
-  std::optional<ScaleBlock> scales;  // and of the scales that go with them.
+  std::int64_t scales;
   bool stepwise;
   std::vector<std::int64_t> rows;
 };

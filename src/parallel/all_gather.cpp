@@ -31,16 +31,14 @@ class AllGather final : public Collective {
         given.team.device == Device::cpu() || whole_piece_bytes(describe(whole_, "A")) == 16;
     decide_overlap(row_bytes, 2.0 * static_cast<double>(k * given.b.shape().columns), aligned);
     GemmOptions options = for_product(&Signals::wait, first_chunk());
-    const std::optional<ConstView> own_scales = take_scales(options.scale_a);
+    const std::optional<Scales> own_scales = take_scales(options.scale_a);
     product_ = &add(whole_, given.b, given.d, std::move(options));
-    if (own_scales) {
-      place_scales_ =
-          &add_pass(scales_of(shards_.rank()), {.epilogue = {per_element(*own_scales)}});
-    }
+    if (own_scales) place(*own_scales);
   }
 
   [[nodiscard]] Terms terms() const override {
-    return {true, whole_.type(), whole_.shape().columns, block_, stepwise_, shards_.all_rows()};
+    return {true,      whole_.type(),     whole_.shape().columns, scales_.shape().columns,
+            stepwise_, shards_.all_rows()};
   }
 
   /// The GEMM only reads all of A, and knows nothing of the shard.
@@ -56,7 +54,7 @@ class AllGather final : public Collective {
                            [](const Operand& it) { return it.name != "A"; });
     }
     if (!in_place()) list("the shard", given_.a, Operand::Use::read);
-    if (const auto& scales = given_.options.gemm.scale_a; scales && place_scales_ != nullptr)
+    if (const auto& scales = given_.options.gemm.scale_a; scales)
       list("scale_a", scales->values, Operand::Use::read);
     detail::check_memory(operands, given_.options.gemm.scratch, given_.team.device);
   }
@@ -79,26 +77,38 @@ class AllGather final : public Collective {
     return {kept->data(), kept->type(), shape, {shape.columns, 1}, kept->device()};
   }
 
-  /// Turns the shard's scales into all of A's, and gives what this rank adds to those.
-  std::optional<ConstView> take_scales(std::optional<Scales>& scales) {
+  /// Turns the shard's scales into all of A's, and gives the former. Ranks may differ in their
+  /// tensor's scale, and a shard may end within a block, so each row travels with its own.
+  std::optional<Scales> take_scales(std::optional<Scales>& scales) {
     if (!scales) return {};
-    const ConstView own =
-        OperandScales{*scales, "scale_a", given_.a, OperandScales::Of::a, given_.d}.view;
-    // Each rank has its own scale for its tensor, so to the GEMM that is one for each row.
-    const bool for_tensor = scales->block == ScaleBlock::tensor();
-    const ScaleBlock block = for_tensor ? ScaleBlock::row() : scales->block;
-    for (int rank = 0; rank < shards_.size(); ++rank) {
-      if (shards_.rows(rank) > 0 && shards_.begin(rank) % block.rows != 0) {
-        refuse("scale_a has blocks of {}, but rank {}'s shard starts within one, at row {}",
-               text(block), rank, shards_.begin(rank));
-      }
+    const Scales own{
+        OperandScales{*scales, "scale_a", given_.a, OperandScales::Of::a, given_.d}.view,
+        scales->block};
+    const std::int64_t spans = own.values.shape().columns;
+    scales_ = take_buffer(Type::f32, shards_.m(), spans);
+    scales = {scales_, spans == 1 ? ScaleBlock::row() : ScaleBlock{1, own.block.columns}};
+    return own;
+  }
+
+  /// Copies each row's scales to where they are gathered.
+  void place(const Scales& own) {
+    const View to = scales_of(shards_.rank());
+    const auto [rows, spans, batch] = to.shape();
+    const Strides from = own.values.strides();
+    const auto copy = [&](const View& target, std::int64_t first, Strides strides) {
+      const ConstView source{advanced(own.values.data(), bytes_of(Type::f32, first * from.row)),
+                             Type::f32, target.shape(), strides, own.values.device()};
+      if (bytes_in(target) * target.shape().batch > 0)
+        placings_.push_back(&add_pass(target, {.epilogue = {per_element(source)}}));
+    };
+    const std::int64_t side = own.block.rows;
+    const std::int64_t whole = rows / side;
+    if (side == 1) {
+      copy(to, 0, from);
+    } else if (whole > 0) {
+      copy(rows_of(to, 0, side).batched(whole, side * spans), 0, {0, from.column, from.row});
     }
-    const Shape shape = blocks_in(whole_.shape(), block);
-    block_ = block;
-    scales_ = take_buffer(Type::f32, shape.rows, shape.columns);
-    scales = {scales_, block};
-    return ConstView{own.data(), own.type(), scales_of(shards_.rank()).shape(),
-                     for_tensor ? Strides{} : own.strides(), own.device()};
+    copy(rows_of(to, whole * side, rows), whole, {0, from.column});
   }
 
   [[nodiscard]] View shard_of(int rank) const {
@@ -107,9 +117,7 @@ class AllGather final : public Collective {
 
   /// Empty without scales.
   [[nodiscard]] View scales_of(int rank) const {
-    const std::int64_t side = block_ ? block_->rows : 1;
-    return rows_of(scales_, abi::ceil_div(shards_.begin(rank), side),
-                   abi::ceil_div(shards_.end(rank), side));
+    return rows_of(scales_, shards_.begin(rank), shards_.end(rank));
   }
 
   [[nodiscard]] bool in_place() const { return given_.a.data() == shard_of(shards_.rank()).data(); }
@@ -139,7 +147,7 @@ class AllGather final : public Collective {
         if (steps[chunk] == step) round.set_chunk(chunk);
       }
     };
-    if (place_scales_ != nullptr) run(*place_scales_, stream);
+    for (Job* job : placings_) run(*job, stream);
     round.start();
     set_chunks_of(0);  // The GEMM follows the copy of its own rows in the stream.
     if (!in_place()) stream.copy(shard_of(rank).data(), given_.a.data(), bytes_in(given_.a));
@@ -160,10 +168,9 @@ class AllGather final : public Collective {
   }
 
   View whole_;
-  std::optional<ScaleBlock> block_;
   View scales_{nullptr, Type::f32, {}, {}, whole_.device()};
   Job* product_;
-  Job* place_scales_ = nullptr;
+  std::vector<Job*> placings_;
 };
 
 }  // namespace

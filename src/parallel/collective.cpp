@@ -69,8 +69,10 @@ void Collective::decide_overlap(std::int64_t row_bytes, double flops_per_row, bo
   const std::optional<bool> wanted = given_.options.overlap;
   stepwise_ =
       wanted.value_or(shards_.m() / shards_.size() >= kRoundChunk && step_bytes >= kLeastStepBytes);
+  // A graph may run its branches one after the other, and the one that waits first.
+  const bool in_gpu_graph = given_.captured && given_.team.device != Device::cpu();
   const bool pays =
-      suits_signals && given_.options.gemm.provider == Provider::heddle &&
+      suits_signals && !in_gpu_graph && given_.options.gemm.provider == Provider::heddle &&
       given_.team.gains_from_overlap(m * flops_per_row, step_bytes * (shards_.size() - 1));
   overlaps_ = stepwise_ && wanted.value_or(pays) && shards_.size() > 1 && m * flops_per_row > 0;
 }
@@ -92,7 +94,7 @@ GemmOptions Collective::for_product(std::optional<Flags> Signals::* signal,
   if (!overlaps_) return options;
   options.max_sms = given_.team.sms_left(options.max_sms);
   options.signals = {.chunk = shards_.chunk(), .pivot = pivot % shards_.chunks()};
-  options.signals.*signal = given_.team.chunk_flags();
+  options.signals.*signal = given_.team.chunk_flags(signal == &Signals::announce, given_.captured);
   return options;
 }
 
@@ -131,9 +133,8 @@ void Collective::check_memory() const {
   }
 }
 
-void Collective::enqueue(Stream& stream, std::size_t scratch_bytes) {
+void Collective::enqueue(Round& round, Stream& stream, std::size_t scratch_bytes) {
   scratch_bytes_ = scratch_bytes;
-  Round round{given_.team, stream, Round::Purpose::work};
   blaming_a_rank([&] {
     communicate(round, stream);
     round.finish();
@@ -145,16 +146,18 @@ void Collective::run(Job& job, Stream& stream) const {
   job.call.enqueue(stream, job.options);
 }
 
-void enqueue_collective(MakeCollective make, const ParallelArguments& given, Stream& stream) {
+void enqueue_collective(MakeCollective make, ParallelArguments given, Stream& stream) {
   if (stream.device() != given.team.device) {
     refuse("the ranks are on {}, but the stream is on {}", given.team.device.name(),
            stream.device().name());
   }
+  given.captured = queue_of(stream).capturing();
   const auto sketch = make(given, nowhere());
   sketch->check_memory();
   const std::size_t bytes = sketch->prepare().scratch_bytes;
   const ScratchLease lease{given.options.gemm.scratch, bytes, stream};
-  make(given, lease.memory())->enqueue(stream, bytes);
+  Round round{given.team, stream, Round::Purpose::work};
+  make(given, lease.memory())->enqueue(round, stream, bytes);
 }
 
 ParallelPlan prepare_collective(MakeCollective make, const ParallelArguments& given) {

@@ -17,6 +17,7 @@ struct ParallelArguments {
   const View& d;
   Team& team;
   const ParallelOptions& options;
+  bool captured = false;
 };
 
 /// A call, laid out in scratch: first its buffers, and then the room that its GEMMs use in turn.
@@ -28,7 +29,7 @@ class Collective : boost::noncopyable {
   /// Compiles and loads all that it runs.
   [[nodiscard]] ParallelPlan prepare() const;
   virtual void check_memory() const;
-  void enqueue(Stream& stream, std::size_t scratch_bytes);
+  void enqueue(Round& round, Stream& stream, std::size_t scratch_bytes);
 
  protected:
   /// One of its GEMMs. The first is the user's product.
@@ -45,7 +46,8 @@ class Collective : boost::noncopyable {
   /// Packed and row-major. All are taken before the first job is added.
   View take_buffer(Type type, std::int64_t rows, std::int64_t columns);
   /// The user's options for the product, with the flags of `signal` if it overlaps.
-  GemmOptions for_product(std::optional<Flags> Signals::* signal, std::int64_t pivot) const;
+  [[nodiscard]] GemmOptions for_product(std::optional<Flags> Signals::* signal,
+                                        std::int64_t pivot) const;
   Job& add(const ConstView& a, const ConstView& b, const View& d, GemmOptions options);
   /// One that multiplies nothing, and only runs an epilogue.
   Job& add_pass(const View& d, GemmOptions options);
@@ -83,7 +85,7 @@ std::unique_ptr<Collective> make_collective(const ParallelArguments& given, std:
 }
 
 /// The two halves of the API.
-void enqueue_collective(MakeCollective make, const ParallelArguments& given, Stream& stream);
+void enqueue_collective(MakeCollective make, ParallelArguments given, Stream& stream);
 ParallelPlan prepare_collective(MakeCollective make, const ParallelArguments& given);
 
 }  // namespace heddle::detail

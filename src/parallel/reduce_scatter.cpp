@@ -71,7 +71,7 @@ class ReduceScatter final : public Collective {
   }
 
   [[nodiscard]] Terms terms() const override {
-    return {false, partials_.type(), columns_, {}, stepwise_, shards_.all_rows()};
+    return {false, partials_.type(), columns_, 0, stepwise_, shards_.all_rows()};
   }
 
  private:

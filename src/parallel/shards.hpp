@@ -29,7 +29,7 @@ class Shards {
   [[nodiscard]] std::int64_t rows(int rank) const { return end(rank) - begin(rank); }
   [[nodiscard]] std::vector<std::int64_t> all_rows() const;
   /// Refuses a matrix that has not this rank's rows.
-  void check_own(std::int64_t rows, const char* what) const;
+  void check_own(std::int64_t count, const char* what) const;
 
   [[nodiscard]] std::int64_t chunk() const { return chunk_; }
   [[nodiscard]] std::int64_t chunks() const { return abi::ceil_div(m(), chunk_); }

@@ -11,12 +11,14 @@ namespace detail {
 namespace {
 
 constexpr int kMostRanks = 1024;
-constexpr std::size_t kMarks = 2;
 // NCCL's blocks come in clusters of 4, which need 4 free SMs in one GPC. A Hopper has up to 8 GPCs,
 // so only 25 free SMs make sure of that.
 constexpr int kUsualReserve = 26;
 
-std::size_t flags_for(int size) { return kMarks + std::size_t{Shards::kChunksPerRank} * size; }
+/// In so many sets.
+std::size_t flags_in(auto sets, int size) {
+  return static_cast<std::size_t>(sets) * Shards::kChunksPerRank * size;
+}
 
 int checked_size(int rank, int size) {
   if (size < 1 || size > kMostRanks)
@@ -45,7 +47,7 @@ Team::Team(Device device, int rank, int size, Exchange exchange, std::optional<i
       notes(device),
       exchange_(std::move(exchange)),
       reserved_sms_(checked_reserve(device, reserved_sms)),
-      flags_(processor_of(device).allocate(flags_for(size) * sizeof(std::uint32_t))),
+      flags_(processor_of(device).allocate(flags_in(FlagSet::count, size) * sizeof(std::uint32_t))),
       started_(device),
       finished_(device),
       marks_{Event{device}, Event{device}},
@@ -71,11 +73,20 @@ int Team::sms_left(int max_sms) const {
   return max_sms == 0 && reserved_sms_ > 0 ? left : std::min(max_sms, left);
 }
 
-std::span<std::uint32_t> Team::flag_words() {
-  return {static_cast<std::uint32_t*>(flags_.get()), flags_for(size)};
+Flags Team::flags(FlagSet set) const {
+  return {{static_cast<std::uint32_t*>(flags_.get()) + flags_in(set, size), flags_in(1, size)},
+          set == FlagSet::of_graphs ? 1 : value_.load()};
 }
 
-Flags Team::chunk_flags() { return {flag_words().subspan(kMarks)}; }
+Flags Team::chunk_flags(bool announces, bool captured) const {
+  return flags(captured ? FlagSet::of_graphs : announces ? FlagSet::stored : FlagSet::arrived);
+}
+
+void Team::clear(Queue& queue, FlagSet first, FlagSet end) {
+  queue.keep_if_capturing(flags_);
+  queue.fill(flags(first).words.data(), std::byte{0},
+             (flags_in(end, size) - flags_in(first, size)) * sizeof(std::uint32_t));
+}
 
 Team& team_of(const Ranks& ranks) { return alive(Access::state(ranks), "Ranks"); }
 
@@ -95,9 +106,13 @@ Round::Round(Team& team, Stream& stream, Purpose purpose)
     refuse("the ranks are not connected; all must prepare their first call");
   team.state_ = failed;
   side_.raise_pending();
-  if (!captured_) stream.wait(team.finished_);  // The last call may have had another stream.
-  queue_.keep_if_capturing(team.flags_);
-  queue_.fill(team.flags_.get(), std::byte{0}, team.flag_words().size_bytes());
+  if (captured_) {
+    team.clear(queue_, Team::FlagSet::of_graphs, Team::FlagSet::count);
+    return;
+  }
+  stream.wait(team.finished_);  // The last call may have had another stream.
+  team.value_ = team.value_ % INT32_MAX + 1;
+  if (team.value_ == 1) team.clear(queue_, Team::FlagSet::marks, Team::FlagSet::of_graphs);
 }
 
 void Round::start() {
@@ -119,17 +134,21 @@ void Round::exchange() {
   receives_.clear();
 }
 
-void Round::set_chunk(abi::u32 chunk) { side_.set_flag(describe(team_.chunk_flags(), ""), chunk); }
+void Round::set_chunk(abi::u32 chunk) { side_.set_flag(chunks(false), chunk); }
 
 // Giving up would send a peer what is not there yet. The GEMM waits for nothing and is enqueued
 // first, so it always comes, but a graph need not keep that order.
 void Round::await_chunks(std::pair<abi::u32, abi::u32> range) {
   const Seconds deadline = current_deadline();
-  side_.await_flags(describe(team_.chunk_flags(), ""), range.first, range.second,
+  side_.await_flags(chunks(true), range.first, range.second,
                     captured_ ? deadline : std::max<Seconds>(deadline, std::chrono::hours{1}));
 }
 
-abi::Flags Round::marks() const { return describe(Flags{team_.flag_words()}, ""); }
+abi::Flags Round::marks() const { return describe(team_.flags(Team::FlagSet::marks), ""); }
+
+abi::Flags Round::chunks(bool announced) const {
+  return describe(team_.chunk_flags(announced, captured_), "");
+}
 
 // A graph ends only with all of its branches, so there a flag would save nothing.
 void Round::mark(Mark mark) {

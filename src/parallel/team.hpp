@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <mutex>
 
 #include "device/processor.hpp"
@@ -18,8 +19,8 @@ class Team {
   [[nodiscard]] bool gains_from_overlap(double flops, double bytes) const;
   /// The GEMM's `max_sms` beside the communication.
   [[nodiscard]] int sms_left(int max_sms) const;
-  /// For a GEMM's signals. Each round clears them.
-  [[nodiscard]] Flags chunk_flags();
+  /// For the GEMM of the latest round, which waits for chunks or announces them.
+  [[nodiscard]] Flags chunk_flags(bool announces, bool captured) const;
 
   const Device device;
   const int rank;
@@ -31,12 +32,19 @@ class Team {
   friend class Round;
   enum class State { unconnected, connected, failed };
 
-  [[nodiscard]] std::span<std::uint32_t> flag_words();
+  /// One stream writes each, so they only ever rise, even while a transfer is stuck. A graph
+  /// repeats its value, and so has its own, which it clears.
+  enum class FlagSet : std::uint8_t { marks, arrived, stored, of_graphs, count };
+
+  [[nodiscard]] Flags flags(FlagSet set) const;
+  void clear(Queue& queue, FlagSet first, FlagSet end);
 
   Exchange exchange_;
   int reserved_sms_;
   /// Not in scratch: after an abort, the side stream goes on to set them.
   Memory flags_;
+  /// Each round has another, so that a transfer which timed out cannot release a later call.
+  std::atomic<std::uint32_t> value_ = INT32_MAX;
   Event started_;
   Event finished_;
   std::array<Event, 2> marks_;
@@ -77,6 +85,7 @@ class Round {
 
  private:
   [[nodiscard]] abi::Flags marks() const;
+  [[nodiscard]] abi::Flags chunks(bool announced) const;
 
   Team& team_;
   std::scoped_lock<std::mutex> lock_;

@@ -1,5 +1,6 @@
 """The parallel layers, with a process for each rank: on Gloo, and on NCCL with one shared GPU."""
 
+import copy
 import multiprocessing
 import os
 import re
@@ -119,6 +120,9 @@ def disagree(ranks, device):
     with pytest.raises(ValueError, match="lengths is"):
         layer(torch.ones(2, 4), [1, 1])
     assert layer(torch.ones(2, 4)).shape == (4, 3)
+    with pytest.raises(ValueError, match="give each rank's as lengths"):
+        layer(torch.ones(1, 4))
+    assert copy.deepcopy(layer)(torch.ones(2 - ranks.rank, 4), [2, 1]).shape == (3, 3)
 
 
 def test_ranks_that_disagree_are_told_and_can_go_on(tmp_path):

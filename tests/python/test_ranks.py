@@ -48,6 +48,32 @@ def test_fp8_rows_are_gathered_with_their_scales(overlap):
         np.testing.assert_array_equal(result, np.maximum(whole @ b, 0))
 
 
+@pytest.mark.parametrize("rows, k", [([0, 128], 256), ([129, 1], 256), ([256, 100], 128)])
+def test_a_small_shards_scales_may_look_like_another_kind(rows, k):
+    shards = [numbers(it, count, k) for it, count in enumerate(rows)]
+    scales = [numbers(it, -(-count // 128), k // 128) for it, count in enumerate(rows)]
+    b = numbers(9, k, 8)
+
+    def work(ranks):
+        a, b16 = shards[ranks.rank].astype(np.float16), b.astype(np.float16)
+        options = dict(rows=rows, scale_a=scales[ranks.rank], out_dtype=np.float32)
+        heddle.prepare_all_gather_gemm(a, b16, ranks, **options)
+        return heddle.all_gather_gemm(a, b16, ranks, **options)
+
+    scaled = [x * np.kron(s, np.ones((128, 128)))[: len(x)] for x, s in zip(shards, scales)]
+    for result in on_threads(2, work):
+        np.testing.assert_array_equal(result, np.concatenate(scaled) @ b)
+
+
+def test_a_rank_that_refuses_to_prepare_tells_the_others():
+    def work(ranks):
+        words = "a's columns must equal" if ranks.rank else "rank 1 refused its own arguments"
+        with pytest.raises(ValueError, match=words):
+            heddle.prepare_all_gather_gemm(np.eye(2), np.eye(2 + ranks.rank), ranks)
+
+    on_threads(2, work)
+
+
 def test_the_epilogue_follows_the_sum():
     a, b, bias, residual = numbers(1, 11, 20), numbers(2, 20, 6), numbers(3, 6), numbers(4, 11, 6)
 

@@ -16,7 +16,7 @@ from ._tensors import allows_tf32, as_matrix, check_layer
 
 
 class Products:
-    """Those of one forward and its backward. The first axis of a tensor is the one that is split."""
+    """Those of one forward and its backward. A tensor's first axis is the one that is split."""
 
     def __init__(self, layer: "ParallelLinear", lengths: Sequence[int], between: torch.Size):
         self.layer, self.lengths, self.between = layer, lengths, between
@@ -26,7 +26,7 @@ class Products:
         layer = self.layer
         options |= {"rows": self.rows, "overlap": layer.overlap, "tf32": allows_tf32(a)}
         # Ranks that agree all meet a new key at the same call.
-        if (key := (call, a.dtype, self.rows, layer.overlap)) not in layer.prepared:
+        if (key := (call.__name__, a.dtype, self.rows, layer.overlap)) not in layer.prepared:
             prepare(a, b, layer.ranks, **options)
             layer.prepared.add(key)
         result: Tensor = call(a, b, layer.ranks, **options)
@@ -106,6 +106,7 @@ class ParallelLinear(nn.Module):
             raise TypeError(f"ranks is of type {type(ranks).__name__}; make it with ranks_of")
         self.ranks, self.overlap, self.f32_partials = ranks, overlap, f32_partials
         self.prepared: set[object] = set()
+        self.usual_length: int | None = None
 
         def part(of: Tensor, split: bool) -> nn.Parameter:
             own = of.detach().tensor_split(ranks.size, self.splits)[ranks.rank] if split else of
@@ -115,7 +116,7 @@ class ParallelLinear(nn.Module):
         self.weight = part(whole.weight, True)
         self.bias = None if whole.bias is None else part(whole.bias, self.splits == 0)
 
-    @torch.compiler.disable  # type: ignore[untyped-decorator]
+    @torch.compiler.disable
     def forward(self, x: Tensor, lengths: Sequence[int] | None = None) -> Tensor:
         """`lengths` has each rank's share of the first axis, if they are not even."""
         tensors: Any = x, self.weight, self.bias
@@ -127,12 +128,22 @@ class ParallelLinear(nn.Module):
         products = Products(self, self.checked_lengths(len(x), lengths), x.shape[1:-1])
         function: Any = RowParallel if self.splits else ColumnParallel
         y: Tensor = function.apply(*tensors, products)
+        if lengths is None:
+            self.usual_length = len(x)
         return y
 
     def checked_lengths(self, of_x: int, lengths: Sequence[int] | None) -> Sequence[int]:
         rank, size = self.ranks.rank, self.ranks.size
+        if lengths is None and self.splits:
+            return [(of_x + size - 1 - it) // size for it in range(size)]
         if lengths is None:
-            return [(of_x + size - 1 - it) // size if self.splits else of_x for it in range(size)]
+            # Only a new length is checked with the others, and theirs may not be new.
+            if self.usual_length not in (None, of_x) and size > 1:
+                raise ValueError(
+                    f"x has a length of {of_x}, but had {self.usual_length} before; since the "
+                    "other ranks' may differ, give each rank's as lengths"
+                )
+            return [of_x] * size
         if len(lengths) != size or of_x != (sum(lengths) if self.splits else lengths[rank]):
             raise ValueError(
                 f"lengths is {list(lengths)}, but this is rank {rank} of {size}, and x has {of_x} "
