@@ -116,9 +116,14 @@ class ParallelLinear(nn.Module):
         self.weight = part(whole.weight, True)
         self.bias = None if whole.bias is None else part(whole.bias, self.splits == 0)
 
-    @torch.compiler.disable
     def forward(self, x: Tensor, lengths: Sequence[int] | None = None) -> Tensor:
         """`lengths` has each rank's share of the first axis, if they are not even."""
+        # As a decorator, this would import the compiler for everyone.
+        run = torch.compiler.disable(self.run) if torch.compiler.is_compiling() else self.run
+        y: Tensor = run(x, lengths)
+        return y
+
+    def run(self, x: Tensor, lengths: Sequence[int] | None) -> Tensor:
         tensors: Any = x, self.weight, self.bias
         if torch.is_autocast_enabled(x.device.type):
             tensors = tuple(autocast(it, x.device.type) for it in tensors)
