@@ -67,6 +67,11 @@ if(CUDAToolkit_NVCC_EXECUTABLE)
     -arch=sm_80 -x cu "${PROJECT_SOURCE_DIR}/examples/graph.cpp" "-I${PROJECT_SOURCE_DIR}/include"
     "-L${PROJECT_BINARY_DIR}" "-L${CUDAToolkit_LIBRARY_DIR}" -lheddle -Xlinker "-rpath=${PROJECT_BINARY_DIR}" -o graph_with_kernel --run)
 endif()
+# scripts/fuzz builds this with clang.
+add_executable(fuzz_parsers EXCLUDE_FROM_ALL fuzz_parsers.cpp)
+target_link_libraries(fuzz_parsers PRIVATE heddle_harness)
+target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
+
 add_executable(nccl_ranks nccl_ranks.cpp)
 target_link_libraries(nccl_ranks PRIVATE heddle_harness)
 add_executable(emulated_tensor_parallel ../examples/tensor_parallel.cpp)
