@@ -114,17 +114,16 @@ void measure(const Layer& layer, int shrink, const Peers& peers, Ranks& ranks, S
   const ConstView input = layer.gathers ? row_major(a.data(), a.type(), own, k) : a;
   const View output = row_major(result.data(), d.type(), layer.gathers ? m : own, n);
   const auto prepare = layer.gathers ? prepare_all_gather_gemm : prepare_gemm_reduce_scatter;
-  const auto call = [&](bool overlap) {
-    (layer.gathers ? all_gather_gemm : gemm_reduce_scatter)(input, b, output, ranks, stream,
-                                                            {.overlap = overlap});
+  const auto enqueue = layer.gathers ? all_gather_gemm : gemm_reduce_scatter;
+  const auto call = [&](bool overlap, const Config& config = {}) {
+    enqueue(input, b, output, ranks, stream, {.gemm = {.config = config}, .overlap = overlap});
   };
   const bool by_default = prepare(input, b, output, ranks, {}).overlaps;
 
   // Without a split, every kernel gives a row the same bits.
   const auto result_of = [&](bool overlap) {
     queue_of(stream).fill(result.data(), std::byte{0xff}, result.size());
-    (layer.gathers ? all_gather_gemm : gemm_reduce_scatter)(
-        input, b, output, ranks, stream, {{.config = Config{"split=1"}}, {}, overlap});
+    call(overlap, Config{"split=1"});
     return result.read<std::byte>(stream);
   };
   if (result_of(true) != result_of(false)) throw std::runtime_error{"overlap changes the result"};

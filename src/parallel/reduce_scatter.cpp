@@ -139,6 +139,7 @@ class ReduceScatter final : public Collective {
   void communicate(Round& round, Stream& stream) override {
     using enum Round::Mark;
     const int last = shards_.size() - 1;
+    const bool folds_early = stepwise_ && folds();
     if (overlaps_) round.start();
     run(*product_, stream);
     if (!overlaps_) round.start();
@@ -148,10 +149,9 @@ class ReduceScatter final : public Collective {
       round.send(to, partials_for(to).data(), bytes_in(partials_for(to)));
       round.receive(shards_.before(step), part(step).data(), bytes_in(part(step)));
       if (stepwise_ || step == last) round.exchange();
-      if (stepwise_ && step == last - 1) round.mark(all_but_last);
+      if (folds_early && step == last - 1) round.mark(all_but_last);
     }
     round.mark(all);
-    const bool folds_early = stepwise_ && folds();
     round.await(folds_early ? all_but_last : all);
     if (folds()) run(*fold_, stream);
     if (folds_early) round.await(all);
