@@ -3,6 +3,8 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
+add_compile_definitions(NDEBUG)  # Or nanobind checks for the GIL at each count of a reference.
+
 # Like the program, the module reaches inside the library, so it links its objects.
 file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp)
 nanobind_add_module(heddle_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})

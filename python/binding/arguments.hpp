@@ -23,7 +23,11 @@ template <class... Values>
 
 inline std::string class_of(nb::handle value) { return nb::inst_name(value).c_str(); }
 
-inline bool is_array(nb::handle value) { return nb::hasattr(value, "__dlpack__"); }
+/// Looking for an attribute that is not there is slow.
+inline bool is_array(nb::handle value) {
+  const bool is_number = nb::isinstance<nb::int_>(value) || nb::isinstance<nb::float_>(value);
+  return !is_number && nb::hasattr(value, "__dlpack__");
+}
 
 /// An array is never taken for a number, since that would wait for its device.
 template <class T>

@@ -38,9 +38,17 @@ std::string text(const Dims& dims) {
 }
 
 nb::tuple tuple_of(const Dims& dims) {
-  nb::list list;
-  for (const std::int64_t it : dims) list.append(it);
-  return nb::tuple{list};
+  auto tuple = nb::steal<nb::tuple>(PyTuple_New(std::ssize(dims)));
+  for (std::ptrdiff_t i = 0; i < std::ssize(dims); ++i)
+    PyTuple_SetItem(tuple.ptr(), i, nb::int_(dims[i]).release().ptr());
+  return tuple;
+}
+
+Dims dims_of(nb::handle tuple) {
+  Dims dims;
+  for (const nb::handle it : nb::borrow<nb::tuple>(tuple))
+    dims.push_back(nb::cast<std::int64_t>(it));
+  return dims;
 }
 
 Dims packed_strides(const Dims& shape) {

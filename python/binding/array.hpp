@@ -17,6 +17,7 @@ using Dims = boost::container::small_vector<std::int64_t, 5>;
 /// As Python prints a shape.
 std::string text(const Dims& dims);
 nb::tuple tuple_of(const Dims& dims);
+Dims dims_of(nb::handle tuple);
 Dims packed_strides(const Dims& shape);
 
 /// A dtype, under the name that NumPy, PyTorch and JAX share.

@@ -49,9 +49,8 @@ nb::object forward(nb::handle x, nb::handle order, nb::handle diagonal, nb::hand
   Samples samples{x, tf32};
   Call& call = samples.call;
   const Dims shape{samples.batch(), samples.width(options)};
-  const Call::Made result = out.is_none()
-                                ? call.make(shape, *samples.matrices.element, "the result")
-                                : Call::Made{nb::borrow(out), take_output(call, out, "out", shape)};
+  const Held result = out.is_none() ? call.make(shape, *samples.matrices.element, "the result")
+                                    : Held{nb::borrow(out), take_output(call, out, "out", shape)};
   const ConstFeatures features = samples.features();
   const View view = result.array.view();
   call.run([&](Stream& stream) { interact(features, view, stream, options); });
@@ -79,7 +78,7 @@ nb::tuple backward(nb::handle x, nb::handle given_upstream, nb::handle order, nb
                   : std::nullopt;
   };
   const bool adds = as<bool>(add_dense_grad, "add_dense_grad");
-  const Call::Made grad = call.make(samples.matrices.shape, element, "grad");
+  const Held grad = call.make(samples.matrices.shape, element, "grad");
   const std::optional first = vectors(samples.dense.has_value(), "grad");
   const std::optional dense_grad = vectors(!adds, "dense_grad");
   const InteractionGradients gradients{

@@ -1,6 +1,7 @@
 #include "python/binding/module.hpp"
 
 #include "core/architecture.hpp"
+#include "python/binding/library.hpp"
 #include "runtime/registry.hpp"
 
 namespace heddle::python {
@@ -48,6 +49,12 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   nb::register_exception_translator(translate);
   module.attr("__version__") = HEDDLE_VERSION;
   module.def("_inspect_device", inspect_device, nb::arg("name"));
+  module.def(
+      "_device_of",
+      [](nb::handle array, std::string_view name) {
+        return Library::of(array, name).place(array, name).device.name();
+      },
+      nb::arg("array"), nb::arg("name"));
   define_dlpack(module);
   define_expressions(module);
   define_interactions(module);

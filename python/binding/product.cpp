@@ -38,7 +38,7 @@ Product::Product(nb::handle a, nb::handle b, const Keywords& keywords, const Row
 }
 
 nb::object Product::run(const Enqueue& enqueue) {
-  const std::optional<Call::Made> made =
+  const std::optional<Held> made =
       keywords_.out ? std::nullopt : std::optional{call_.make(shape_, element(), "the result")};
   complete(made ? made->array : take_out());
   call_.run([&](Stream& stream) {
@@ -70,7 +70,7 @@ std::optional<std::int64_t> Product::columns() const {
 }
 
 const Element& Product::element() const {
-  if (keywords_.out_dtype) return Element::called(dtype_name(keywords_.out_dtype), "out_dtype");
+  if (keywords_.out_dtype) return call_.element(keywords_.out_dtype, "out_dtype");
   const bool is_scaled =
       scale_a_ != nullptr || scale_b_ != nullptr || a_->has_scales || b_->has_scales;
   return Element::of(usual_result(a_->type(), b_->type(), is_scaled));

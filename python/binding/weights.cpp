@@ -55,14 +55,13 @@ nb::tuple quantize_array(nb::handle given, nb::handle dtype, nb::handle given_bl
 
   Dims shape = x.shape;
   if (nibbles) shape.back() = (x.columns() + 1) / 2;
-  const Call::Made values =
-      call.make(shape, nibbles ? Element::called("uint8", "") : Element::of(type), "the values",
-                !nibbles && x.strides.back() != 1);
+  const Held values = call.make(shape, nibbles ? Element::called("uint8", "") : Element::of(type),
+                                "the values", !nibbles && x.strides.back() != 1);
   const Shape blocks = detail::blocks_in({x.rows(), x.columns()}, block);
   shape[x.rank() - 2] = blocks.rows;
   shape.back() = blocks.columns;
   // Hopper reads scales fastest if those of each span of k are contiguous.
-  const Call::Made scales = call.make(shape, Element::of(Type::f32), "the scales", block.rows == 1);
+  const Held scales = call.make(shape, Element::of(Type::f32), "the scales", block.rows == 1);
   const View quantized =
       nibbles ? nibbles_in(values.array, type, false, x.columns()) : values.array.view();
   call.run(

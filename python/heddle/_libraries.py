@@ -38,7 +38,7 @@ class Library:
         device = self.device(array, name)
         return device, 0 if device == "cpu" else None
 
-    def lend(self, array: Any, name: str, written: bool, place: Place) -> Description:
+    def lend(self, array: Any, name: str, place: Place) -> Description:
         """Describes an array, and has its library order its earlier work before the stream."""
         device = self.device(array, name)
         stream = place[1] if device == place[0] != "cpu" else None
@@ -54,9 +54,9 @@ class Library:
         address, dtype, shape, strides, writable, owner = _core._unpack(capsule)
         return address, dtype, shape, strides, device, writable, owner
 
-    def describe(self, array: Any, name: str, written: bool, place: Place) -> Description:
+    def describe(self, array: Any, name: str, place: Place) -> Description:
         """For a call that runs in this library's own order."""
-        return self.lend(array, name, written, place)
+        return self.lend(array, name, place)
 
     def empty(self, like: Any, shape: Sequence[int], dtype: str, column_major: bool) -> Any:
         """In Heddle's memory, since a library's own arrays may be immutable."""
@@ -87,14 +87,15 @@ class Mutable(Library):
 
 @functools.cache
 def name_of(dtype: object) -> str:
-    return str(dtype).removeprefix("torch.")
+    """NumPy takes microseconds for this."""
+    return str(dtype)
 
 
 class NumPy(Mutable):
     def device(self, array: Any, name: str) -> str:
         return "cpu"
 
-    def lend(self, array: Any, name: str, written: bool, place: Place) -> Description:
+    def lend(self, array: Any, name: str, place: Place) -> Description:
         # DLPack would refuse the dtypes of ml_dtypes.
         address, read_only = array.__array_interface__["data"]
         size = array.itemsize or 1
@@ -122,57 +123,8 @@ class CuPy(Mutable):
             return sys.modules["cupy"].empty(shape, dtype)
 
 
-class PyTorch(Mutable):
-    """It asks the tensors themselves, which takes a fraction of DLPack's time."""
-
-    lends_scratch = True
-
-    def __init__(self) -> None:
-        self.torch: Any = sys.modules["torch"]
-        self.name_of_device = functools.cache(self.find_device)
-
-    def find_device(self, device: Any) -> str | None:
-        if device.type == "cuda":
-            return f"{'hip' if self.torch.version.hip else 'cuda'}:{device.index}"
-        return "cpu" if device.type == "cpu" else None
-
-    def device(self, array: Any, name: str) -> str:
-        device = self.name_of_device(array.device)
-        if device is None:
-            raise ValueError(f"{name} is on {array.device}; move it to the CPU, CUDA or ROCm")
-        return device
-
-    def place(self, array: Any, name: str) -> Place:
-        device = self.device(array, name)
-        if device == "cpu":
-            return device, 0
-        return device, self.torch._C._cuda_getCurrentRawStream(array.get_device())
-
-    def lend(self, array: Any, name: str, written: bool, place: Place) -> Description:
-        description = self.describe(array, name, written, place)
-        if description[4] == "cpu":
-            return description
-        return super().lend(array.detach(), name, written, place)
-
-    def describe(self, array: Any, name: str, written: bool, place: Place) -> Description:
-        if array.requires_grad and self.torch.is_grad_enabled():
-            raise ValueError(
-                f"{name} requires gradients, which this call would lose; use heddle.torch, or "
-                "detach the tensor, or call under torch.no_grad()"
-            )
-        if array.is_neg():
-            raise ValueError(f"{name} is a negated view; call resolve_neg() on it first")
-        device = self.device(array, name)
-        try:
-            address, shape, strides = array.data_ptr(), array.shape, array.stride()
-        except RuntimeError as error:
-            raise TypeError(f"{name} is not an ordinary dense tensor: {error}") from error
-        if written:
-            self.torch.autograd.graph.increment_version(array)
-        return address, name_of(array.dtype), shape, strides, device, True, array
-
-    def new(self, like: Any, shape: Sequence[int], dtype: str) -> Any:
-        return like.new_empty(shape, dtype=getattr(self.torch, dtype))
+class PyTorch(Library):
+    """The binding reads tensors itself. This lends them to another library's stream."""
 
 
 @functools.cache

@@ -30,6 +30,9 @@ def plain(*more):
     return nn.Sequential(nn.Linear(6, 9), nn.GELU(), *more, nn.Linear(9, 6))
 
 
+FUSED = ["_hidden", "_product"]
+
+
 def operators_of(model, x):
     names = []
 
@@ -79,7 +82,7 @@ def test_a_block_is_fused_only_if_it_is_an_mlp(make, is_fused):
     expected = model(x)
     report = accelerate(model)
     assert report.mlps == [""] * is_fused
-    assert operators_of(model, x) == (["mlp"] if is_fused else ["linear"] * len(report.linears))
+    assert operators_of(model, x) == (FUSED if is_fused else ["_product"] * len(report.linears))
     assert_close(model(x), expected)
 
 
@@ -119,7 +122,7 @@ def test_a_later_change_is_not_passed_by(change):
     original, x = plain(nn.Dropout(0.5)).eval(), torch.randn(3, 6)
     model = copy.deepcopy(original)
     accelerate(model)
-    assert operators_of(model, x) == ["mlp"]
+    assert operators_of(model, x) == FUSED
     assert_close(model[:2](x), original[:2](x))
     results = []
     for it in model, original:
@@ -210,7 +213,7 @@ def test_transformers_train_alike(device):
         assert len(report.mlps) == 1 and not report.skipped
         after = model.state_dict(keep_vars=True)
         assert list(after) == list(state) and all(after[it] is state[it] for it in state)
-        assert operators_of(model, tokens).count("mlp") == 1
+        assert operators_of(model, tokens).count("_hidden") == 1
         assert_close(step(model), expected, rtol=1e-5, atol=1e-7)  # Llama's norm is in f32.
         compiled = torch.compile(model, fullgraph=True, backend="aot_eager")
         assert_close(step(compiled), expected, rtol=1e-5, atol=1e-7)

@@ -226,18 +226,21 @@ def test_opcheck(draw, device):
     def new(*shape):
         return draw(*shape, dtype=torch.bfloat16)
 
+    def plain(*shape):
+        return new(*shape).detach()
+
     ops, ends = torch.ops.heddle, ends_on(device)
     block = new(2, 3, 8), new(16, 8), new(16), new(16, 8), None, new(8, 16), new(8)
-    hidden = [it.detach() for it in (new(6, 8), new(8, 16), new(6, 16), new(6, 16))]
-    samples = [it.detach() for it in (new(2, 16), new(2, 3, 8), new(2, 8))]
     for operator, arguments in [
-        (ops.linear, (new(2, 3, 8), new(8, 16).T, new(16), None, None, torch.float32)),
-        (ops.linear, (new(7, 8), new(3, 16, 8), new(3, 16), None, ends, None)),
-        (ops.weight_gradients, (new(7, 16), new(7, 8), ends, True, True)),
-        (ops.mlp, (*block, "silu", True)),
-        (ops.hidden_gradients, (*hidden, "gelu", True)),
+        (ops.linear, (new(2, 3, 8), new(8, 16).T, new(16), None, torch.float32)),
+        (ops.linear, (new(7, 8), new(3, 16, 8), new(3, 16), ends, None)),
+        (ops.mlp, (*block, "silu")),
         (ops.interact, (new(2, 3, 8), new(2, 8), "lower", False, 8)),
-        (ops.interact_backward, (*samples, "lower", False, 8)),
+        (ops._product, (plain(8, 7), plain(7, 16), ends, torch.float32, None, None)),
+        (ops._product_and_sums, (plain(8, 7), plain(7, 16), ends, False)),
+        (ops._hidden, (plain(2, 3, 8), plain(8, 16), None, plain(16, 8).T, None, "relu", 2)),
+        (ops._hidden_gradients, (plain(6, 8), plain(8, 16), *plain(2, 6, 16), "gelu", True)),
+        (ops._interact_backward, (plain(2, 16), plain(2, 3, 8), plain(2, 8), "lower", False, 8)),
     ]:
         torch.library.opcheck(operator.default, arguments)
 

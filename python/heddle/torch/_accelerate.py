@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor, nn
 
-from heddle import _core, _libraries
+from heddle import _core
 
 from ._blocks import FusedBlock, recipe_of
 from ._modules import Linear
@@ -36,8 +36,7 @@ def is_conv1d(module: nn.Module) -> bool:
 
 def inspect(weight: Tensor) -> tuple[str, bool]:
     """The model of its device, and whether Heddle is tuned for that."""
-    library = _libraries.instance_of(_libraries.PyTorch)
-    return _core._inspect_device(library.device(weight, "its weight"))
+    return _core._inspect_device(_core._device_of(weight, "its weight"))
 
 
 def why_not(layer: nn.Module) -> str | None:

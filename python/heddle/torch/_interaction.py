@@ -2,15 +2,16 @@
 
 from typing import Any, Literal, NoReturn
 
+import torch
 from torch import Tensor
 
 import heddle
 
-from ._linear import Gradients
-from ._operators import Operator
+from ._operators import Gradients, kernel, needs_gradient, operator
 from ._tensors import allows_tf32
 
 Order = Literal["lower", "upper"]
+ARGUMENTS = "Tensor x, Tensor? dense, str order, bool diagonal, int pad_to"
 
 
 def new_output(
@@ -22,20 +23,19 @@ def new_output(
     return x.new_empty((batch, width))
 
 
-def run(x: Tensor, dense: Tensor | None, order: Order, diagonal: bool, pad_to: int) -> Tensor:
+@kernel(f"_interact({ARGUMENTS}) -> Tensor", new_output)
+def pairs(x: Tensor, dense: Tensor | None, order: Order, diagonal: bool, pad_to: int) -> Tensor:
     both = x if dense is None else (dense, x)
     return heddle.interact(both, order=order, diagonal=diagonal, pad_to=pad_to, tf32=allows_tf32(x))
 
 
-def new_gradients(
+@kernel(
+    f"_interact_backward(Tensor upstream, {ARGUMENTS}) -> Tensor[]",
+    lambda upstream, x, dense, *_: [x.new_empty(it.shape) for it in (x, dense) if it is not None],
+)
+def gradients(
     upstream: Tensor, x: Tensor, dense: Tensor | None, order: Order, diagonal: bool, pad_to: int
-) -> tuple[Tensor, Tensor]:
-    return x.new_empty(x.shape), x.new_empty(0 if dense is None else dense.shape)
-
-
-def run_gradients(
-    upstream: Tensor, x: Tensor, dense: Tensor | None, order: Order, diagonal: bool, pad_to: int
-) -> tuple[Tensor, Tensor]:
+) -> list[Tensor]:
     grad, _ = heddle.interact_backward(
         x if dense is None else (dense, x),
         upstream,
@@ -45,36 +45,38 @@ def run_gradients(
         tf32=allows_tf32(x),
         add_dense_grad=True,
     )
-    return (grad[1], grad[0]) if isinstance(grad, tuple) else (grad, x.new_empty(0))
+    return [grad[1], grad[0]] if isinstance(grad, tuple) else [grad]
 
 
-ARGUMENTS = "Tensor x, Tensor? dense, str order, bool diagonal, int pad_to"
-INTERACT = Operator(f"interact({ARGUMENTS}) -> Tensor", run, new_output)
-GRADIENTS = Operator(
-    f"interact_backward(Tensor upstream, {ARGUMENTS}) -> (Tensor, Tensor)",
-    run_gradients,
-    new_gradients,
-)
+class HeddleInteraction(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, dense: Tensor | None, *options: Any) -> Tensor:
+        ctx.options = options
+        ctx.save_for_backward(x, dense)
+        return pairs(x, dense, *options)
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> Gradients:
+        x, dense = ctx.saved_tensors
+        find = HeddleGradients.apply if torch.is_grad_enabled() else gradients
+        of_x, *of_dense = find(upstream, x, dense, *ctx.options)
+        return of_x, of_dense[0] if of_dense else None, None, None, None
 
 
-def save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    x, dense, *ctx.options = inputs
-    ctx.save_for_backward(x, dense)
+class HeddleGradients(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, *arguments: Any) -> tuple[Tensor, ...]:
+        return tuple(gradients(*arguments))
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> NoReturn:
+        raise NotImplementedError("heddle.torch.interact has no second derivative")
 
 
-def backward(ctx: Any, upstream: Tensor) -> Gradients:
-    x, dense = ctx.saved_tensors
-    of_x, of_dense = GRADIENTS(upstream, x, dense, *ctx.options)
-    return of_x, None if dense is None else of_dense, None, None, None
-
-
-def refuse_second_derivative(ctx: Any, *grads: Tensor) -> NoReturn:
-    raise NotImplementedError("heddle.torch.interact has no second derivative")
-
-
-INTERACT.add_gradient(save, backward)
-GRADIENTS.add_gradient(lambda ctx, inputs, output: None, refuse_second_derivative)
-INTERACT.add_autocast()
+@operator(f"interact({ARGUMENTS}) -> Tensor")
+def layer(x: Tensor, dense: Tensor | None, *options: Any) -> Tensor:
+    y: Tensor = (HeddleInteraction.apply if needs_gradient(x, dense) else pairs)(x, dense, *options)
+    return y
 
 
 def interact(
@@ -86,5 +88,4 @@ def interact(
 ) -> Tensor:
     """heddle.interact, with autograd."""
     dense, rest = x if isinstance(x, tuple) else (None, x)
-    result: Tensor = INTERACT(rest, dense, order, diagonal, pad_to)
-    return result
+    return layer(rest, dense, order, diagonal, pad_to)

@@ -8,14 +8,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-import heddle
-
-from ._linear import Gradients, input_gradient, linear, weight_gradients
-from ._operators import Operator, needs_gradient
-from ._tensors import allows_tf32, as_matrix, check_layer, with_even_rows
+from ._linear import linear, weight_gradients
+from ._operators import Gradients, needs_gradient, operator
+from ._products import hidden, hidden_gradients, product
+from ._tensors import as_matrix, check_layer, with_even_rows
 
 Activation = Literal["relu", "gelu", "gelu_erf", "silu"]
-Four = tuple[Tensor, Tensor, Tensor, Tensor]
 
 IN_PYTORCH: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": functional.relu,
@@ -41,106 +39,23 @@ class Block(NamedTuple):
     w_out: Tensor
     b_out: Tensor | None
 
+    def check(self) -> None:
+        if self.w_up is None and self.b_up is not None:
+            raise ValueError("b_up is given, but w_up is not")
+        check_layer(self.x, self.w_in, self.b_in, "w_in")
+        if self.w_up is not None:
+            check_layer(self.x, self.w_up, self.b_up, "w_up")
+        check_layer(self.x, self.w_out, self.b_out, "w_out", features=self.w_in.shape[0])
 
-def new_outputs(*arguments: Any) -> Four:
-    """y, h, z and u. Only the backward needs the last two."""
-    it, (activation, for_backward) = Block(*arguments[:-2]), arguments[-2:]
-    check_activation(activation)
-    if it.w_up is None and it.b_up is not None:
-        raise ValueError("b_up is given, but w_up is not")
-    check_layer(it.x, it.w_in, it.b_in, "w_in")
-    if it.w_up is not None:
-        check_layer(it.x, it.w_up, it.b_up, "w_up")
-    rows = it.x.shape[:-1]
-    hidden = (*rows, it.w_in.shape[0])
-    h = it.x.new_empty(hidden)
-    check_layer(h, it.w_out, it.b_out, "w_out")
-    return (
-        it.x.new_empty((*rows, it.w_out.shape[0])),
-        h,
-        it.x.new_empty(hidden if for_backward else 0),
-        it.x.new_empty(hidden if for_backward and it.w_up is not None else 0),
-    )
+    def run(self, activation: str, kept: int) -> list[Tensor]:
+        """y, h, and so many of z and u."""
+        x, w_up = with_even_rows(self.x), None if self.w_up is None else self.w_up.mT
+        h, *sides = hidden(x, self.w_in.mT, self.b_in, w_up, self.b_up, activation, kept)
+        return [product(h, self.w_out.mT, None, h.dtype, self.b_out, None), h, *sides]
 
 
-def run_mlp(*arguments: Any) -> Four:
-    y, h, z, u = outputs = new_outputs(*arguments)
-    it, (activation, for_backward) = Block(*arguments[:-2]), arguments[-2:]
-    w_in, w_up = it.w_in, it.w_up
-    if w_up is not None and w_up.stride() != w_in.stride():
-        w_in, w_up = w_in.contiguous(), w_up.contiguous()
-
-    def hidden(acc: heddle.Expr) -> list[heddle.Expr | heddle.Output]:
-        value, stores = getattr(heddle, activation)(acc), [heddle.store(z, acc)]
-        if w_up is not None:
-            up = heddle.acc_up(w_up.mT)
-            up = up if it.b_up is None else up + it.b_up
-            value, stores = value * up, [*stores, heddle.store(u, up)]
-        return [value, *stores] if for_backward else [value]
-
-    tf32 = allows_tf32(it.x)
-    heddle.gemm(with_even_rows(it.x), w_in.mT, out=h, bias=it.b_in, epilogue=hidden, tf32=tf32)
-    heddle.gemm(h, it.w_out.mT, out=y, bias=it.b_out, tf32=tf32)
-    return outputs
-
-
-def new_hidden_gradients(
-    grad: Tensor, w_out: Tensor, z: Tensor, u: Tensor | None, activation: str, with_biases: bool
-) -> Four:
-    """Those of z, u, b_in and b_up."""
-    gated = u is not None
-    return (
-        z.new_empty(z.shape),
-        z.new_empty(z.shape if gated else 0),
-        z.new_empty(z.shape[-1] if with_biases else 0),
-        z.new_empty(z.shape[-1] if with_biases and gated else 0),
-    )
-
-
-def run_hidden_gradients(
-    grad: Tensor, w_out: Tensor, z: Tensor, u: Tensor | None, activation: str, with_biases: bool
-) -> Four:
-    outputs = new_hidden_gradients(grad, w_out, z, u, activation, with_biases)
-    of_z, of_u, of_b_in, of_b_up = outputs
-
-    def through_activation(of_h: heddle.Expr) -> list[heddle.Expr | heddle.Output]:
-        first = of_h * getattr(heddle, f"{activation}_derivative")(z)
-        if u is None:
-            return [first, heddle.column_sums(of_b_in, first)] if with_biases else [first]
-        first, second = first * u, of_h * getattr(heddle, activation)(z)
-        sums = [heddle.column_sums(of_b_in, first), heddle.column_sums(of_b_up, second)]
-        return [first, heddle.store(of_u, second), *(sums if with_biases else [])]
-
-    heddle.gemm(grad, w_out, out=of_z, epilogue=through_activation, tf32=allows_tf32(z))
-    return outputs
-
-
-MLP = Operator(
-    "mlp(Tensor x, Tensor w_in, Tensor? b_in, Tensor? w_up, Tensor? b_up, Tensor w_out, "
-    "Tensor? b_out, str activation, bool for_backward) -> (Tensor, Tensor, Tensor, Tensor)",
-    run_mlp,
-    new_outputs,
-)
-HIDDEN_GRADIENTS = Operator(
-    "hidden_gradients(Tensor grad, Tensor w_out, Tensor z, Tensor? u, str activation, "
-    "bool with_biases) -> (Tensor, Tensor, Tensor, Tensor)",
-    run_hidden_gradients,
-    new_hidden_gradients,
-)
-
-
-def save(ctx: Any, inputs: tuple[Any, ...], output: Four) -> None:
-    *block, ctx.activation, ctx.kept_hidden = inputs
-    _, h, z, u = output
-    ctx.mark_non_differentiable(h, z, u)
-    ctx.set_materialize_grads(False)
-    ctx.save_for_backward(*block, h if Block(*block).w_out.requires_grad else None, z, u)
-
-
-def recomputed_gradients(
-    block: Block, activation: str, grad: Tensor, with_graph: bool
-) -> Gradients:
-    """Layer by layer, where z was not kept, or the gradients need gradients."""
+def differentiable_gradients(block: Block, activation: str, grad: Tensor) -> Gradients:
+    """Layer by layer, for a second derivative."""
     # Views make each derivative partial, also where one input is or depends on another.
     views: list[Any] = [it if it is None else it.view_as(it) for it in block]
     it = Block(*views)
@@ -150,49 +65,59 @@ def recomputed_gradients(
     needed = [view is not None and view.requires_grad for view in views]
     inputs = [view for view, wanted in zip(views, needed) if wanted]
     found = iter(
-        torch.autograd.grad(linear(h, it.w_out, it.b_out), inputs, grad, create_graph=with_graph)
+        torch.autograd.grad(linear(h, it.w_out, it.b_out), inputs, grad, create_graph=True)
     )
     return tuple(next(found) if wanted else None for wanted in needed)
 
 
-def backward(ctx: Any, grad: Tensor | None, *_: None) -> Gradients:
-    *saved, h, z, u = ctx.saved_tensors
-    it = Block(*saved)
-    if grad is None:
-        return (None,) * len(ctx.needs_input_grad)
-    if (with_graph := torch.is_grad_enabled()) or not ctx.kept_hidden:
-        with torch.enable_grad():
-            return *recomputed_gradients(it, ctx.activation, grad, with_graph), None, None
+class HeddleMLP(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, *arguments: Any) -> Tensor:
+        it, ctx.activation = Block(*arguments[:-1]), arguments[-1]
+        y, h, *sides = it.run(ctx.activation, 1 if it.w_up is None else 2)
+        ctx.save_for_backward(h if it.w_out.requires_grad else None, *it, *sides)
+        return y
 
-    x, w_in, b_in, w_up, b_up, w_out, b_out, *_ = ctx.needs_input_grad
-    rows = as_matrix(grad)
-    of_z, of_u, of_b_in, of_b_up = HIDDEN_GRADIENTS(
-        rows,
-        it.w_out,
-        as_matrix(z),
-        None if it.w_up is None else as_matrix(u),
-        ctx.activation,
-        b_in or b_up,
-    )
-    of_x = input_gradient(of_z, it.w_in) if x else None
-    if x and it.w_up is not None:
-        of_x = input_gradient(of_u, it.w_up, residual=of_x)
-    of_w_out, of_b_out = weight_gradients(rows, h, it.w_out, b_out) if w_out else (None, None)
-    return (
-        None if of_x is None else of_x.view(it.x.shape),
-        weight_gradients(of_z, it.x, it.w_in, False)[0] if w_in else None,
-        of_b_in if b_in else None,
-        weight_gradients(of_u, it.x, it.w_up, False)[0] if w_up and it.w_up is not None else None,
-        of_b_up if b_up else None,
-        of_w_out,
-        rows.sum(0) if b_out and not w_out else of_b_out,
-        None,
-        None,
-    )
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Gradients:
+        h, *saved = ctx.saved_tensors
+        it = Block(*saved[: len(Block._fields)])
+        if torch.is_grad_enabled():
+            return *differentiable_gradients(it, ctx.activation, grad), None
+
+        x, w_in, b_in, w_up, b_up, w_out, b_out, _ = ctx.needs_input_grad
+        rows = as_matrix(grad)
+        z, *u = map(as_matrix, saved[len(it) :])
+        found = hidden_gradients(
+            rows, it.w_out, z, u[0] if u else None, ctx.activation, b_in or b_up
+        )
+        of_x = product(found[0], it.w_in, None, z.dtype, None, None) if x else None
+        if x and it.w_up is not None:
+            of_x = product(found[1], it.w_up, None, z.dtype, None, of_x)
+        of_w_out, of_b_out = weight_gradients(rows, h, it.w_out, b_out) if w_out else (None, None)
+        return (
+            None if of_x is None else of_x.view(it.x.shape),
+            weight_gradients(found[0], it.x, it.w_in, False)[0] if w_in else None,
+            found[1 + len(u)] if b_in else None,
+            weight_gradients(found[1], it.x, it.w_up, False)[0]
+            if w_up and it.w_up is not None
+            else None,
+            found[-1] if b_up else None,
+            of_w_out,
+            rows.sum(0) if b_out and not w_out else of_b_out,
+            None,
+        )
 
 
-MLP.add_gradient(save, backward)
-MLP.add_autocast()
+@operator(
+    "mlp(Tensor x, Tensor w_in, Tensor? b_in, Tensor? w_up, Tensor? b_up, Tensor w_out,"
+    " Tensor? b_out, str activation) -> Tensor"
+)
+def layers(*arguments: Any) -> Tensor:
+    it, activation = Block(*arguments[:-1]), arguments[-1]
+    check_activation(activation)
+    it.check()
+    return HeddleMLP.apply(*arguments) if needs_gradient(*it) else it.run(activation, 0)[0]
 
 
 def mlp(
@@ -210,6 +135,4 @@ def mlp(
 
     Without w_up there is no gate. "gelu" is the tanh form.
     """
-    block = (x, w_in, b_in, w_up, b_up, w_out, b_out)
-    result: Tensor = MLP(*block, activation, needs_gradient(block))[0]
-    return result
+    return layers(x, w_in, b_in, w_up, b_up, w_out, b_out, activation)

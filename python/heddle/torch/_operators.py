@@ -1,13 +1,21 @@
-"""Operators under torch.ops.heddle, and the short way past the dispatcher for eager calls."""
+"""torch.ops.heddle has operators, which have gradients, and the kernels that they are made of.
 
-from collections.abc import Callable
-from typing import Any, TypeGuard
+A compiler sees through an operator, so its graph keeps only the kernels, and none of the checks,
+views or autograd around them. Eager calls pass the dispatcher by, which costs more than a launch.
+"""
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any, TypeGuard, TypeVar, cast
 
 import torch
 from torch import Tensor, nn
 from torch.autograd import forward_ad
 
 LIBRARY = torch.library.Library("heddle", "DEF")
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Gradients = tuple[Tensor | None, ...]
 
 
 def is_misaligned(value: object) -> TypeGuard[Tensor]:
@@ -19,83 +27,91 @@ def is_transformed() -> bool:
     return forward_ad._current_level >= 0 or bool(torch._C._are_functorch_transforms_active())
 
 
-def is_eager(arguments: tuple[object, ...]) -> bool:
-    """Whether the dispatcher has nothing to add but autograd."""
-    if torch.compiler.is_compiling() or torch._C._len_torch_dispatch_stack() > 0:
+def is_recorded() -> bool:
+    return bool(torch.compiler.is_compiling() or torch._C._is_tracing())
+
+
+def is_eager(arguments: Iterable[object]) -> bool:
+    """Whether the dispatcher has nothing to add."""
+    if is_recorded() or torch._C._len_torch_dispatch_stack() > 0:
         return False
     for it in arguments:
         if isinstance(it, Tensor) and (type(it) not in (Tensor, nn.Parameter) or it.is_meta):
             return False
-    return not torch._C._is_tracing()
+    return True
 
 
-def needs_gradient(arguments: tuple[object, ...]) -> bool:
+def needs_gradient(*tensors: Tensor | None) -> bool:
     if torch.is_grad_enabled():
-        for it in arguments:
-            if isinstance(it, Tensor) and it.requires_grad:
+        for it in tensors:
+            if it is not None and it.requires_grad:
                 return True
     return False
 
 
-def autocast(value: object, device_type: str) -> object:
-    if isinstance(value, Tensor) and value.is_floating_point():
-        if value.dtype != torch.float64 and value.device.type == device_type:
-            return value.to(torch.get_autocast_dtype(device_type))
-    return value
+def autocast(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    """To the type of the region, if the first one's device is in one."""
+    if not torch._C._is_any_autocast_enabled():
+        return arguments
+    if not torch.is_autocast_enabled(kind := arguments[0].device.type):
+        return arguments
+
+    def narrow(it: object) -> object:
+        if isinstance(it, Tensor) and it.is_floating_point():
+            if it.dtype != torch.float64 and it.device.type == kind:
+                return it.to(torch.get_autocast_dtype(kind))
+        return it
+
+    return tuple(map(narrow, arguments))
 
 
-class Operator:
-    """A registered operator. Python kernels cost the dispatcher more than a launch costs Heddle."""
+def define(schema: str, run: Callable[..., Any], key: str) -> Any:
+    name = LIBRARY.define(schema)
+    LIBRARY.impl(name, run, key)
+    return getattr(torch.ops.heddle, name).default
 
-    def __init__(self, schema: str, run: Callable[..., Any], fake: Callable[..., Any]) -> None:
-        """`fake` makes the outputs, and computes nothing."""
-        self.run = run
-        self.name = LIBRARY.define(schema)
-        LIBRARY.impl(self.name, self.kernel, "CompositeExplicitAutograd")
-        self.registered = getattr(torch.ops.heddle, self.name).default
-        torch.library.register_fake(self.registered, fake, lib=LIBRARY)
-        self.with_autograd: Callable[..., Any] = self.registered
-        self.follows_autocast = False
 
-    def kernel(self, *arguments: object) -> Any:
-        return self.run(*[it.clone() if is_misaligned(it) else it for it in arguments])
+def kernel(schema: str, fake: Callable[..., Any]) -> Callable[[Function], Function]:
+    """For one call of the library. `fake` makes its outputs, and computes nothing."""
 
-    def __call__(self, x: Tensor, *others: object) -> Any:
-        if is_transformed():
-            raise NotImplementedError(
-                f"heddle.torch.{self.name} supports neither torch.func nor forward-mode derivatives"
-            )
-        arguments = (x, *others)
-        if not is_eager(arguments):
-            return self.registered(*arguments)
-        if self.follows_autocast and torch._C._is_any_autocast_enabled():
-            if torch.is_autocast_enabled(device_type := x.device.type):
-                arguments = tuple(autocast(it, device_type) for it in arguments)
-        return (self.with_autograd if needs_gradient(arguments) else self.kernel)(*arguments)
+    def register(function: Function) -> Function:
+        def run(*arguments: object) -> object:
+            try:
+                return function(*arguments)
+            except ValueError:
+                if not any(map(is_misaligned, arguments)):
+                    raise
+            return function(*[it.clone() if is_misaligned(it) else it for it in arguments])
 
-    def add_gradient(self, save: Callable[..., None], backward: Callable[..., Any]) -> None:
-        def forward(ctx: Any, *arguments: object) -> Any:
-            output = self.kernel(*arguments)
-            save(ctx, arguments, output)
-            return output
+        registered = define(schema, run, "CompositeExplicitAutograd")
+        LIBRARY.impl(registered, torch.library.fallthrough_kernel, "Autograd")
+        torch.library.register_fake(registered, fake, lib=LIBRARY)
 
-        methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
-        function: Any = type(f"heddle_{self.name}", (torch.autograd.Function,), methods)
-        self.with_autograd = function.apply
-        torch.library.register_autograd(self.registered, backward, setup_context=save, lib=LIBRARY)
+        def call(*arguments: object) -> object:
+            return (run if is_eager(arguments) else registered)(*arguments)
 
-    def add_autocast(self) -> None:
-        """`register_autocast` would fix one dtype, where this follows the region's."""
+        return cast(Function, functools.update_wrapper(call, function))
 
-        def add(device_type: str, key: str) -> None:
-            this_kernel = torch.DispatchKeySet(getattr(torch.DispatchKey, key))
+    return register
 
-            def run(*arguments: object) -> object:
-                with torch._C._ExcludeDispatchKeyGuard(this_kernel):
-                    return self.registered(*(autocast(it, device_type) for it in arguments))
 
-            LIBRARY.impl(self.name, run, key)
+def operator(schema: str) -> Callable[[Function], Function]:
+    """For a function that sees to its own gradient. It gains autocast."""
 
-        add("cpu", "AutocastCPU")
-        add("cuda", "AutocastCUDA")
-        self.follows_autocast = True
+    def register(function: Function) -> Function:
+        def run(*arguments: object) -> object:
+            return function(*autocast(arguments))
+
+        registered = define(schema, run, "CompositeImplicitAutograd")
+        name = schema.partition("(")[0]
+
+        def call(*arguments: object) -> object:
+            if is_transformed():
+                raise NotImplementedError(
+                    f"heddle.torch.{name} supports neither torch.func nor forward-mode derivatives"
+                )
+            return (registered if is_recorded() else run)(*arguments)
+
+        return cast(Function, functools.update_wrapper(call, function))
+
+    return register

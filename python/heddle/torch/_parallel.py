@@ -10,8 +10,8 @@ from torch.autograd.function import once_differentiable
 
 import heddle
 
-from ._linear import Gradients, weight_gradients
-from ._operators import autocast
+from ._linear import weight_gradients
+from ._operators import Gradients, autocast
 from ._tensors import allows_tf32, as_matrix, check_layer
 
 
@@ -124,9 +124,7 @@ class ParallelLinear(nn.Module):
         return y
 
     def run(self, x: Tensor, lengths: Sequence[int] | None) -> Tensor:
-        tensors: Any = x, self.weight, self.bias
-        if torch.is_autocast_enabled(x.device.type):
-            tensors = tuple(autocast(it, x.device.type) for it in tensors)
+        tensors = autocast((x, self.weight, self.bias))
         check_layer(tensors[0], tensors[1], tensors[2], "this rank's weight")
         if x.dim() < 2:
             raise ValueError(f"x has shape {tuple(x.shape)}, but needs a first axis to split")

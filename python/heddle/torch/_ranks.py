@@ -9,7 +9,7 @@ from torch import distributed
 from torch.types import Device
 
 import heddle
-from heddle._libraries import PyTorch, instance_of
+from heddle import _core
 
 Messages = list[tuple[int, Any]]
 
@@ -45,5 +45,4 @@ def ranks_of(
                 # With NCCL only the stream waits, unless there is a timeout.
                 work.wait() if like.is_cuda else work.wait(timedelta(seconds=max(deadline, 1e-3)))
 
-    name = instance_of(PyTorch).device(like, "device")
-    return heddle.Ranks(name, rank, size, exchange, reserved_sms)
+    return heddle.Ranks(_core._device_of(like, "device"), rank, size, exchange, reserved_sms)

@@ -1,7 +1,9 @@
-"""What the operators' kernels share."""
+"""What the operators share."""
 
 import torch
 from torch import Tensor
+
+from ._operators import is_eager
 
 
 def allows_tf32(x: Tensor) -> bool:
@@ -22,11 +24,28 @@ def with_even_rows(x: Tensor) -> Tensor:
     return x if x.is_contiguous() else as_matrix(x).view(x.shape)
 
 
-def check_layer(x: Tensor, weight: Tensor, bias: Tensor | None, name: str, axes: int = 2) -> None:
-    shape = weight.shape
-    if len(shape) != axes or x.dim() == 0 or x.shape[-1] != shape[-1]:
+def with_aligned_rows(x: Tensor) -> Tensor:
+    """Each product on a GPU would copy other rows. A compiler writes these in the first place."""
+    if not x.is_cuda or x.shape[-1] * x.itemsize % 16 == 0 or is_eager([x]):
+        return x
+    rows, columns = as_matrix(x).shape
+    pitch = (columns + 63) // 64 * 64
+    return x.new_empty_strided((rows, columns), (pitch, 1)).copy_(as_matrix(x)).view(x.shape)
+
+
+def check_layer(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    name: str,
+    axes: int = 2,
+    features: int | None = None,
+) -> None:
+    """With `features`, the input is like x, but ends in so many."""
+    shape, given = weight.shape, x.shape if features is None else (*x.shape[:-1], features)
+    if len(shape) != axes or not given or given[-1] != shape[-1]:
         raise ValueError(
-            f"{name} has shape {tuple(shape)} and its input has shape {tuple(x.shape)}, but it "
+            f"{name} has shape {tuple(shape)} and its input has shape {tuple(given)}, but it "
             f"must have {axes} axes, and both must end in the input features"
         )
     if bias is not None and bias.shape != shape[:-1]:
