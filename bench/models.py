@@ -63,9 +63,9 @@ def verify(name: str, ours: Tensor, theirs: Tensor, most: float) -> None:
 
 
 class Trainer:
-    def __init__(self, model: nn.Module, tokens: Tensor, compiled: bool) -> None:
+    def __init__(self, model: nn.Module, tokens: Tensor, mode: str) -> None:
         self.optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4, fused=True)
-        self.model = torch.compile(model) if compiled else model
+        self.model = model if mode == "eager" else torch.compile(model, fullgraph=True, mode=mode)
         self.tokens = tokens
         self.losses: list[Tensor] = []
 
@@ -75,30 +75,36 @@ class Trainer:
         loss.backward()
         self.optimizer.step()
         self.optimizer.zero_grad()
-        self.losses.append(loss.detach())
+        self.losses.append(loss.detach().clone())
+
+
+def race_training(bench: Bench, vocabulary: int, mode: str) -> None:
+    """GPT-2 (124M) in bf16, with AdamW. Dropout is off, so that the two losses can be compared."""
+    batch, length = (2, 8) if bench.trial else (8, 1024)
+    sizes = {"n_layer": 1, "n_embd": 24} if bench.trial else {}
+    config = transformers.GPT2Config(
+        vocab_size=vocabulary, resid_pdrop=0, embd_pdrop=0, attn_pdrop=0, **sizes
+    )
+    with torch.device(bench.device):
+        # Skewed, so that there is something to learn.
+        tokens = (vocabulary * torch.rand(8, batch, length) ** 8).long()
+        model = transformers.GPT2LMHeadModel(config).bfloat16()
+    model.loss_type = "ForCausalLM"  # Or a warning breaks the graph.
+    twin = copy.deepcopy(model)
+    heddle.torch.accelerate(twin)
+    torch.compiler.reset()
+    own, peer = Trainer(twin, tokens, mode), Trainer(model, tokens, mode)
+    name = f"GPT-2 step, vocabulary {vocabulary}, {mode}"
+    bench.race(name, own, [peer], calls=3)
+    for who, it in ("Heddle", own), ("PyTorch", peer):
+        print(f"  {who}'s losses:", *(f"{loss:.3f}" for loss in it.losses[::12]))
+    verify(name, torch.stack(own.losses), torch.stack(peer.losses), 0.01)
 
 
 def train(bench: Bench) -> None:
-    """GPT-2 (124M) in bf16, with AdamW. Dropout is off, so that the two losses can be compared."""
-    batch, length, padded = (2, 8, 64) if bench.trial else (8, 1024, 50304)
-    sizes = {"n_layer": 1, "n_embd": 24} if bench.trial else {}
-    for vocabulary in padded - 47, padded:
-        config = transformers.GPT2Config(
-            vocab_size=vocabulary, resid_pdrop=0, embd_pdrop=0, attn_pdrop=0, **sizes
-        )
-        # Skewed, so that there is something to learn.
-        tokens = (vocabulary * torch.rand(8, batch, length, device=bench.device) ** 8).long()
-        for compiled in [False] if bench.trial else [False, True]:
-            torch.compiler.reset()
-            model = transformers.GPT2LMHeadModel(config).to(bench.device, torch.bfloat16)
-            twin = copy.deepcopy(model)
-            heddle.torch.accelerate(twin)
-            own, peer = Trainer(twin, tokens, compiled), Trainer(model, tokens, compiled)
-            name = f"GPT-2 step, vocabulary {vocabulary}, {'compiled' if compiled else 'eager'}"
-            bench.race(name, own, [peer])
-            for who, it in ("Heddle", own), ("PyTorch", peer):
-                print(f"  {who}'s losses:", *(f"{loss:.3f}" for loss in it.losses[::5]))
-            verify(name, torch.stack(own.losses), torch.stack(peer.losses), 0.01)
+    for vocabulary in (17, 64) if bench.trial else (50257, 50304):
+        for mode in ["eager"] if bench.trial else ["eager", "default", "reduce-overhead"]:
+            race_training(bench, vocabulary, mode)
 
 
 class DecoderLayer(nn.Module):

@@ -30,8 +30,8 @@ struct PacedCopy {
   double ticks_per_vector;
 };
 
-extern "C" __global__ void __launch_bounds__(1024) heddle_paced_copy(const PacedCopy copy) {
-  constexpr u32 kThreads = 1024, kInFlight = 8;
+extern "C" __global__ void __launch_bounds__(512) heddle_paced_copy(const PacedCopy copy) {
+  constexpr u32 kThreads = 512, kInFlight = 16;
   const u64 start = clock_ticks();
   const u64 stride = u64{kThreads} * block_count();
   for (u64 done = 0; done < copy.vectors; done += kInFlight * stride) {
@@ -58,7 +58,7 @@ class Peers {
  public:
   Peers(Device device, unsigned sms)
       : gpu_(dynamic_cast<gpu::Gpu&>(processor_of(device))),
-        launch_{gpu_.modules().get({"heddle_paced_copy", kPacedCopy}), sms, 1024} {}
+        launch_{gpu_.modules().get({"heddle_paced_copy", kPacedCopy}), sms, 512} {}
 
   void copy(void* to, const void* from, std::size_t bytes, Stream& stream) const {
     if (bytes % 16 != 0) {
@@ -150,7 +150,7 @@ void measure(const Layer& layer, int shrink, const Peers& peers, Ranks& ranks, S
 }  // namespace
 
 int main(int count, char** arguments) try {
-  const int sms = count > 1 ? std::stoi(arguments[1]) : 10;
+  const int sms = count > 1 ? std::stoi(arguments[1]) : 12;
   const int shrink = count > 2 ? std::stoi(arguments[2]) : 1;
   Stream stream{Device::named("cuda:0")};
   const Peers peers{stream.device(), static_cast<unsigned>(sms)};

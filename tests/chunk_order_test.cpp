@@ -102,6 +102,18 @@ TEST(Planner, ChunksThatRuleOutTheBestClusterStillGetAGoodKernel) {
   EXPECT_LT(cycles({.wait = Flags{}, .chunk = 2, .in_tiles = true}), 1.1 * cycles({}));
 }
 
+TEST(Planner, AnInputThatSetsThePaceGetsSmallerTiles) {
+  detail::Request request =
+      request_for(plain(8192, 1280, 8192), {.signals = {.wait = Flags{}, .chunk = 1024}});
+  const auto area = [&] {
+    const abi::TileShape tile = tile_of(plan_gpu(request, gpu_of("sm_90a"), 1).front());
+    return tile.m * tile.n;
+  };
+  const auto usual = area();
+  request.signals.paced = 1;
+  EXPECT_LT(area(), usual);
+}
+
 TEST(Planner, AnOperandThatIsAwaitedIsNotRepacked) {
   const auto kernel = [](const Signals& signals) {
     Case problem = plain(4096, 4096, 4096);

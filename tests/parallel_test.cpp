@@ -164,6 +164,16 @@ TEST_P(Parallel, EachRankGetsTheSumOfItsRows) {
   expect_scatters(stream(), {{200, 0, 70, 41}});
 }
 
+TEST_P(Parallel, TheHeadOfALongShardGoesFirst) {
+  expect_scatters(stream(), {{1024, 1024}, 8, 16});
+  expect_scatters(stream(), {{1100, 0, 1030}, 8, 16});
+}
+
+TEST_P(Parallel, ManyRanksAreSummedInSeveralPasses) {
+  expect_scatters(stream(), {Shares(13, 16), 40, 16, true});
+  expect_scatters(stream(), {Shares(17, 8), 40, 16, false});
+}
+
 TEST_P(Parallel, EachRanksScalesTravelWithItsRows) {
   const Layer fp8{{300, 100}, 16, 256, true, Type::e4m3, Type::f32};
   for (const ScaleBlock block : kScaleBlocks) expect_gathers(stream(), fp8, block);
@@ -183,7 +193,7 @@ TEST_P(Parallel, CallsCanBeCaptured) {
 TEST_F(OnCpu, RandomLayersAcrossRanks) {
   std::mt19937 random{10};
   for (int i = 0; i < 24; ++i) {
-    Layer layer{Shares(pick(random, {1, 2, 3, 4, 5, 8})), pick(random, {0, 1, 7, 16}),
+    Layer layer{Shares(pick(random, {1, 2, 3, 4, 6, 8})), pick(random, {0, 1, 7, 16}),
                 pick(random, {0, 1, 6, 16}),
                 pick<std::optional<bool>>(random, {true, true, false, {}})};
     for (int64_t& rows : layer.rows) rows = pick(random, {0, 0, 1, 60, 128, 270});

@@ -2,6 +2,8 @@
 
 #include <atomic>
 
+#include "runtime/flags.hpp"
+#include "runtime/registry.hpp"
 #include "tests/numbers.hpp"
 #include "tests/turns.hpp"
 
@@ -40,7 +42,7 @@ HEDDLE_ON_EACH_DEVICE(ParallelPlans);
 
 TEST_P(ParallelPlans, OverlapOnlyWhereThatPays) {
   Ranks ranks{device(), 0, 8, echo};
-  const ParallelPlan large = prepare_gather(ranks, 1024, 1280, 8192);
+  const ParallelPlan large = prepare_gather(ranks, 1024, 256, 8192);
   EXPECT_TRUE(large.overlaps);
   EXPECT_GE(large.scratch_bytes, 8192 * 8192 * 2);
   EXPECT_FALSE(prepare_gather(ranks, 16, 1280, 8192).overlaps);

@@ -158,6 +158,7 @@ struct HelperArguments {
   Flags flags;
   u32 first;
   u32 end;
+  u32 waived;  // So many more are set if it gives up.
   float seconds;
   u64 patience;
   Mailbox mailbox;

@@ -28,7 +28,7 @@ struct Staged {
 /// D, then the epilogue's stored outputs, then its inputs. The rest of its tensors move straight
 /// between memory and registers.
 struct StagedTensors {
-  static constexpr u32 kMost = 5;
+  static constexpr u32 kMost = 9;
   Staged all[kMost];
   u8 outputs = 1;
   u8 inputs = 0;

@@ -58,6 +58,8 @@ inline void help(const HelperArguments& arguments) {
   for (u32 chunk = arguments.first; chunk < arguments.end; ++chunk) {
     if (await_flag(arguments.flags, chunk, arguments.patience, deadline)) continue;
     post(arguments.mailbox, {1, chunk, arguments.seconds});
+    for (u32 i = 0; i < arguments.waived; ++i)
+      publish(arguments.flags.words + arguments.end + i, arguments.flags.wanted());
     return;
   }
 }

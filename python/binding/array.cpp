@@ -56,7 +56,7 @@ Dims packed_strides(const Dims& shape) {
   std::uint64_t stride = 1;  // A shape for which it wraps is refused later.
   for (std::size_t axis = shape.size(); axis-- > 0;) {
     strides[axis] = static_cast<std::int64_t>(stride);
-    stride *= shape[axis];
+    stride *= std::max<std::int64_t>(shape[axis], 1);
   }
   return strides;
 }

@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/vector.h>
 
+#include "python/binding/memo.hpp"
 #include "python/binding/module.hpp"
 #include "python/binding/product.hpp"
 
@@ -47,7 +48,7 @@ void define_products(nb::module_& module) {
       [](nb::handle a, nb::handle b, const nb::kwargs& given) {
         const Keywords keywords{given};
         if (keywords.ends) refuse_type("gemm has no argument 'ends'; use grouped_gemm");
-        return Product{a, b, keywords}.run(gemm);
+        return Product{a, b, keywords}.run(noted_gemm);
       },
       argument("a"), argument("b"), nb::arg("options"),
       R"(epilogue(activation(alpha * a @ b + beta * c + bias)), with the shapes of numpy.matmul.
@@ -60,7 +61,7 @@ provider and signals.)");
       [](nb::handle a, nb::handle b, nb::handle ends, const nb::kwargs& given) {
         Keywords keywords{given};
         keywords.ends = ends;
-        return Product{a, b, keywords}.run(gemm);
+        return Product{a, b, keywords}.run(noted_gemm);
       },
       argument("a"), argument("b"), argument("ends"), nb::arg("options"),
       R"(A gemm in groups, where `ends` has each one's end as int32 on the device.

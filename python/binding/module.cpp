@@ -58,6 +58,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   define_dlpack(module);
   define_expressions(module);
   define_interactions(module);
+  define_memo(module);
   define_products(module);
   define_ranks(module);
   define_signals(module);

@@ -10,6 +10,7 @@ inline auto argument(const char* name) { return nb::arg(name).none(); }
 void define_dlpack(nb::module_& module);
 void define_expressions(nb::module_& module);
 void define_interactions(nb::module_& module);
+void define_memo(nb::module_& module);
 void define_products(nb::module_& module);
 void define_ranks(nb::module_& module);
 void define_signals(nb::module_& module);

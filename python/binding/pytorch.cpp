@@ -31,7 +31,6 @@ class PyTorch final : public Library {
   Place place(nb::handle tensor, std::string_view name) override {
     const Device device = device_of(tensor, name);
     if (device == Device::cpu()) return {device, 0};
-    if (!current_stream_) current_stream_ = torch_.attr("_C").attr("_cuda_getCurrentRawStream");
     return {device, nb::cast<std::uintptr_t>(current_stream_(tensor.attr(get_device_)()))};
   }
 
@@ -67,19 +66,18 @@ class PyTorch final : public Library {
 
   Held make(nb::handle like, const Dims& shape, const Element& element, std::string_view name,
             bool column_major, const Place& place) override {
-    Dims stored = shape;
-    const auto transpose = [](Dims& dims) { std::iter_swap(dims.end() - 2, dims.end() - 1); };
-    if (column_major) transpose(stored);
+    Dims strides = shape;
+    const auto transpose = [&] { std::iter_swap(strides.end() - 2, strides.end() - 1); };
+    if (column_major) transpose();
+    strides = packed_strides(strides);
+    if (column_major) transpose();
     const nb::handle dtype = dtype_of(element);
-    nb::object made = dtype.is(like.attr(dtype_))  // Which spares the parsing of a keyword.
-                          ? like.attr(new_empty_)(tuple_of(stored))
-                          : like.attr(new_empty_)(tuple_of(stored), nb::arg("dtype") = dtype);
-    Array array{name, data_of(made), &element, shape, packed_strides(stored), place.device, true};
-    if (column_major) {
-      transpose(array.strides);
-      made = made.attr("mT");
-    }
-    return {std::move(made), std::move(array)};
+    nb::object made = is_plain_on_current_gpu(like, place)
+                          ? empty_on_current_gpu_(tuple_of(shape), tuple_of(strides), dtype)
+                          : like.attr(new_empty_strided_)(tuple_of(shape), tuple_of(strides),
+                                                          nb::arg("dtype") = dtype);
+    void* const data = data_of(made);
+    return {std::move(made), {name, data, &element, shape, strides, place.device, true}};
   }
 
   nb::object adopt(nb::handle /*like*/, const nb::object& made) override { return made; }
@@ -87,6 +85,12 @@ class PyTorch final : public Library {
  private:
   [[nodiscard]] void* data_of(nb::handle tensor) const {
     return std::bit_cast<void*>(nb::cast<std::uintptr_t>(tensor.attr(data_ptr_)()));
+  }
+
+  [[nodiscard]] bool is_plain_on_current_gpu(nb::handle tensor, const Place& place) const {
+    if (place.device == Device::cpu() || !tensor.type().is(tensor_type_)) return false;
+    const auto current = gpus_.find(nb::cast<int>(current_gpu_()));
+    return current != gpus_.end() && current->second == place.device;
   }
 
   nb::handle dtype_of(const Element& element) {
@@ -102,6 +106,8 @@ class PyTorch final : public Library {
     }
     const int ordinal = nb::cast<int>(tensor.attr(get_device_)());
     if (const auto found = gpus_.find(ordinal); found != gpus_.end()) return found->second;
+    current_stream_ = torch_.attr("_C").attr("_cuda_getCurrentRawStream");
+    current_gpu_ = torch_.attr("_C").attr("_cuda_getDevice");
     const char* back_end = torch_.attr("version").attr("hip").is_none() ? "cuda" : "hip";
     const Device gpu = Device::named(fmt::format("{}:{}", back_end, ordinal));
     return gpus_.emplace(ordinal, gpu).first->second;
@@ -110,7 +116,12 @@ class PyTorch final : public Library {
   nb::module_ torch_ = nb::module_::import_("torch");
   nb::object is_grad_enabled_ = torch_.attr("is_grad_enabled");
   nb::object increment_version_ = torch_.attr("autograd").attr("graph").attr("increment_version");
-  nb::object current_stream_;  // A build for the CPU has none.
+  nb::object tensor_type_ = torch_.attr("Tensor");
+  /// What compiled graphs allocate with. It passes the dispatcher by.
+  nb::object empty_on_current_gpu_ =
+      torch_.attr("_C").attr("_dynamo").attr("guards").attr("_empty_strided_cuda");
+  nb::object current_stream_;  // A build for the CPU has neither of these.
+  nb::object current_gpu_;
   std::map<const Element*, nb::object> dtypes_;
   std::map<int, Device> gpus_;
 
@@ -120,7 +131,7 @@ class PyTorch final : public Library {
   nb::object is_cpu_ = interned("is_cpu");
   nb::object is_cuda_ = interned("is_cuda");
   nb::object is_neg_ = interned("is_neg");
-  nb::object new_empty_ = interned("new_empty");
+  nb::object new_empty_strided_ = interned("new_empty_strided");
   nb::object requires_grad_ = interned("requires_grad");
   nb::object shape_ = interned("shape");
   nb::object stride_ = interned("stride");

@@ -27,6 +27,7 @@ struct SignalRequest {
   std::int32_t chunk = 0;
   std::int32_t pivot = 0;
   std::int32_t even_chunks = 0;  // If not 0, there are so many, and `chunk` is not used.
+  std::int32_t paced = 0;        // Whether the chunks come more slowly than they are multiplied.
 
   /// Of a pair of sizes, the one that counts lines.
   template <class T>

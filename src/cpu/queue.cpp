@@ -76,13 +76,14 @@ class CpuQueue final : public Queue {
   void set_flag(const abi::Flags& flags, abi::u32 chunk) override {
     call([=] { set_on_host(flags, chunk); });
   }
-  void await_flags(const abi::Flags& flags, abi::u32 first, abi::u32 end,
-                   Seconds deadline) override {
+  void await_flags(const abi::Flags& flags, abi::u32 first, abi::u32 end, Seconds deadline,
+                   abi::u32 waived) override {
     call([=] {
       Patience patience{deadline};
       for (abi::u32 chunk = first; chunk < end; ++chunk) {
-        if (!patience.await(flags, chunk))
-          throw missing_chunks({1, chunk, static_cast<float>(deadline.count())});
+        if (patience.await(flags, chunk)) continue;
+        for (abi::u32 i = 0; i < waived; ++i) set_on_host(flags, end + i);
+        throw missing_chunks({1, chunk, static_cast<float>(deadline.count())});
       }
     });
   }

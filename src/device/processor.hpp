@@ -62,8 +62,10 @@ class Queue : boost::noncopyable, public std::enable_shared_from_this<Queue> {
   virtual void call(std::function<void()> function) = 0;
 
   virtual void set_flag(const abi::Flags& flags, abi::u32 chunk) = 0;
-  virtual void await_flags(const abi::Flags& flags, abi::u32 first, abi::u32 end,
-                           Seconds deadline) = 0;
+  /// If it gives up, it sets the next `waived` flags, so that no wait for those takes as long
+  /// again.
+  virtual void await_flags(const abi::Flags& flags, abi::u32 first, abi::u32 end, Seconds deadline,
+                           abi::u32 waived) = 0;
   virtual void advance(abi::u32* epoch) = 0;
 
   /// For as long as the graph lives.

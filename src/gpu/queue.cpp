@@ -79,13 +79,14 @@ class GpuQueue final : public Queue {
     flags.epoch != nullptr ? copy(flag, flags.epoch, sizeof *flag)
                            : driver_.set_word(flag, flags.value, stream_);
   }
-  void await_flags(const abi::Flags& flags, abi::u32 first, abi::u32 end,
-                   Seconds deadline) override {
+  void await_flags(const abi::Flags& flags, abi::u32 first, abi::u32 end, Seconds deadline,
+                   abi::u32 waived) override {
     const Launch launch = gpu_.flag_helper();
     const abi::HelperArguments arguments{
         .flags = flags,
         .first = first,
         .end = end,
+        .waived = waived,
         .seconds = static_cast<float>(deadline.count()),
         .patience = static_cast<abi::u64>(deadline.count() * driver_.ticks_per_second()),
         .mailbox = gpu_.mail().box_for(stream_).address};

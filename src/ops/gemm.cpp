@@ -38,7 +38,7 @@ void run_with_signals(const GemmCall& call, const Signals& given, Queue& queue, 
   check_flags(given, arguments, chunks.count(), device);
   const bool no_tiles = call.request.problem.d.empty();
   if (given.wait && no_tiles && executable != nullptr)
-    queue.await_flags(arguments.wait, 0, chunks.count(), arguments.deadline);
+    queue.await_flags(arguments.wait, 0, chunks.count(), arguments.deadline, 0);
   run();
   if (!given.announce || (!no_tiles && chunks.size(0) > 0)) return;
   for (abi::u32 chunk = 0; chunk < chunks.count(); ++chunk) {

@@ -33,6 +33,7 @@ class AllGather final : public Collective {
     GemmOptions options = for_product(&Signals::wait, first_chunk());
     const std::optional<Scales> own_scales = take_scales(options.scale_a);
     product_ = &add(whole_, given.b, given.d, std::move(options));
+    product_->call.request.signals.paced = static_cast<int>(overlaps_ && idle_steps_ > 1);
     if (own_scales) place(*own_scales);
   }
 
@@ -131,7 +132,8 @@ class AllGather final : public Collective {
     if (!overlaps_) return {};
     std::vector<int> steps(shards_.chunks());
     for (int step = 1; step < shards_.size(); ++step) {
-      const auto [first, end] = shards_.chunks_of(shards_.after(step));
+      const int from = shards_.after(step);
+      const auto [first, end] = shards_.chunks_of(shards_.begin(from), shards_.end(from));
       std::fill(steps.begin() + first, steps.begin() + end, step);
     }
     // So the GEMM outlasts the sends, even where the last shards to come are empty.
@@ -143,9 +145,11 @@ class AllGather final : public Collective {
     const int rank = shards_.rank();
     const std::vector<int> steps = arrivals();
     const auto set_chunks_of = [&](int step) {
+      std::vector<abi::u32> chunks;
       for (abi::u32 chunk = 0; chunk < steps.size(); ++chunk) {
-        if (steps[chunk] == step) round.set_chunk(chunk);
+        if (steps[chunk] == step) chunks.push_back(chunk);
       }
+      round.set_chunks(chunks);
     };
     for (Job* job : placings_) run(*job, stream);
     round.start();

@@ -64,17 +64,26 @@ Collective::Collective(const ParallelArguments& given, std::int64_t m, std::byte
 
 void Collective::decide_overlap(std::int64_t row_bytes, double flops_per_row, bool suits_signals) {
   constexpr double kLeastStepBytes = 1 << 20;  // A smaller step takes no longer than its launch.
+  constexpr double kSignalsSeconds = 5e-6;
   const auto m = static_cast<double>(shards_.m());
   const double step_bytes = m / shards_.size() * static_cast<double>(row_bytes);
   const std::optional<bool> wanted = given_.options.overlap;
   stepwise_ =
       wanted.value_or(shards_.m() / shards_.size() >= kRoundChunk && step_bytes >= kLeastStepBytes);
+  const bool on_cpu = given_.team.device == Device::cpu();
   // A graph may run its branches one after the other, and the one that waits first.
-  const bool in_gpu_graph = given_.captured && given_.team.device != Device::cpu();
-  const bool pays =
-      suits_signals && !in_gpu_graph && given_.options.gemm.provider == Provider::heddle &&
-      given_.team.gains_from_overlap(m * flops_per_row, step_bytes * (shards_.size() - 1));
-  overlaps_ = stepwise_ && wanted.value_or(pays) && shards_.size() > 1 && m * flops_per_row > 0;
+  const bool in_gpu_graph = given_.captured && !on_cpu;
+  const int size = shards_.size();
+  const auto [transfer, alone, beside] =
+      given_.team.estimate(m * flops_per_row, step_bytes * (size - 1));
+  const double overlapped = std::max(transfer, beside) + std::min(transfer, beside) / size;
+  const bool pays = suits_signals && !in_gpu_graph &&
+                    given_.options.gemm.provider == Provider::heddle &&
+                    (on_cpu || overlapped + kSignalsSeconds < alone + transfer);
+  overlaps_ = stepwise_ && wanted.value_or(pays) && size > 1 && m * flops_per_row > 0;
+  if (!stepwise_ || transfer == 0) return;
+  const double busy = overlaps_ ? beside * (size - 1) / size : 0;
+  idle_steps_ = (size - 1) * (1 - busy / transfer);
 }
 
 View Collective::take_buffer(Type type, std::int64_t rows, std::int64_t columns) {
@@ -110,7 +119,7 @@ Collective::Job& Collective::add(const ConstView& a, const ConstView& b, const V
 
 Collective::Job& Collective::add_pass(const View& d, GemmOptions options) {
   const Type type = d.type() == Type::f64 ? Type::f64 : Type::bf16;
-  options.max_sms = given_.options.gemm.max_sms;
+  if (options.max_sms == 0) options.max_sms = given_.options.gemm.max_sms;
   return add({nullptr, type, {d.shape().rows, 0}, {}, d.device()},
              {nullptr, type, {0, d.shape().columns}, {}, d.device()}, d, std::move(options));
 }

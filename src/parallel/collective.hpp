@@ -59,6 +59,8 @@ class Collective : boost::noncopyable {
   /// each is free to overlap or not.
   bool stepwise_ = false;
   bool overlaps_ = false;
+  /// For about so many steps, the GEMM is done or has nothing to do.
+  double idle_steps_ = 0;
 
  private:
   virtual void communicate(Round& round, Stream& stream) = 0;

@@ -22,9 +22,12 @@ Shards::Shards(std::int64_t m, std::span<const std::int64_t> rows, int rank, int
   // A chunk that lies in two shards waits for both, so ragged shards get shorter ones.
   const std::int64_t mean = std::max<std::int64_t>(abi::ceil_div(m, size), 1);
   const bool even = std::ranges::all_of(begins_, [&](std::int64_t it) { return it % mean == 0; });
-  chunk_ = even && mean % kRoundChunk == 0
-               ? mean
-               : abi::round_up(abi::ceil_div(mean, kChunksPerRank), 2 * kRoundChunk);
+  chunk_ = even && mean % kRoundChunk == 0 ? mean : short_chunk();
+}
+
+std::int64_t Shards::short_chunk() const {
+  const std::int64_t rows = abi::ceil_div(m(), std::int64_t{kChunksPerRank} * size());
+  return abi::round_up(std::max<std::int64_t>(rows, 1), 2 * kRoundChunk);
 }
 
 std::vector<std::int64_t> Shards::all_rows() const {
@@ -39,9 +42,9 @@ void Shards::check_own(std::int64_t count, const char* what) const {
          count, rank_, rows(rank_), m());
 }
 
-std::pair<abi::u32, abi::u32> Shards::chunks_of(int rank) const {
-  if (rows(rank) == 0) return {};
-  return {begin(rank) / chunk_, abi::ceil_div(end(rank), chunk_)};
+std::pair<abi::u32, abi::u32> Shards::chunks_of(std::int64_t begin, std::int64_t end) const {
+  if (begin == end) return {};
+  return {begin / chunk_, abi::ceil_div(end, chunk_)};
 }
 
 }  // namespace heddle::detail

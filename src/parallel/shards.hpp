@@ -33,8 +33,11 @@ class Shards {
 
   [[nodiscard]] std::int64_t chunk() const { return chunk_; }
   [[nodiscard]] std::int64_t chunks() const { return abi::ceil_div(m(), chunk_); }
-  /// The first that a rank's rows lie in, and one past the last.
-  [[nodiscard]] std::pair<abi::u32, abi::u32> chunks_of(int rank) const;
+  /// The first that some rows lie in, and one past the last.
+  [[nodiscard]] std::pair<abi::u32, abi::u32> chunks_of(std::int64_t begin, std::int64_t end) const;
+  /// The shortest chunk, which is what ragged shards always have.
+  [[nodiscard]] std::int64_t short_chunk() const;
+  void shorten_chunks() { chunk_ = short_chunk(); }
 
  private:
   int rank_;

@@ -50,22 +50,21 @@ Team::Team(Device device, int rank, int size, Exchange exchange, std::optional<i
       flags_(processor_of(device).allocate(flags_in(FlagSet::count, size) * sizeof(std::uint32_t))),
       started_(device),
       finished_(device),
-      marks_{Event{device}, Event{device}},
-      side_(device) {
+      handed_over_(device),
+      marks_{Event{device}, Event{device}, Event{device}},
+      side_(device),
+      signaller_(device) {
   if (!exchange_) refuse("exchange is empty");
 }
 
-bool Team::gains_from_overlap(double flops, double bytes) const {
-  constexpr double kLinkBytesPerSecond = 370e9;  // NVLink's. Slower links gain more.
+Team::Estimate Team::estimate(double flops, double bytes) const {
+  constexpr double kLinkBytesPerSecond = 370e9;  // NVLink's. Slower links gain more from overlap.
   constexpr double kShareOfPeak = 0.75;
-  constexpr double kSignalsSeconds = 5e-6;
   const Target& target = processor_of(device).target();
-  if (target.peak_flops == 0) return true;
   const double transfer = bytes / kLinkBytesPerSecond;
+  if (target.peak_flops == 0) return {transfer, transfer, transfer};
   const double alone = flops / (kShareOfPeak * target.peak_flops);
-  const double beside = alone * target.processors / (target.processors - reserved_sms_);
-  const auto [shorter, longer] = std::minmax(transfer, beside);
-  return longer + shorter / size + kSignalsSeconds < alone + transfer;
+  return {transfer, alone, alone * target.processors / (target.processors - reserved_sms_)};
 }
 
 int Team::sms_left(int max_sms) const {
@@ -134,14 +133,25 @@ void Round::exchange() {
   receives_.clear();
 }
 
-void Round::set_chunk(abi::u32 chunk) { side_.set_flag(chunks(false), chunk); }
+void Round::follow(Stream& later, Stream& earlier) {
+  team_.handed_over_.record(earlier);
+  later.wait(team_.handed_over_);
+}
+
+void Round::set_chunks(std::span<const abi::u32> arrived) {
+  if (arrived.empty()) return;
+  signals_ = true;
+  follow(team_.signaller_, team_.side_);
+  for (const abi::u32 chunk : arrived) queue_of(team_.signaller_).set_flag(chunks(false), chunk);
+}
 
 // Giving up would send a peer what is not there yet. The GEMM waits for nothing and is enqueued
 // first, so it always comes, but a graph need not keep that order.
 void Round::await_chunks(std::pair<abi::u32, abi::u32> range) {
+  if (range.first == range.second) return;
   const Seconds deadline = current_deadline();
   side_.await_flags(chunks(true), range.first, range.second,
-                    captured_ ? deadline : std::max<Seconds>(deadline, std::chrono::hours{1}));
+                    captured_ ? deadline : std::max<Seconds>(deadline, std::chrono::hours{1}), 0);
 }
 
 abi::Flags Round::marks() const { return describe(team_.flags(Team::FlagSet::marks), ""); }
@@ -159,10 +169,12 @@ void Round::mark(Mark mark) {
 void Round::await(Mark mark) {
   const auto index = static_cast<abi::u32>(mark);
   captured_ ? stream_.wait(team_.marks_.at(index))
-            : queue_.await_flags(marks(), index, index + 1, current_deadline());
+            : queue_.await_flags(marks(), index, index + 1, current_deadline(),
+                                 static_cast<abi::u32>(Mark::all) - index);
 }
 
 void Round::finish() {
+  if (signals_) follow(team_.side_, team_.signaller_);
   if (captured_) {
     mark(Mark::all);
     await(Mark::all);
@@ -171,7 +183,7 @@ void Round::finish() {
     queue_.call([side = side_.shared_from_this()] { side->raise_pending(); });
   } else {
     // A free would block behind a stuck transfer. Heddle keeps its own back until a wait has ended.
-    side_.await_flags(marks(), 0, 0, current_deadline());
+    side_.await_flags(marks(), 0, 0, current_deadline(), 0);
   }
   if (!captured_) team_.finished_.record(stream_);
   team_.state_ = Team::State::connected;

@@ -15,8 +15,13 @@ class Team {
  public:
   Team(Device device, int rank, int size, Exchange exchange, std::optional<int> reserved_sms);
 
-  /// Whether a GEMM gains more from hiding so many bytes than it loses with the reserved SMs.
-  [[nodiscard]] bool gains_from_overlap(double flops, double bytes) const;
+  /// Rough seconds. A CPU's GEMM is taken to be as long as the transfer.
+  struct Estimate {
+    double transfer;
+    double alone;   // The GEMM on all SMs,
+    double beside;  // and without the reserved ones.
+  };
+  [[nodiscard]] Estimate estimate(double flops, double bytes) const;
   /// The GEMM's `max_sms` beside the communication.
   [[nodiscard]] int sms_left(int max_sms) const;
   /// For the GEMM of the latest round, which waits for chunks or announces them.
@@ -47,10 +52,13 @@ class Team {
   std::atomic<std::uint32_t> value_ = INT32_MAX;
   Event started_;
   Event finished_;
-  std::array<Event, 2> marks_;
+  Event handed_over_;
+  std::array<Event, 3> marks_;
   std::mutex mutex_;
   State state_ = State::unconnected;
   Stream side_;
+  /// It sets the flags of chunks that have come, which would hold up the next transfer.
+  Stream signaller_;
 };
 
 Team& team_of(const Ranks& ranks);
@@ -59,7 +67,7 @@ Team& team_of(const Ranks& ranks);
 /// flags, which have a deadline, and not by events, which would hang with a dead rank.
 class Round {
  public:
-  enum class Mark { all_but_last, all };
+  enum class Mark { most, all_but_last, all };
   enum class Purpose { connecting, work };
 
   /// If it ends without `finish`, the ranks are out of step, and the team refuses later rounds.
@@ -73,11 +81,13 @@ class Round {
   /// Enqueues the messages that were added since the last exchange.
   void exchange();
 
-  /// The side stream tells the GEMM that a chunk has come, or waits until it has stored some.
-  void set_chunk(abi::u32 chunk);
+  /// After the exchanges so far, tells the GEMM that chunks have come.
+  void set_chunks(std::span<const abi::u32> arrived);
+  /// Later exchanges wait until the GEMM has stored these.
   void await_chunks(std::pair<abi::u32, abi::u32> range);
 
-  /// The side stream marks how far it has got, and the caller's waits for that.
+  /// The side stream marks how far it has got, and the caller's waits for that: in this order, and
+  /// with one deadline for all.
   void mark(Mark mark);
   void await(Mark mark);
   /// By now the caller's stream has waited for all transfers.
@@ -86,6 +96,7 @@ class Round {
  private:
   [[nodiscard]] abi::Flags marks() const;
   [[nodiscard]] abi::Flags chunks(bool announced) const;
+  void follow(Stream& later, Stream& earlier);
 
   Team& team_;
   std::scoped_lock<std::mutex> lock_;
@@ -93,6 +104,7 @@ class Round {
   Queue& queue_;
   Queue& side_;
   bool captured_;
+  bool signals_ = false;  // Whether the signaller has a part in it.
   std::vector<Message> sends_;
   std::vector<Message> receives_;
 };

@@ -216,6 +216,7 @@ std::int64_t grid_clusters(const HopperChoice& choice, const Request& request, s
 Few<u32, 2> stage_counts(const KernelConfig& config, const Request& request) {
   const u32 most = config.max_stages();
   if (request.pins.stages != 0) return {static_cast<u32>(request.pins.stages)};
+  if (request.problem.k() == 0) return {2};
   if (request.problem.epilogue.only_scales() || most == 2) return {most};
   return {most, most - 1};
 }
@@ -260,7 +261,7 @@ void offer_tile(Offer<HopperChoice>& offer, KernelConfig config, const Routes& r
     if (!offer.allows(why_not(choice, request))) continue;
     choice.grid = static_cast<std::int32_t>(grid_clusters(choice, request, tiling.room) *
                                             choice.cluster_blocks());
-    choice.cycles = estimate_cycles(choice, problem, target);
+    choice.cycles = estimate_cycles(choice, request, target);
     offer.choices.push_back(choice);
   }
 }

@@ -108,6 +108,9 @@ constexpr double kUnevenSms = 0.186;      // and where some SMs do.
 constexpr double kErratic = 0.024;        // Beside another launch, blocks may be placed badly.
 constexpr double kCrowdedMemory = 0.642;  // A group of SMs cannot take all of memory's bandwidth.
 
+// Not fitted. Where the input sets the pace, the last chunk's tiles count for more than the others.
+constexpr double kPacedTile = 4;
+
 double real(std::int64_t value) { return static_cast<double>(value); }
 
 /// A choice's time, and the terms that make it up.
@@ -131,6 +134,8 @@ class Model {
     return start() + (overlapped(4, {compute, traffic}) + overlapped(16, {compute, traffic})) / 2 +
            end;
   }
+
+  [[nodiscard]] double one_tile() const { return real(deal_.steps) * step(); }
 
  private:
   [[nodiscard]] bool streams() const { return choice_.streams_a() || choice_.streams_b(); }
@@ -393,8 +398,9 @@ std::int64_t sms_for_clusters(abi::u32 size, const Target& target) {
   return std::int64_t{std::max(target.processors / 16 - 1, 1)} * (16 - 16 % size);
 }
 
-double estimate_cycles(const HopperChoice& choice, const Problem& problem, const Target& target) {
-  return Model{choice, problem, target}.cycles();
+double estimate_cycles(const HopperChoice& choice, const Request& request, const Target& target) {
+  const Model model{choice, request.problem, target};
+  return model.cycles() + (request.signals.paced != 0 ? kPacedTile * model.one_tile() : 0);
 }
 
 }  // namespace heddle::detail

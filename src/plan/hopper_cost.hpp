@@ -8,6 +8,6 @@ namespace heddle::detail {
 std::int64_t sms_for_clusters(abi::u32 size, const Target& target);
 
 /// The kernel's time. It leaves out repacking, which is the same for every choice.
-double estimate_cycles(const HopperChoice& choice, const Problem& problem, const Target& target);
+double estimate_cycles(const HopperChoice& choice, const Request& request, const Target& target);
 
 }  // namespace heddle::detail

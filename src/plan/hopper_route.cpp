@@ -81,8 +81,10 @@ abi::hopper::Staged staged_form(const Matrix& matrix, bool written, std::size_t 
 /// A tensor that is broadcast along rows or columns has no lines for TMA.
 abi::hopper::StagedTensors stage_tensors(const Problem& problem) {
   abi::hopper::StagedTensors staged{{staged_form(problem.d, true, 0)}};
+  // A main loop needs the rest of the room.
+  const std::size_t most = problem.k() == 0 ? std::size(staged.all) : 5;
   const auto offer = [&](abi::hopper::Staged form, abi::u8& count) {
-    if (!form.by_tma || form.element_bytes > 4 || staged.count() == std::size(staged.all)) return;
+    if (!form.by_tma || form.element_bytes > 4 || staged.count() == most) return;
     staged.all[staged.count()] = form;
     ++count;
   };

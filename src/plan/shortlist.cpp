@@ -48,8 +48,10 @@ SignalRequest for_any_rows(const SignalRequest& signals, const Problem& problem)
   constexpr std::int64_t kEverySide = 12 * kRoundChunk;
   const std::int64_t length = signals.length(problem);
   const bool round = length > 0 && length % kRoundChunk == 0;
-  return {signals.kind, signals.in_tiles,
-          round ? static_cast<int>(std::gcd(length, kEverySide)) : 1};
+  return {.kind = signals.kind,
+          .in_tiles = signals.in_tiles,
+          .chunk = round ? static_cast<int>(std::gcd(length, kEverySide)) : 1,
+          .paced = signals.paced};
 }
 
 /// What is left of 24 kernels. Some repack, and a single row has strides of its own. Column-major

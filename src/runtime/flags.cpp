@@ -82,7 +82,7 @@ void set_flag(const Flags& flags, std::int64_t chunk, Stream& stream) {
 void await_flag(const Flags& flags, std::int64_t chunk, Stream& stream) {
   const abi::Flags checked = having(flags, chunk);
   check_reach(checked, "flags", stream.device());
-  queue_of(stream).await_flags(checked, chunk, chunk + 1, current_deadline());
+  queue_of(stream).await_flags(checked, chunk, chunk + 1, current_deadline(), 0);
 }
 
 void advance_epoch(std::uint32_t* epoch, Stream& stream) {

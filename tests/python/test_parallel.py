@@ -129,6 +129,19 @@ def test_ranks_that_disagree_are_told_and_can_go_on(tmp_path):
     run_ranks(disagree, 2, tmp_path)
 
 
+def outlive_the_group(ranks, device):
+    layer = ColumnParallelLinear(nn.Linear(4, 6), ranks)
+    layer(torch.ones(2, 4))
+    distributed.barrier()
+    distributed.destroy_process_group()
+    with pytest.raises(RuntimeError, match="the process group has been destroyed"):
+        layer(torch.ones(2, 4))
+
+
+def test_ranks_do_not_keep_their_group_alive(tmp_path):
+    run_ranks(outlive_the_group, 2, tmp_path)
+
+
 def lose_a_rank(ranks, leave):
     layer = RowParallelLinear(nn.Linear(8, 4), ranks, overlap=True)
     x = torch.ones(6, layer.weight.shape[1])

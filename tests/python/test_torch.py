@@ -1,5 +1,7 @@
 """PyTorch's tensors on the raw path, and heddle.torch's operators and modules."""
 
+import itertools
+
 import pytest
 from libraries import need
 
@@ -80,13 +82,19 @@ def test_scratch_comes_from_pytorch(device):
     class Spy(torch.overrides.TorchFunctionMode):
         def __torch_function__(self, function, types, arguments=(), keywords=None):
             result = function(*arguments, **keywords or {})
-            if function is torch.Tensor.new_empty:
+            if function is torch.Tensor.new_empty_strided:
                 sizes.append(result.nbytes)
             return result
 
-    with Spy():
+    needed = heddle.prepare(a, a.T, **options).scratch_bytes
+    if device == "cpu":
+        with Spy():
+            heddle.gemm(a, a.T, **options)
+    else:
+        torch.cuda.reset_peak_memory_stats()
         heddle.gemm(a, a.T, **options)
-    assert sizes == [heddle.prepare(a, a.T, **options).scratch_bytes + 256]
+        sizes.append(torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated())
+    assert len(sizes) == 1 and needed < sizes[0] < needed + 1024
     assert (sums == 64 * 4096).all()
 
 
@@ -114,6 +122,68 @@ def test_linear(draw, shape, frozen):
     assert_close(
         with_gradients(lambda: heddle.torch.linear(*arguments), inputs),
         with_gradients(lambda: functional.linear(*arguments), inputs),
+    )
+
+
+def test_a_repeated_call_follows_its_tensors(draw, device):
+    """Each form comes back with other data, after forms that differ from it in one thing."""
+
+    def placed(shape, dtype, offset, transposed):
+        memory = torch.randint(-3, 4, (offset + shape[0] * shape[1],), device=device).to(dtype)
+        return memory[offset:].view(shape[::-1]).T if transposed else memory[offset:].view(shape)
+
+    both = False, True
+    forms = list(itertools.product((torch.float16, torch.float32), (0, 1), both, both, both))
+    for dtype, offset, transposed, tied, with_bias in forms * 3:
+        x = placed((16, 16), dtype, offset, False)
+        w = x if tied else placed((16, 16), dtype, 0, transposed)
+        bias = placed((1, 16), dtype, 0, False)[0] if with_bias else None
+        expected = functional.linear(x, w, bias)
+        assert torch.equal(heddle.torch.linear(x, w, bias), expected)
+        assert torch.equal(
+            heddle.torch.linear(x, w, bias, out_dtype=torch.float32), expected.float()
+        )
+
+    experts, x = draw(3, 4, 5), draw(7, 5)
+    for ends in [2, 2, 7], [0, 7, 7], [7, 7, 7]:
+        y = heddle.torch.grouped_linear(x, experts, x.new_tensor(ends, dtype=torch.int32))
+        assert_close(y[-1], experts[ends.index(7)] @ x[-1])
+
+
+def test_a_repeated_call_skips_the_python_function(monkeypatch):
+    calls, gemm = [], heddle.gemm
+    monkeypatch.setattr(
+        heddle, "gemm", lambda *it, **options: calls.append(1) or gemm(*it, **options)
+    )
+    block = heddle.torch.MLP(3, 11, gated=True)
+    for _ in range(3):
+        block(torch.randn(13, 3, requires_grad=True)).backward(torch.randn(13, 3))
+    assert len(calls) == 7  # Of eight products, the two sides' weight gradients are alike.
+
+
+def test_a_repeated_call_follows_the_setting_for_tf32(device, monkeypatch):
+    if device == "cpu":
+        pytest.skip("it needs a GPU")
+    x, w = torch.full((64, 64), 1 + 2**-20, device=device), torch.eye(64, device=device)
+    for allowed in False, True, False:
+        monkeypatch.setattr(torch.backends.cuda.matmul, "allow_tf32", allowed)
+        assert torch.equal(heddle.torch.linear(x, w), x.round() if allowed else x)
+
+
+def test_a_compiled_gradient_with_odd_rows(draw, device):
+    if device == "cpu":
+        pytest.skip("only a GPU pads them")
+    x, w = draw(2, 40, 16, dtype=torch.float32), draw(131, 16, dtype=torch.float32)
+
+    def loss(linear):
+        return linear(x, w).logsumexp(-1)
+
+    compiled = torch.compile(loss, fullgraph=True)
+    assert_close(
+        with_gradients(lambda: compiled(heddle.torch.linear), [x, w]),
+        with_gradients(lambda: loss(functional.linear), [x, w]),
+        atol=1e-4,
+        rtol=1e-4,
     )
 
 
@@ -178,7 +248,10 @@ def test_mlp(draw, device, activation, gated, bias):
         return through(block.down, h * through(block.up, x) if gated else h)
 
     inputs = [x, *block.parameters()]
-    assert_close(with_gradients(lambda: block(x), inputs), with_gradients(reference, inputs))
+    for _ in range(2):  # The second repeats the first one's calls, on other tensors.
+        for it in inputs:
+            it.data = torch.randn_like(it)
+        assert_close(with_gradients(lambda: block(x), inputs), with_gradients(reference, inputs))
     with torch.no_grad():
         assert_close(block(x), reference())
         block.down.register_forward_hook(lambda layer, x, y: 2 * y)
@@ -236,7 +309,7 @@ def test_opcheck(draw, device):
         (ops.linear, (new(7, 8), new(3, 16, 8), new(3, 16), ends, None)),
         (ops.mlp, (*block, "silu")),
         (ops.interact, (new(2, 3, 8), new(2, 8), "lower", False, 8)),
-        (ops._product, (plain(8, 7), plain(7, 16), ends, torch.float32, None, None)),
+        (ops._product, (plain(8, 7), plain(7, 16), ends, None, None, torch.float32)),
         (ops._product_and_sums, (plain(8, 7), plain(7, 16), ends, False)),
         (ops._hidden, (plain(2, 3, 8), plain(8, 16), None, plain(16, 8).T, None, "relu", 2)),
         (ops._hidden_gradients, (plain(6, 8), plain(8, 16), *plain(2, 6, 16), "gelu", True)),

@@ -8,7 +8,6 @@ from torch import Tensor
 import heddle
 
 from ._operators import Gradients, kernel, needs_gradient, operator
-from ._tensors import allows_tf32
 
 Order = Literal["lower", "upper"]
 ARGUMENTS = "Tensor x, Tensor? dense, str order, bool diagonal, int pad_to"
@@ -24,9 +23,11 @@ def new_output(
 
 
 @kernel(f"_interact({ARGUMENTS}) -> Tensor", new_output)
-def pairs(x: Tensor, dense: Tensor | None, order: Order, diagonal: bool, pad_to: int) -> Tensor:
+def pairs(
+    x: Tensor, dense: Tensor | None, order: Order, diagonal: bool, pad_to: int, tf32: bool
+) -> Tensor:
     both = x if dense is None else (dense, x)
-    return heddle.interact(both, order=order, diagonal=diagonal, pad_to=pad_to, tf32=allows_tf32(x))
+    return heddle.interact(both, order=order, diagonal=diagonal, pad_to=pad_to, tf32=tf32)
 
 
 @kernel(
@@ -34,7 +35,13 @@ def pairs(x: Tensor, dense: Tensor | None, order: Order, diagonal: bool, pad_to:
     lambda upstream, x, dense, *_: [x.new_empty(it.shape) for it in (x, dense) if it is not None],
 )
 def gradients(
-    upstream: Tensor, x: Tensor, dense: Tensor | None, order: Order, diagonal: bool, pad_to: int
+    upstream: Tensor,
+    x: Tensor,
+    dense: Tensor | None,
+    order: Order,
+    diagonal: bool,
+    pad_to: int,
+    tf32: bool,
 ) -> list[Tensor]:
     grad, _ = heddle.interact_backward(
         x if dense is None else (dense, x),
@@ -42,7 +49,7 @@ def gradients(
         order=order,
         diagonal=diagonal,
         pad_to=pad_to,
-        tf32=allows_tf32(x),
+        tf32=tf32,
         add_dense_grad=True,
     )
     return [grad[1], grad[0]] if isinstance(grad, tuple) else [grad]

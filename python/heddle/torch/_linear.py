@@ -4,25 +4,35 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from ._operators import Gradients, needs_gradient, operator
+from ._operators import Gradients, is_eager, needs_gradient, operator
 from ._products import product, product_and_sums
-from ._tensors import as_matrix, check_layer, with_aligned_rows, with_even_rows
+from ._tensors import as_matrix, check_layer, with_even_rows
+
+
+def with_aligned_rows(x: Tensor) -> Tensor:
+    """Each product on a GPU would copy other rows. A compiler writes these in the first place."""
+    if not x.is_cuda or x.shape[-1] * x.itemsize % 16 == 0 or is_eager([x]):
+        return x
+    padded = functional.pad(as_matrix(x), (0, -x.shape[-1] % 64)).contiguous()
+    # A slice would cancel out with the padding.
+    return padded.as_strided((padded.shape[0], x.shape[-1]), padded.stride()).view(x.shape)
 
 
 def multiply(
     x: Tensor, weight: Tensor, bias: Tensor | None, ends: Tensor | None, dtype: torch.dtype
 ) -> Tensor:
-    if not needs_gradient(x, weight, bias):
-        return product(with_even_rows(x), weight.mT, ends, dtype, bias, None)
-    y: Tensor = HeddleLinear.apply(x, weight, bias, ends, dtype)
-    return y
+    if needs_gradient(x, weight, bias):
+        y: Tensor = HeddleLinear.apply(x, weight, bias, ends, dtype)
+        return y
+    return product(with_even_rows(x), weight.mT, ends, bias, None, dtype)
 
 
 def input_gradient(grad: Tensor, weight: Tensor, ends: Tensor | None) -> Tensor:
     if needs_gradient(grad, weight):
         return multiply(grad, weight.mT, None, ends, grad.dtype)
-    return product(with_even_rows(grad), weight, ends, grad.dtype, None, None)
+    return product(with_even_rows(grad), weight, ends, None, None, grad.dtype)
 
 
 def weight_gradients(
@@ -39,7 +49,7 @@ def weight_gradients(
     if with_bias:
         of_weight, of_bias = product_and_sums(a, b, ends, row_major)
     else:
-        of_weight, of_bias = product(a, b, ends, x.dtype, None, None), None
+        of_weight, of_bias = product(a, b, ends, None, None, x.dtype), None
     return of_weight if row_major else of_weight.mT, of_bias
 
 

@@ -51,7 +51,7 @@ class Block(NamedTuple):
         """y, h, and so many of z and u."""
         x, w_up = with_even_rows(self.x), None if self.w_up is None else self.w_up.mT
         h, *sides = hidden(x, self.w_in.mT, self.b_in, w_up, self.b_up, activation, kept)
-        return [product(h, self.w_out.mT, None, h.dtype, self.b_out, None), h, *sides]
+        return [product(h, self.w_out.mT, None, self.b_out, None, h.dtype), h, *sides]
 
 
 def differentiable_gradients(block: Block, activation: str, grad: Tensor) -> Gradients:
@@ -91,9 +91,9 @@ class HeddleMLP(torch.autograd.Function):
         found = hidden_gradients(
             rows, it.w_out, z, u[0] if u else None, ctx.activation, b_in or b_up
         )
-        of_x = product(found[0], it.w_in, None, z.dtype, None, None) if x else None
+        of_x = product(found[0], it.w_in, None, None, None, z.dtype) if x else None
         if x and it.w_up is not None:
-            of_x = product(found[1], it.w_up, None, z.dtype, None, of_x)
+            of_x = product(found[1], it.w_up, None, None, of_x, z.dtype)
         of_w_out, of_b_out = weight_gradients(rows, h, it.w_out, b_out) if w_out else (None, None)
         return (
             None if of_x is None else of_x.view(it.x.shape),

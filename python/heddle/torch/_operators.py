@@ -2,6 +2,7 @@
 
 A compiler sees through an operator, so its graph keeps only the kernels, and none of the checks,
 views or autograd around them. Eager calls pass the dispatcher by, which costs more than a launch.
+PyTorch caches graphs on disk, so a released kernel keeps its name, schema and meaning.
 """
 
 import functools
@@ -11,6 +12,10 @@ from typing import Any, TypeGuard, TypeVar, cast
 import torch
 from torch import Tensor, nn
 from torch.autograd import forward_ad
+
+from heddle import _core
+
+from ._tensors import allows_tf32
 
 LIBRARY = torch.library.Library("heddle", "DEF")
 
@@ -71,17 +76,21 @@ def define(schema: str, run: Callable[..., Any], key: str) -> Any:
     return getattr(torch.ops.heddle, name).default
 
 
-def kernel(schema: str, fake: Callable[..., Any]) -> Callable[[Function], Function]:
-    """For one call of the library. `fake` makes its outputs, and computes nothing."""
+def kernel(schema: str, fake: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
+    """For one call of the library. `fake` makes its outputs, and computes nothing.
 
-    def register(function: Function) -> Function:
-        def run(*arguments: object) -> object:
-            try:
-                return function(*arguments)
-            except ValueError:
-                if not any(map(is_misaligned, arguments)):
-                    raise
+    The schema's tensors come first. The function gets one more argument, whether tf32 is allowed.
+    It must depend on nothing else, since a GEMM that it has made once is repeated without it.
+    """
+
+    def register(function: Callable[..., Any]) -> Callable[..., Any]:
+        def with_aligned_tensors(*arguments: object) -> object:
             return function(*[it.clone() if is_misaligned(it) else it for it in arguments])
+
+        memo = _core._Memo(with_aligned_tensors, schema.partition("->")[0].count("Tensor"))
+
+        def run(*arguments: Any) -> object:
+            return memo(*arguments, allows_tf32(arguments[0]))
 
         registered = define(schema, run, "CompositeExplicitAutograd")
         LIBRARY.impl(registered, torch.library.fallthrough_kernel, "Autograd")
@@ -90,7 +99,7 @@ def kernel(schema: str, fake: Callable[..., Any]) -> Callable[[Function], Functi
         def call(*arguments: object) -> object:
             return (run if is_eager(arguments) else registered)(*arguments)
 
-        return cast(Function, functools.update_wrapper(call, function))
+        return call
 
     return register
 

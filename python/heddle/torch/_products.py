@@ -6,7 +6,6 @@ from torch import Tensor
 import heddle
 
 from ._operators import kernel
-from ._tensors import allows_tf32
 
 Results = list[heddle.Expr | heddle.Output]
 
@@ -17,19 +16,20 @@ def new_product(a: Tensor, b: Tensor, ends: Tensor | None, dtype: torch.dtype) -
 
 
 @kernel(
-    "_product(Tensor a, Tensor b, Tensor? ends, ScalarType dtype, Tensor? bias, Tensor? c)"
+    "_product(Tensor a, Tensor b, Tensor? ends, Tensor? bias, Tensor? c, ScalarType dtype)"
     " -> Tensor",
-    lambda a, b, ends, dtype, bias, c: new_product(a, b, ends, dtype),
+    lambda a, b, ends, bias, c, dtype: new_product(a, b, ends, dtype),
 )
 def product(
     a: Tensor,
     b: Tensor,
     ends: Tensor | None,
-    dtype: torch.dtype,
     bias: Tensor | None,
     c: Tensor | None,
+    dtype: torch.dtype,
+    tf32: bool,
 ) -> Tensor:
-    beta, tf32 = 0 if c is None else 1, allows_tf32(a)
+    beta = 0 if c is None else 1
     if ends is None:
         return heddle.gemm(a, b, out_dtype=dtype, bias=bias, c=c, beta=beta, tf32=tf32)
     return heddle.grouped_gemm(a, b, ends, out_dtype=dtype, bias=bias, c=c, beta=beta, tf32=tf32)
@@ -41,18 +41,18 @@ def new_sums(a: Tensor, b: Tensor, ends: Tensor | None, of_a: bool) -> Tensor:
 
 
 @kernel(
-    "_product_and_sums(Tensor a, Tensor b, Tensor? ends, bool of_a) -> (Tensor, Tensor)",
-    lambda a, b, ends, of_a: (new_product(a, b, ends, a.dtype), new_sums(a, b, ends, of_a)),
+    "_product_and_sums(Tensor a, Tensor b, Tensor? ends, bool of_a) -> Tensor[]",
+    lambda a, b, ends, of_a: [new_product(a, b, ends, a.dtype), new_sums(a, b, ends, of_a)],
 )
 def product_and_sums(
-    a: Tensor, b: Tensor, ends: Tensor | None, of_a: bool
-) -> tuple[Tensor, Tensor]:
+    a: Tensor, b: Tensor, ends: Tensor | None, of_a: bool, tf32: bool
+) -> list[Tensor]:
     """The sums are those of a or b over k."""
-    sums, tf32 = new_sums(a, b, ends, of_a), allows_tf32(a)
+    sums = new_sums(a, b, ends, of_a)
     output = (heddle.sums_of_a if of_a else heddle.sums_of_b)(sums)
     if ends is None:
-        return heddle.gemm(a, b, epilogue=lambda acc: output, tf32=tf32), sums
-    return heddle.grouped_gemm(a, b, ends, epilogue=lambda acc: output, tf32=tf32), sums
+        return [heddle.gemm(a, b, epilogue=lambda acc: output, tf32=tf32), sums]
+    return [heddle.grouped_gemm(a, b, ends, epilogue=lambda acc: output, tf32=tf32), sums]
 
 
 def new_activations(x: Tensor, w_in: Tensor, count: int) -> list[Tensor]:
@@ -72,6 +72,7 @@ def hidden(
     b_up: Tensor | None,
     activation: str,
     kept: int,
+    tf32: bool,
 ) -> list[Tensor]:
     """activation(z)·u, and so many of z = x·w_in + b_in and u = x·w_up + b_up."""
     targets = new_activations(x, w_in, kept)
@@ -85,7 +86,7 @@ def hidden(
             h, sides = h * u, [z, u]
         return [h, *map(heddle.store, targets, sides)]
 
-    return [heddle.gemm(x, w_in, bias=b_in, epilogue=epilogue, tf32=allows_tf32(x)), *targets]
+    return [heddle.gemm(x, w_in, bias=b_in, epilogue=epilogue, tf32=tf32), *targets]
 
 
 def new_hidden_gradients(
@@ -102,7 +103,13 @@ def new_hidden_gradients(
     new_hidden_gradients,
 )
 def hidden_gradients(
-    grad: Tensor, w_out: Tensor, z: Tensor, u: Tensor | None, activation: str, with_biases: bool
+    grad: Tensor,
+    w_out: Tensor,
+    z: Tensor,
+    u: Tensor | None,
+    activation: str,
+    with_biases: bool,
+    tf32: bool,
 ) -> list[Tensor]:
     """Those of z, and of u if there is one. Then those of their biases, if they are wanted."""
     outputs = new_hidden_gradients(grad, w_out, z, u, activation, with_biases)
@@ -115,5 +122,5 @@ def hidden_gradients(
         sums = map(heddle.column_sums, outputs[2:], [of_z, of_u])
         return [of_z, heddle.store(outputs[1], of_u), *sums]
 
-    heddle.gemm(grad, w_out, out=outputs[0], epilogue=epilogue, tf32=allows_tf32(z))
+    heddle.gemm(grad, w_out, out=outputs[0], epilogue=epilogue, tf32=tf32)
     return outputs

@@ -1,6 +1,7 @@
 """Heddle's transfers, on a process group."""
 
 import contextlib
+import weakref
 from datetime import timedelta
 from typing import Any
 
@@ -30,14 +31,18 @@ def ranks_of(
     if f"{like.device.type}:{wanted}" not in (backends := distributed.get_backend_config(members)):
         raise ValueError(f"group has the back ends {backends}, but {like.device} needs {wanted}")
     peers = distributed.get_process_group_ranks(members)
+    # Or destroying the group would leave its threads running while the interpreter ends.
+    find_group = weakref.ref(members)
 
     def exchange(sends: Messages, receives: Messages, stream: int, deadline: float) -> None:
+        if (alive := find_group()) is None:
+            raise RuntimeError("the process group has been destroyed")
         on_stream: Any = contextlib.nullcontext()
         if like.is_cuda:
             on_stream = torch.cuda.stream(torch.cuda.ExternalStream(stream, like.device))
         with on_stream:
             transfers = [
-                distributed.P2POp(verb, torch.from_dlpack(array), peers[peer], members)
+                distributed.P2POp(verb, torch.from_dlpack(array), peers[peer], alive)
                 for verb, messages in ((distributed.irecv, receives), (distributed.isend, sends))
                 for peer, array in messages
             ]

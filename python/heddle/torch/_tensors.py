@@ -3,8 +3,6 @@
 import torch
 from torch import Tensor
 
-from ._operators import is_eager
-
 
 def allows_tf32(x: Tensor) -> bool:
     if x.dtype != torch.float32 or not x.is_cuda:
@@ -22,15 +20,6 @@ def as_matrix(x: Tensor) -> Tensor:
 def with_even_rows(x: Tensor) -> Tensor:
     """A copy costs less than a batch of short products."""
     return x if x.is_contiguous() else as_matrix(x).view(x.shape)
-
-
-def with_aligned_rows(x: Tensor) -> Tensor:
-    """Each product on a GPU would copy other rows. A compiler writes these in the first place."""
-    if not x.is_cuda or x.shape[-1] * x.itemsize % 16 == 0 or is_eager([x]):
-        return x
-    rows, columns = as_matrix(x).shape
-    pitch = (columns + 63) // 64 * 64
-    return x.new_empty_strided((rows, columns), (pitch, 1)).copy_(as_matrix(x)).view(x.shape)
 
 
 def check_layer(

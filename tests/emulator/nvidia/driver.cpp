@@ -41,7 +41,7 @@ int cuDeviceGetName(char* name, int /*size*/, int /*device*/) {
 }
 
 int cuDeviceGetAttribute(int* value, int which, int device) {
-  const std::map<int, int> attributes{{kClockKilohertz, 1000},
+  const std::map<int, int> attributes{{kClockKilohertz, 1'980'000},
                                       {kProcessorCount, kGpus.at(device).processors},
                                       {kL2Bytes, kCacheBytes},
                                       {kCapabilityMajor, 9},
