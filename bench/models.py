@@ -162,13 +162,17 @@ def decode(bench: Bench) -> None:
 
 
 def dlrm(bench: Bench) -> None:
-    """The row mlperf_train, forward and backward."""
+    """The row mlperf_train, forward and backward, against the fastest of two forms, each compiled too."""
     shape = (4 if bench.trial else 65536, 27, 128)
     x = torch.randn(shape, dtype=torch.float16, device=bench.device, requires_grad=True)
     rows, columns = torch.tril_indices(27, 27, -1, device=bench.device)
+    pairs = 27 * rows + columns
 
     def in_pytorch(x: Tensor) -> Tensor:
         return torch.cat([x[:, 0], torch.bmm(x, x.mT)[:, rows, columns]], 1)
+
+    def by_one_index(x: Tensor) -> Tensor:
+        return torch.cat([x[:, 0], torch.bmm(x, x.mT).flatten(1).index_select(1, pairs)], 1)
 
     upstream = torch.randn_like(in_pytorch(x))
 
@@ -176,9 +180,9 @@ def dlrm(bench: Bench) -> None:
         y = forward(x)
         return y.detach(), torch.autograd.grad(y, x, upstream)[0]
 
-    forwards: list[Callable[[Tensor], Tensor]] = [heddle.torch.interact, in_pytorch]
+    forwards: list[Callable[[Tensor], Tensor]] = [heddle.torch.interact, in_pytorch, by_one_index]
     if not bench.trial:
-        forwards.append(torch.compile(in_pytorch))
+        forwards += [torch.compile(in_pytorch), torch.compile(by_one_index)]
     own, *peers = (functools.partial(both_ways, it) for it in forwards)
     bench.race("DLRM interaction", own, list(peers), calls=10)
     for ours, theirs in zip(own(), peers[0]()):

@@ -31,22 +31,22 @@ struct PacedCopy {
 };
 
 extern "C" __global__ void __launch_bounds__(512) heddle_paced_copy(const PacedCopy copy) {
-  constexpr u32 kThreads = 512, kInFlight = 16;
+  constexpr u32 kWarps = 16, kLanes = 32, kInFlight = 16, kTurn = kLanes * kInFlight;
   const u64 start = clock_ticks();
-  const u64 stride = u64{kThreads} * block_count();
-  for (u64 done = 0; done < copy.vectors; done += kInFlight * stride) {
-    const u64 first = done + block_index() * kThreads + thread_index();
+  // The warps take turns, so that the bytes flow evenly, as on a link.
+  const u32 warp = thread_index() / kLanes * block_count() + block_index();
+  for (u64 begin = warp * kTurn; begin < copy.vectors; begin += kWarps * block_count() * kTurn) {
+    const u64 first = begin + thread_index() % kLanes;
     Bits<16> held[kInFlight];
 #pragma unroll
     for (u32 i = 0; i < kInFlight; ++i) {
-      if (first + i * stride < copy.vectors) held[i] = copy.from[first + i * stride];
+      if (first + i * kLanes < copy.vectors) held[i] = copy.from[first + i * kLanes];
     }
-    const u64 end = done + kInFlight * stride;
-    const auto due = static_cast<u64>((end < copy.vectors ? end : copy.vectors) * copy.ticks_per_vector);
-    while (clock_ticks() - start < due) nap();
+    const u64 end = begin + kTurn < copy.vectors ? begin + kTurn : copy.vectors;
+    while (clock_ticks() - start < static_cast<u64>(end * copy.ticks_per_vector)) nap();
 #pragma unroll
     for (u32 i = 0; i < kInFlight; ++i) {
-      if (first + i * stride < copy.vectors) copy.to[first + i * stride] = held[i];
+      if (first + i * kLanes < copy.vectors) copy.to[first + i * kLanes] = held[i];
     }
   }
 }

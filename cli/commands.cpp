@@ -219,6 +219,15 @@ ExitStatus run_graphs(const GraphSettings& graphs, const Settings& settings) {
                                                                                          : kFailure;
 }
 
+ExitStatus check(const harness::SurveyOptions& options, const Settings& settings) {
+  const Device device = device_of(settings);
+  const harness::Survey survey = harness::survey(device, options, [&](int done) {
+    if (done % 100 == 0) fmt::print(stderr, "[{}/{}] on {}\n", done, options.cases, device.name());
+  });
+  fmt::print("{}", settings.json ? survey_json(device, survey) : survey_table(device, survey));
+  return survey.failures.empty() ? kSuccess : kFailure;
+}
+
 ExitStatus list_problems(const Paths& paths, const Settings& settings) {
   const harness::ShapeFile shapes = shapes_in(paths, settings);
   if (!shapes.interactions.empty()) {

@@ -11,6 +11,7 @@
 #include "harness/chains.hpp"
 #include "harness/interaction_case.hpp"
 #include "harness/race.hpp"
+#include "harness/survey.hpp"
 
 namespace heddle::cli {
 
@@ -40,6 +41,7 @@ ExitStatus run_arriving(const harness::Row& row, const harness::ArrivalOptions& 
                         const Settings& settings);
 ExitStatus run_interaction(const harness::InteractionRow& row, const Settings& settings);
 ExitStatus run_graphs(const GraphSettings& graphs, const Settings& settings);
+ExitStatus check(const harness::SurveyOptions& options, const Settings& settings);
 ExitStatus list_problems(const Paths& paths, const Settings& settings);
 ExitStatus bench(const Paths& paths, const Settings& settings);
 ExitStatus tune(const Paths& paths, std::size_t candidates, const Settings& settings);

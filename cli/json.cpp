@@ -194,6 +194,19 @@ std::string interactions_json(Device device, std::span<const harness::Interactio
   return dump(report({{"device", device.name()}, {"model", device.model()}}, results, ran));
 }
 
+std::string survey_json(Device device, const harness::Survey& survey) {
+  Json json{{"device", device.name()},
+            {"model", device.model()},
+            {"cases", survey.cases},
+            {"kernels", survey.kernels},
+            {"failures", Json::array()}};
+  for (const auto& [number, command, problem, fault] : survey.failures) {
+    json["failures"].push_back(
+        {{"case", number}, {"command", command}, {"problem", problem}, {"fault", fault}});
+  }
+  return dump(json);
+}
+
 std::string arrival_json(Device device, const harness::ArrivalResult& it) {
   const harness::RaceResult overlapped{
       .row = it.row, .config = it.config, .microseconds = it.overlapped, .fault = it.fault};

@@ -181,6 +181,18 @@ void add_graph_flags(CLI::App& command, GraphSettings& graphs) {
   command.add_flag("--trace", graphs.trace, "List each kernel's device, stream and numbers");
 }
 
+void add_check_flags(CLI::App& command, harness::SurveyOptions& survey) {
+  add_count(
+      command, "--cases", 1, harness::kMaxCases, [&](int count) { survey.cases = count; },
+      "How many (default: 100)");
+  add_count(
+      command, "--seed", 0, INT_MAX, [&](int seed) { survey.seed = seed; },
+      "Each seed has other cases (default: 0)");
+  add_count(
+      command, "--first", 0, harness::kMaxCases, [&](int number) { survey.first = number; },
+      "The number of the first case (default: 0)");
+}
+
 int run(int argc, char** argv) {
   Settings settings;
   CLI::App app{"Heddle: matrix multiplication on GPUs and CPUs", "heddle"};
@@ -213,6 +225,11 @@ int run(int argc, char** argv) {
       app.add_subcommand("dlrm", "Run, verify and time the dot interaction, forward and backward");
   add_interaction_flags(*dlrm, interaction);
   add_timing_flags(*dlrm, settings);
+
+  harness::SurveyOptions survey;
+  CLI::App* checking = app.add_subcommand("check", "Hold random problems against the reference");
+  add_check_flags(*checking, survey);
+  add_common_flags(*checking, settings);
 
   Paths paths;
   bool dry_run = false;
@@ -254,6 +271,7 @@ int run(int argc, char** argv) {
   }
   if (devices->parsed()) return list_devices(settings);
   if (graph->parsed()) return run_graphs(graphs, settings);
+  if (checking->parsed()) return check(survey, settings);
   if (dlrm->parsed()) return run_interaction(interaction, settings);
   if (arrives->count() > 0) return run_arriving(row, arrival, settings);
   if (gemm->parsed()) return list ? list_configs(row, settings) : run_one(row, settings);

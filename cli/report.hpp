@@ -13,6 +13,7 @@
 #include "harness/compile.hpp"
 #include "harness/interaction_race.hpp"
 #include "harness/race.hpp"
+#include "harness/survey.hpp"
 
 namespace heddle::cli {
 
@@ -40,6 +41,7 @@ std::string kernels_table(const detail::Target& target,
                           const Kernels& kernels);
 /// `ran` is false where the problems are only listed.
 std::string interactions_table(std::span<const harness::InteractionResult> results, bool ran);
+std::string survey_table(Device device, const harness::Survey& survey);
 std::string arrival_table(Device device, const harness::ArrivalResult& it);
 std::string chains_table(const harness::ChainOptions& options,
                          std::span<const harness::ChainResult> results, bool trace);
@@ -53,6 +55,7 @@ std::string kernels_json(const detail::Target& target,
                          const Kernels& kernels);
 std::string interactions_json(Device device, std::span<const harness::InteractionResult> results,
                               bool ran);
+std::string survey_json(Device device, const harness::Survey& survey);
 std::string arrival_json(Device device, const harness::ArrivalResult& it);
 std::string chains_json(Device device, const harness::ChainOptions& options,
                         std::span<const harness::ChainResult> results, bool trace);

@@ -294,6 +294,16 @@ std::string interactions_table(std::span<const harness::InteractionResult> resul
   return aligned(table, 2) + "\n" + notes(results);
 }
 
+std::string survey_table(Device device, const harness::Survey& survey) {
+  std::string text;
+  for (const auto& [number, command, problem, fault] : survey.failures)
+    text += fmt::format("Case {} fails: {}\n  {}\n  {}\n\n", number, fault, problem, command);
+  return fmt::format("{}{} of {} cases are right on {} ({}){}\n", text,
+                     survey.cases - survey.failures.size(), survey.cases, device.name(),
+                     device.model(),
+                     survey.kernels > 0 ? fmt::format(", over {} kernels", survey.kernels) : "");
+}
+
 std::string arrival_table(Device device, const harness::ArrivalResult& it) {
   const auto time = [](double microseconds) { return fmt::format("{:.1f}", microseconds); };
   return fmt::format(

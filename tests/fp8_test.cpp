@@ -7,7 +7,6 @@
 #include "plan/gpu.hpp"
 #include "runtime/registry.hpp"
 #include "tests/fusions.hpp"
-#include "tests/generator.hpp"
 
 namespace heddle::test {
 namespace {
@@ -51,7 +50,8 @@ TEST(Fp8Reference, HasThePublishedValues) {
 // A gate, block scales, ragged lines and a serial split each take registers.
 TEST(Fp8Plan, TheFullestCallsHaveOne) {
   for (unsigned seed = 0; seed < 30; ++seed) {
-    Case problem = Generator{seed, true}.problem();
+    harness::Dice dice{seed};
+    Case problem = random_case(dice, {.quantized = true});
     problem = fused(problem, {problem.b}, {},
                     [](const Tensors& it) { return epilogues::swiglu(it.in[0]); });
     problem.c.reset();

@@ -1,5 +1,4 @@
 #include "tests/fusions.hpp"
-#include "tests/generator.hpp"
 #include "tests/signals.hpp"
 
 namespace heddle::test {
@@ -157,51 +156,6 @@ TEST(GroupedRow, CountsTheBytesOfNoEmptyGroup) {
   const double plain_bytes = row.bytes();
   row.groups = 100;
   EXPECT_EQ(row.bytes(), plain_bytes);
-}
-
-class GroupsGenerator : public Generator {
- public:
-  using Generator::Generator;
-
-  Case grouped_problem() {
-    Case it = problem();
-    const Groups::Of of = one_in(2) ? rows : k;
-    const int64_t lines = of == rows ? it.a.shape.rows : it.a.shape.columns;
-    std::vector<int> ends(pick(random_, {1, 2, 3, 9}));
-    for (int& end : ends) end = static_cast<int>(one_in(4) ? extent() : random_() % (lines + 1));
-    if (!one_in(5)) std::ranges::sort(ends);
-
-    const auto redraw = [&](Layout& given, bool for_each, bool input) {
-      given =
-          layout(given.type,
-                 {given.shape.rows, given.shape.columns, for_each ? std::ssize(ends) : 1}, input);
-    };
-    redraw(it.a, false, true);
-    redraw(it.b, of == rows, true);
-    redraw(it.d, of == k, false);
-    if (it.c) redraw(*it.c, one_in(2), true);
-    for (auto* scales : {&it.scale_a, &it.scale_b}) {
-      if (of == k && *scales && std::max((*scales)->block.rows, (*scales)->block.columns) == 128)
-        scales->reset();
-      if (*scales) redraw((*scales)->values, one_in(2), true);
-    }
-    it.groups = {of, ends};
-    return it;
-  }
-};
-
-HEDDLE_WITH_SEEDS(RandomGroups, 4U);
-
-TEST_P(RandomGroups, AreRight) {
-  const unsigned seed = std::get<1>(GetParam());
-  GroupsGenerator generator{seed, seed % 2 == 1};
-  for (int i = 0; i < (emulated() ? 4 : on_gpu() ? 12 : 40); ++i) {
-    Operands operands{generator.grouped_problem(), stream()};
-    const GemmOptions options = generator.options(operands);
-    SCOPED_TRACE(text(operands.problem) + "; " + operands.prepare(options).config.text());
-    operands.multiply(options);
-    ASSERT_EQ(check(operands).fault, "");
-  }
 }
 
 }  // namespace

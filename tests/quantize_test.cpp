@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "tests/generator.hpp"
+#include "tests/support.hpp"
 
 namespace heddle::test {
 namespace {
@@ -49,28 +49,20 @@ void expect_quantized(const Layout& from, const Layout& to, const harness::Scale
   EXPECT_EQ(found_scales.stray_write(), std::nullopt);
 }
 
-class QuantizeGenerator : public Generator {
- public:
-  using Generator::Generator;
-
-  void expect_right(ScaleBlock block, Stream& stream) {
-    const Shape shape{extent(), extent(), pick(random_, {1, 1, 2})};
-    const Layout from = layout(pick(random_, {Type::f16, Type::bf16, Type::f32}), shape, true);
-    const Layout to = layout(pick(random_, kFp8), shape, false);
-    const Layout scales =
-        layout(Type::f32, harness::ScaleLayout::of(shape, block).values.shape, false);
-    SCOPED_TRACE(text(Case{from, to, scales}));
-    expect_quantized(from, to, {scales, block}, stream);
-  }
-};
-
 HEDDLE_WITH_SEEDS(RandomQuantize, 2U);
 
 TEST_P(RandomQuantize, IsAsDefined) {
-  QuantizeGenerator generator{std::get<1>(GetParam())};
-  for (const ScaleBlock block : kScaleBlocks) {
-    generator.expect_right(block, stream());
-    generator.expect_right(block.transposed(), stream());
+  harness::Dice dice{seed()};
+  for (const ScaleBlock of_a : kScaleBlocks) {
+    for (const ScaleBlock block : {of_a, of_a.transposed()}) {
+      const Shape shape{dice.extent(), dice.extent(), pick(dice, {1, 1, 2})};
+      const Layout from = dice.layout(pick(dice, {Type::f16, Type::bf16, Type::f32}), shape, true);
+      const Layout to = dice.layout(pick(dice, kFp8), shape, false);
+      const Layout scales =
+          dice.layout(Type::f32, harness::ScaleLayout::of(shape, block).values.shape, false);
+      SCOPED_TRACE(text(Case{from, to, scales}));
+      expect_quantized(from, to, {scales, block}, stream());
+    }
   }
 }
 

@@ -262,40 +262,5 @@ TEST_P(Chunks, WrongSignalsAreRefused) {
   EXPECT_THAT([&] { set_flag(all, 0, cpu); }, refuses("but the stream is on cpu"));
 }
 
-/// Every flag is set already, so this is about covering D, in any order and with any chunks.
-TEST_P(Chunks, RandomProblemsAreRightAndAnnounced) {
-  std::mt19937 random{6};
-  for (int i = 0; i < (!on_gpu() ? 36 : on_real_gpu() ? 24 : 3); ++i) {
-    Case problem =
-        plain(1 + random() % 400, 1 + random() % 400, random() % 300, pick(random, kLayouts),
-              pick(random, kInputs), {}, pick(random, {1, 1, 3}));
-    if (i % 3 == 1) problem = with_every_reduction(problem, 1);
-    if (i % 3 == 2 && problem.d.type != Type::i32) problem = with_row_scale_and_copy(problem);
-    FlagArray arrived{device(), 400, 1};
-    FlagArray finished{device(), 400};
-    GemmOptions options{
-        .config = Config{pick(random, {"", "", "split=3"})},
-        .max_sms = pick(random, {0, 0, 3}),
-        .signals = {arrived.at(), finished.at(), pick(random, {1, 7, 64, 100, 128, 1000})}};
-    Signals& signals = options.signals;
-    signals.along = pick(random, {Along::rows, Along::columns});
-    signals.in_tiles = random() % 4 == 0;
-    if (random() % 3 == 0) signals.wait.reset();
-    const bool rows = signals.along == Along::rows;
-    const int64_t lines = rows ? problem.d.shape.rows : problem.d.shape.columns;
-    signals.pivot = random() % abi::ceil_div(lines, signals.chunk);
-
-    Operands operands{problem, stream()};
-    const Plan plan = operands.prepare(options);
-    SCOPED_TRACE(fmt::format("{}; {}; case {}", text(problem), plan.config.text(), i));
-    Words expected(400);
-    const int64_t unit = !signals.in_tiles ? 1 : rows ? plan.tile_m : plan.tile_n;
-    std::fill_n(expected.begin(), abi::ceil_div(lines, signals.chunk * unit), 1);
-    operands.multiply(options);
-    EXPECT_EQ(check(operands).fault, "");
-    EXPECT_EQ(finished.read(), expected);
-  }
-}
-
 }  // namespace
 }  // namespace heddle::test

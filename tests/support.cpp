@@ -61,12 +61,6 @@ void wait_for_other_threads() {
 
 }  // namespace
 
-std::vector<Type> outputs_of(Type input) {
-  if (input == Type::i8) return {Type::i32, Type::f16, Type::bf16, Type::f32};
-  if (bits(input) <= 16) return {Type::f16, Type::bf16, Type::f32};
-  return {input == Type::f64 ? Type::f64 : Type::f32};
-}
-
 Case plain(int64_t m, int64_t n, int64_t k, const std::string& layout, Type input,
            std::optional<Type> output, int64_t batch) {
   Case problem = harness::Row{.m = m,

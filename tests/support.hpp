@@ -11,41 +11,28 @@
 
 #include "core/error.hpp"
 #include "harness/check.hpp"
+#include "harness/random_case.hpp"
 #include "heddle/heddle.hpp"
 #include "tests/files.hpp"
 
 namespace heddle::test {
 
 using harness::Case;
+using harness::kFp8;
+using harness::kInputs;
+using harness::kScaleBlocks;
 using harness::Layout;
 using harness::Operands;
+using harness::outputs_of;
+using harness::pick;
 using harness::Values;
 using std::int64_t;
 
 inline constexpr std::array kLayouts{"rrr", "rrc", "rcr", "rcc", "crr", "crc", "ccr", "ccc"};
 
-inline constexpr std::array kInputs{Type::f16, Type::bf16, Type::tf32,
-                                    Type::f32, Type::f64,  Type::i8};
-inline constexpr std::array kFp8{Type::e4m3, Type::e5m2, Type::e4m3_fnuz, Type::e5m2_fnuz};
-/// Those of A. B's are their transposes.
-inline constexpr std::array<ScaleBlock, 4> kScaleBlocks{
-    {ScaleBlock::tensor(), ScaleBlock::row(), {1, 128}, {128, 128}}};
-
-/// But for FP8.
-std::vector<Type> outputs_of(Type input);
-
 /// Packed matrices of small integers, so that the result must be exact.
 Case plain(int64_t m, int64_t n, int64_t k, const std::string& layout = "rcr",
            Type input = Type::bf16, std::optional<Type> output = {}, int64_t batch = 1);
-
-template <class Choices = std::initializer_list<int>>
-auto pick(std::mt19937& random, const Choices& choices) {
-  return *(std::begin(choices) + random() % std::size(choices));
-}
-template <class T>
-T pick(std::mt19937& random, std::initializer_list<T> choices) {
-  return *(choices.begin() + random() % choices.size());
-}
 
 /// Matches a function that throws an Error of this code, with these words in its message.
 /// It calls the function, so two of these in an AllOf would call it twice.
@@ -110,6 +97,21 @@ inline std::string device_name(const testing::TestParamInfo<bool>& gpu) {
 #define HEDDLE_ON_EACH_DEVICE(Suite) \
   using Suite = OnEachDevice;        \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::Bool(), device_name)
+
+/// For each seed, on the CPU and on a GPU.
+class Seeded : public OnDevice, public testing::WithParamInterface<std::tuple<bool, unsigned>> {
+  void SetUp() override { std::get<0>(GetParam()) ? open_gpu() : open("cpu"); }
+
+ protected:
+  static unsigned seed() { return std::get<1>(GetParam()); }
+};
+
+#define HEDDLE_WITH_SEEDS(Suite, count)                                                           \
+  using Suite = Seeded;                                                                           \
+  INSTANTIATE_TEST_SUITE_P(                                                                       \
+      , Suite, testing::Combine(testing::Bool(), testing::Range(0U, count)), [](const auto& it) { \
+        return (std::get<0>(it.param) ? "Gpu" : "Cpu") + std::to_string(std::get<1>(it.param));   \
+      })
 
 /// Forks once the other threads are asleep, runs checks in the child, and fails if they fail there.
 void expect_in_child(const std::function<void()>& checks);

@@ -2,32 +2,12 @@
 
 #include <numeric>
 
-#include "tests/generator.hpp"
 #include "tests/signals.hpp"
 
 namespace heddle::test {
 namespace {
 
 HEDDLE_ON_EACH_DEVICE(Weights);
-
-/// The same product, as the transpose of D. So what was packed as B is now A.
-Case mirrored(Case problem) {
-  const auto flip = [](Layout& it) {
-    std::swap(it.shape.rows, it.shape.columns);
-    std::swap(it.strides.row, it.strides.column);
-  };
-  std::swap(problem.a, problem.b);
-  std::swap(problem.scale_a, problem.scale_b);
-  for (Layout* it : {&problem.a, &problem.b, &problem.d}) flip(*it);
-  if (problem.c) flip(*problem.c);
-  for (auto* it : {&problem.scale_a, &problem.scale_b, &problem.packing->zero_points}) {
-    if (!*it) continue;
-    flip((*it)->values);
-    (*it)->block = (*it)->block.transposed();
-  }
-  problem.packing->operand = GemmOperand::a;
-  return problem;
-}
 
 // By hand, with no help from the harness. The activations pick out one k each.
 TEST_P(Weights, NibblesAreReadAsCheckpointsStoreThem) {
@@ -288,51 +268,6 @@ TEST_P(SparseWeights, TheFirstFourThatIsTooFullIsNamedOrSpoilsItsColumn) {
   const std::vector<float> sums = d.read<float>(stream());
   EXPECT_EQ(std::ranges::count(sums, 0), 78);
   EXPECT_THAT(sums[47], testing::AnyOf(6, testing::IsNan()));
-}
-
-class WeightsGenerator : public Generator {
- public:
-  using Generator::Generator;
-
-  Case packed_problem() {
-    Case it = problem();
-    it.a.type = pick(random_, {Type::f16, Type::bf16, Type::f16, Type::bf16, Type::e4m3});
-    it.d.type = pick(random_, outputs_of(Type::f16));
-    if (it.c) it.c->type = it.d.type;
-    const Type type = pick(random_, {Type::i4, Type::u4, Type::u4, Type::i8, pick(random_, kFp8),
-                                     it.a.type, it.a.type});
-    it.b = layout(type, it.b.shape, true);
-    it.b.offset &= ~1;
-    it.packing = {.sparsity = type == it.a.type && !one_in(4) ? Sparsity::pruned : Sparsity::dense,
-                  .high_nibble_first = bits(type) == 4 && one_in(2)};
-    const auto table = [&](Type of) {
-      const ScaleBlock block{pick<int64_t>(random_, {32, 64, 128, 128, 192, 256, ScaleBlock::kAll}),
-                             pick<int64_t>(random_, {1, 1, 1, 5, 128})};
-      harness::ScaleLayout drawn{
-          layout(of, harness::ScaleLayout::of(it.b.shape, block).values.shape, true), block};
-      drawn.values.offset &= ~1;
-      return drawn;
-    };
-    if (one_in(4)) it.scale_a = harness::ScaleLayout::of(it.a.shape, pick(random_, kScaleBlocks));
-    if (!one_in(type == it.a.type ? 1 : 4) || one_in(4))
-      it.scale_b = table(pick(random_, {Type::f32, Type::f16, Type::bf16}));
-    if (type == Type::u4 && !one_in(3))
-      it.packing->zero_points = table(pick(random_, {Type::u4, Type::i8}));
-    return one_in(3) ? mirrored(it) : it;
-  }
-};
-
-HEDDLE_WITH_SEEDS(RandomWeights, 6U);
-
-TEST_P(RandomWeights, AreRight) {
-  WeightsGenerator generator{std::get<1>(GetParam())};
-  for (int i = 0; i < (emulated() ? 4 : on_gpu() ? 10 : 50); ++i) {
-    Operands operands{generator.packed_problem(), stream()};
-    const GemmOptions options = generator.options(operands);
-    SCOPED_TRACE(text(operands.problem) + "; " + operands.prepare(options).config.text());
-    operands.multiply(options);
-    ASSERT_EQ(check(operands).fault, "");
-  }
 }
 
 }  // namespace

@@ -57,6 +57,28 @@ std::pair<std::int64_t, std::int64_t> range_of(const Case& problem, Groups::Of o
   return {0, extent};
 }
 
+Case mirrored(Case problem) {
+  const auto flip = [](Layout& it) {
+    std::swap(it.shape.rows, it.shape.columns);
+    std::swap(it.strides.row, it.strides.column);
+  };
+  std::swap(problem.a, problem.b);
+  std::swap(problem.scale_a, problem.scale_b);
+  for (Layout* it : {&problem.a, &problem.b, &problem.d}) flip(*it);
+  if (problem.c) flip(*problem.c);
+  const auto flip_table = [&](std::optional<ScaleLayout>& it) {
+    if (!it) return;
+    flip(it->values);
+    it->block = it->block.transposed();
+  };
+  flip_table(problem.scale_a);
+  flip_table(problem.scale_b);
+  if (!problem.packing) return problem;
+  flip_table(problem.packing->zero_points);
+  problem.packing->operand = GemmOperand::a;
+  return problem;
+}
+
 std::optional<PackRequest> pack_request(const Case& problem, const ViewOf& view) {
   if (!problem.packing || problem.packing->per_call) return {};
   const PackLayout& it = *problem.packing;

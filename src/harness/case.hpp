@@ -102,6 +102,14 @@ struct Case {
 std::pair<std::int64_t, std::int64_t> range_of(const Case& problem, Groups::Of of,
                                                std::int64_t product);
 
+/// The matrices of the batch, or the groups.
+inline std::int64_t products_of(const Case& problem) {
+  return problem.groups ? std::ssize(problem.groups->ends) : problem.d.shape.batch;
+}
+
+/// The same product, as the transpose of D. So what was packed as B is now A.
+Case mirrored(Case problem);
+
 using ViewOf = std::function<View(const Layout&)>;
 
 /// What `pack_weights` is given.

@@ -17,11 +17,9 @@
 #include "plan/interaction.hpp"
 
 namespace heddle::harness {
-namespace {
 
 using namespace detail;
 
-/// Runs every task, and then throws the first one's error that has any.
 void in_parallel(std::size_t tasks, const std::function<void(std::size_t)>& task) {
   std::vector<std::exception_ptr> errors(tasks);
   cpu::parallel_for(std::ssize(errors), cpu::thread_count(), [&](std::int64_t i, int /*worker*/) {
@@ -35,8 +33,6 @@ void in_parallel(std::size_t tasks, const std::function<void(std::size_t)>& task
     if (error) std::rethrow_exception(error);
   }
 }
-
-}  // namespace
 
 void prepare_in_parallel(std::span<const Call> calls, Device device) {
   in_parallel(calls.size(), [&](std::size_t i) {

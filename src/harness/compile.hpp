@@ -20,6 +20,9 @@ struct Call {
   GemmOptions options;
 };
 
+/// Runs every task, and then throws the first one's error that has any.
+void in_parallel(std::size_t tasks, const std::function<void(std::size_t)>& task);
+
 /// Compiles and loads the calls' kernels. A call that fails here fails again when it is made.
 void prepare_in_parallel(std::span<const Call> calls, Device device);
 
