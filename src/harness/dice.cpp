@@ -7,7 +7,7 @@ std::int64_t Dice::extent() {
   const std::int64_t near = anywhere ? 1 + static_cast<int>((*this)() % 300)
                                      : pick(*this, {8, 16, 48, 64, 128, 160, 192, 256, 320});
   const std::int64_t drawn = near + (anywhere ? 0 : pick(*this, {-1, 0, 0, 0, 1, 8}));
-  return varies_ ? (drawn - 1) % 16 + 1 + 16 * static_cast<int>(variations_() % 28) : drawn;
+  return varies_ ? (drawn - 1) % 16 + 1 + 16 * static_cast<int>(variations_() % 22) : drawn;
 }
 
 Layout Dice::layout(Type type, Shape shape, bool input) {
