@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include <chrono>
+
 #include "core/types.hpp"
 #include "gpu/queue.hpp"
 #include "harness/operands.hpp"
@@ -97,6 +99,18 @@ constexpr std::array<Layer, 4> kLayers{{{"qkv", true, 1280, 8192},
                                         {"gate_up", true, 7168, 8192},
                                         {"down", false, 8192, 3584}}};
 
+/// The mean of some calls that are enqueued one by one, and not as a graph.
+double microseconds_of(const std::function<void()>& call, int calls, Stream& stream) {
+  call();
+  stream.synchronize();
+  const auto start = std::chrono::steady_clock::now();
+  for (int i = 0; i < calls; ++i) call();
+  stream.synchronize();
+  return std::chrono::duration<double, std::micro>{std::chrono::steady_clock::now() - start}
+             .count() /
+         calls;
+}
+
 void measure(const Layer& layer, int shrink, const Peers& peers, Ranks& ranks, Stream& stream) {
   const std::int64_t m = 8192 / shrink;
   const std::int64_t n = layer.n / shrink;
@@ -141,9 +155,10 @@ void measure(const Layer& layer, int shrink, const Peers& peers, Ranks& ranks, S
   const double transfer = times[0].microseconds();
   const double alone = times[1].microseconds();
   const double ideal = std::max(transfer, alone) + std::min(transfer, alone) / kRanks;
-  fmt::print("{:8}{:10.0f}{:6.0f}{:8.0f}{:8.0f}{:12.0f}{:12.3f}  {}\n", layer.name, transfer,
-             static_cast<double>(step_bytes) * (kRanks - 1) / transfer / 1e3, alone,
+  fmt::print("{:8}{:10.0f}{:6.0f}{:8.0f}{:8.0f}{:12.0f}{:12.3f}{:10.0f}  {}\n", layer.name,
+             transfer, static_cast<double>(step_bytes) * (kRanks - 1) / transfer / 1e3, alone,
              times[2].microseconds(), times[3].microseconds(), times[3].microseconds() / ideal,
+             microseconds_of([&] { call(true); }, shrink == 1 ? 20 : 1, stream),
              by_default ? "overlap" : "serial");
 }
 
@@ -158,7 +173,7 @@ int main(int count, char** arguments) try {
   fmt::print(
       "Simulated peers on {} SMs of {}. The ideal is the longer of transfer and GEMM, plus an "
       "eighth of the shorter.\nus        transfer  GB/s    GEMM  serial  overlapped  over ideal  "
-      "default\n",
+      "no graph  default\n",
       sms, stream.device().model());
   for (const Layer& layer : kLayers) measure(layer, shrink, peers, ranks, stream);
 } catch (const std::exception& error) {

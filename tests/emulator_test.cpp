@@ -46,6 +46,20 @@ TEST_F(Emulator, CatchesAWrongLaneLayout) {
   expect_caught(in_step, "{lane % 16, lane / 16 *", "{lane / 4, lane % 4 *", "should be");
 }
 
+TEST_F(Emulator, CheckPrintsACommandThatFindsItsFaultAgain) {
+  const auto check = [](std::string_view arguments) {
+    return run_with_fault(arguments, "{lane % 16, lane / 16 *", "{lane / 4, lane % 4 *", "check");
+  };
+  const Outcome first = check("--device hip:0 --first 1 --cases 2");
+  ASSERT_EQ(first.status, 1) << first.out << first.errors;
+  const std::string_view lead = "  heddle check ";
+  const std::size_t start = first.out.find(lead) + lead.size();
+  const std::size_t end = first.out.find('\n', start);
+  const Outcome again = check(first.out.substr(start, end - start));
+  EXPECT_EQ(again.status, 1);
+  EXPECT_THAT(again.out, testing::StartsWith(first.out.substr(0, end)));
+}
+
 TEST_F(Emulator, CatchesADroppedBarrier) {
   expect_caught(gemm_with(kInStep), "          wait_for_stage<C>();", "", "should be");
   const std::string in_turn = gemm_with("tile=128x64x64,warps=4x2,schedule=pingpong");

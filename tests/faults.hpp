@@ -8,11 +8,12 @@
 
 namespace heddle::test {
 
-/// `heddle gemm` in a process of its own, whose kernel has `fault` in place of `text`.
+/// A command in a process of its own, whose kernels have `fault` in place of `text`.
 inline Outcome run_with_fault(std::string_view arguments, std::string_view text,
-                              std::string_view fault) {
+                              std::string_view fault,
+                              std::string_view command = "gemm --warm --repeat 1") {
   const TemporaryFolder cache;
-  return run_heddle(fmt::format("gemm --warm --repeat 1 {}", arguments),
+  return run_heddle(fmt::format("{} {}", command, arguments),
                     fmt::format("HEDDLE_CACHE_DIR='{}' EMULATOR_REPLACES='{}' EMULATOR_WITH='{}'",
                                 cache.path.string(), text, fault));
 }

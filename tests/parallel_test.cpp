@@ -179,6 +179,30 @@ TEST_P(Parallel, EachRanksScalesTravelWithItsRows) {
   for (const ScaleBlock block : kScaleBlocks) expect_gathers(stream(), fp8, block);
 }
 
+TEST_P(Parallel, EachRanksScalesApplyToItsOwnProduct) {
+  const auto a_of = [](int rank) { return Numbers::random(256, 32, rank); };
+  const auto b_of = [](int rank) { return Numbers::random(32, 16, 10 + rank); };
+  const auto scales_of = [](int rank) { return Numbers::random(256, 1, 20 + rank); };
+  Turns{device(), 2}.play([&](Ranks& ranks, bool real) {
+    const int rank = ranks.rank();
+    Uploaded a{device(), Type::e4m3, a_of(rank)};
+    Uploaded b{device(), Type::e4m3, b_of(rank)};
+    Uploaded scales{device(), Type::f32, scales_of(rank)};
+    Uploaded d{device(), Type::f32, {128, 16}};
+    const ParallelOptions options{{.scale_a = Scales{scales.view(), ScaleBlock::row()}}, {}, true};
+    prepare_gemm_reduce_scatter(a.view(), b.view(), d.view(), ranks, options);
+    gemm_reduce_scatter(a.view(), b.view(), d.view(), ranks, stream(), options);
+    const auto product = [&](int it) {
+      const Numbers factors = scales_of(it);
+      return (a_of(it) * b_of(it)).map([&](double x, auto r, auto) {
+        return x * factors.at(r, 0);
+      });
+    };
+    const auto wrong = d.differences((product(0) + product(1)).slice(128L * rank, 128), stream());
+    EXPECT_EQ(real ? wrong : 0, 0);
+  });
+}
+
 TEST_P(Parallel, PartialResultsCrossInF32OnRequest) {
   expect_scatters(stream(), {{20, 30, 7, 9}, 40, 32, false}, true);
 }

@@ -155,6 +155,14 @@ TEST_P(Program, GemmVerifiesGroupsOfScaledWeights) {
   }
 }
 
+TEST_F(OnCpu, CheckRunsTheCasesThatItIsGiven) {
+  const Outcome outcome = run_heddle("check --device cpu --seed 3 --first 498 --cases 5 --json");
+  ASSERT_EQ(outcome.status, 0) << outcome.errors;
+  EXPECT_EQ(json_of(outcome)["cases"], 5);
+  EXPECT_TRUE(json_of(outcome)["failures"].empty());
+  EXPECT_THAT(run_heddle("check --cases 0").errors, HasSubstr("--cases is 0"));
+}
+
 TEST_P(Program, BadInputExitsWithTwo) {
   for (const auto& [arguments, cause] : std::vector<std::pair<std::string, std::string>>{
            {"gemm -m 8 -n 8", "-k is required"},

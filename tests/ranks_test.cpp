@@ -3,8 +3,8 @@
 #include <atomic>
 
 #include "runtime/flags.hpp"
-#include "runtime/registry.hpp"
 #include "tests/numbers.hpp"
+#include "tests/signals.hpp"
 #include "tests/turns.hpp"
 
 namespace heddle::test {
@@ -207,6 +207,13 @@ void expect_error(Stream& stream, void (*trouble)(const std::atomic<bool>&), Err
 
 TEST_F(OnCpu, ARankThatNeverComesGivesATimeout) {
   expect_error(stream(), [](const auto& aborted) { aborted.wait(false); }, ErrorCode::timeout);
+}
+
+TEST_P(ParallelPlans, AWaitThatGivesUpReleasesTheLaterOnes) {
+  FlagArray words{device(), 4};
+  detail::queue_of(stream()).await_flags(detail::describe(words.at(7), "flags"), 0, 1, 10ms, 2);
+  EXPECT_THAT([&] { stream().synchronize(); }, misses(0));
+  EXPECT_THAT(words.read(), testing::ElementsAre(0, 7, 7, 0));
 }
 
 TEST_F(OnCpu, ATransportsErrorReachesTheCaller) {

@@ -2,54 +2,14 @@
 // computes them in that order, and its own last. Passes with a k of 0 add them in f32 or f64: the
 // rank's own, and then each step's in turn, however they are shared among the passes.
 
-#include <cmath>
-#include <map>
+#include <algorithm>
 
 #include "parallel/collective.hpp"
+#include "parallel/substitution.hpp"
 
 namespace heddle {
 namespace detail {
 namespace {
-
-/// An epilogue with something else in the place of `acc()`.
-class Substitution {
- public:
-  explicit Substitution(const Expr& total) : total_(total) {}
-
-  Epilogue operator()(const Epilogue& given) {
-    Epilogue epilogue;
-    bool has_d = false;
-    for (const Result& result : given) {
-      Outcome outcome = outcome_of(result);
-      if (!outcome.value) lacks("sums_of_a or sums_of_b");
-      outcome.value = replaced(*outcome.value);
-      has_d |= !outcome.target;
-      epilogue.push_back(Access::make<Result>(std::make_shared<const Outcome>(std::move(outcome))));
-    }
-    if (!has_d) epilogue.emplace_back(total_);
-    return epilogue;
-  }
-
- private:
-  [[noreturn]] static void lacks(const char* what) {
-    fail(ErrorCode::unsupported, "the epilogue of gemm_reduce_scatter cannot have {}", what);
-  }
-
-  std::shared_ptr<const Term> replaced(const Term& term) {
-    if (term.up) lacks("acc_up");
-    if (term.op == Op::sum) return Access::state(total_);
-    std::shared_ptr<const Term>& known = known_[&term];
-    if (known) return known;
-    Term copy = term;
-    for (auto& operand : copy.operands) {
-      if (operand) operand = replaced(*operand);
-    }
-    return known = std::make_shared<const Term>(std::move(copy));
-  }
-
-  Expr total_;
-  std::map<const Term*, std::shared_ptr<const Term>> known_;
-};
 
 class ReduceScatter final : public Collective {
  public:
@@ -70,7 +30,7 @@ class ReduceScatter final : public Collective {
                                 .c = std::exchange(options.c, {}),
                                 .epilogue = std::exchange(options.epilogue, {})};
     product_ = &add(given.a, given.b, partials_, std::move(options));
-    add_early_passes(after_sum.epilogue);
+    plan_early_passes(after_sum.epilogue);
     add_finish(after_sum);
   }
 
@@ -81,12 +41,9 @@ class ReduceScatter final : public Collective {
  private:
   using Mark = Round::Mark;
 
-  struct Pass {
-    Job* job;
-    Mark after;
-  };
-
-  static constexpr int kLeastRoom = 3;  // For parts, beside the user's inputs.
+  static constexpr int kLeastRoom = 3;               // For parts, beside the user's inputs.
+  static constexpr int kLateParts = kLeastRoom - 1;  // That come while the others are summed.
+  static constexpr int kSmsPerPart = 4;              // On an H100, 3 to 5 do as well.
 
   /// Of the partial results.
   [[nodiscard]] Type checked_type() const {
@@ -122,35 +79,37 @@ class ReduceScatter final : public Collective {
     return sum;
   }
 
-  void sum_early(int end, Mark after) {
-    const int max_sms = after == Mark::all ? 0 : given_.team.sms_left(given_.options.gemm.max_sms);
+  /// Sums the parts before step `end`.
+  void add_early_passes(int end, int max_sms) {
     while (summed_ < end) {
       const int next = std::min(end, std::max(summed_ - 1, 0) + static_cast<int>(kMaxTensors));
-      passes_.push_back(
-          {&add_pass(early_, {.epilogue = {sum_up_to(next)}, .max_sms = max_sms}), after});
+      passes_.push_back(&add_pass(early_, {.epilogue = {sum_up_to(next)}, .max_sms = max_sms}));
       summed_ = next;
     }
   }
 
-  /// Each further pass moves the sum twice more, which only pays while transfers are under way.
-  void add_early_passes(const Epilogue& epilogue) {
+  /// A further pass moves the sum twice more, which only pays while the last parts are on their
+  /// way.
+  [[nodiscard]] bool sums_meanwhile() const { return waits_for_transfers() && shards_.size() > 5; }
+
+  void plan_early_passes(const Epilogue& epilogue) {
     const int size = shards_.size();
     const Lowering own{epilogue, false, {}};
     const auto room = static_cast<int>(std::min(kMaxTensors - std::ssize(own.inputs),
                                                 (kMaxTerms - std::ssize(own.program.nodes)) / 2));
-    if (size <= kLeastRoom) return;
-    if (waits_for_transfers()) {
-      if (size >= 6) sum_early(size - 3, Mark::most);
-      sum_early(size - 1, Mark::all_but_last);
-    } else if (size > room) {
-      sum_early(size + 1 - std::max(room, kLeastRoom), Mark::all);
+    if (sums_meanwhile()) {
+      // Just enough to be done in time. With more, it would take the memory from the transfers.
+      const int left = given_.team.sms_left(given_.options.gemm.max_sms);
+      add_early_passes(size - kLateParts, std::min(left, kSmsPerPart * size));
+    } else if (size > std::max(room, kLeastRoom)) {
+      add_early_passes(size + 1 - std::max(room, kLeastRoom), 0);
     }
   }
 
   void add_finish(GemmOptions options) {
     const Expr total = sum_up_to(shards_.size()) + acc();
     const Epilogue own = options.epilogue;
-    options.epilogue = Substitution{total}(own);
+    options.epilogue = with_acc_replaced(own, total);
     try {
       finish_ = &add_pass(given_.d, options);
     } catch (const Error& error) {
@@ -159,6 +118,14 @@ class ReduceScatter final : public Collective {
       fail(error.code(), "{}, with the 3 inputs and 7 nodes that gemm_reduce_scatter adds",
            error.what());
     }
+  }
+
+  /// The last step whose rows the GEMM should have stored by the time that this one starts. Each
+  /// wait is a launch between two transfers, so one covers all of those.
+  [[nodiscard]] int stored_before(int step) const {
+    const int last = shards_.size() - 1;
+    const double pace = last / std::max(last - idle_steps_, 1.0);
+    return std::clamp(static_cast<int>((step - 1) * pace + 0.5), step, last);
   }
 
   /// Waits for the rows of the ranks from step `first` to step `last`.
@@ -197,30 +164,20 @@ class ReduceScatter final : public Collective {
 
   void communicate(Round& round, Stream& stream) override {
     const int last = shards_.size() - 1;
-    const auto is_awaited = [&](Mark mark) {
-      return mark == Mark::all || std::ranges::count(passes_, mark, &Pass::after) > 0;
-    };
     if (overlaps_) round.start();
     run(*product_, stream);
     if (!overlaps_) round.start();
     if (last > 0) send_head(round);
-    // Each wait is a launch between two transfers. By this step the GEMM should be done.
-    const auto last_wait =
-        static_cast<int>(std::min<double>(std::ceil(last - idle_steps_) + 1, last));
-    for (int step = 1; step <= last; ++step) {
-      if (overlaps_ && step <= last_wait) await_steps(round, step, step == last_wait ? last : step);
+    for (int step = 1, awaited = 0; step <= last; ++step) {
+      if (overlaps_ && step > awaited) await_steps(round, step, awaited = stored_before(step));
       send_part(round, step);
       if (stepwise_ || step == last) round.exchange();
-      if (step == last - 3 && is_awaited(Mark::most)) round.mark(Mark::most);
-      if (step == last - 1 && is_awaited(Mark::all_but_last)) round.mark(Mark::all_but_last);
+      if (sums_meanwhile() && step == last - kLateParts) round.mark(Mark::most);
     }
     round.mark(Mark::all);
-    for (const Mark mark : {Mark::most, Mark::all_but_last, Mark::all}) {
-      if (is_awaited(mark)) round.await(mark);
-      for (const auto& [job, after] : passes_) {
-        if (after == mark) run(*job, stream);
-      }
-    }
+    round.await(sums_meanwhile() ? Mark::most : Mark::all);
+    for (Job* pass : passes_) run(*pass, stream);
+    if (sums_meanwhile()) round.await(Mark::all);
     run(*finish_, stream);
   }
 
@@ -231,7 +188,7 @@ class ReduceScatter final : public Collective {
   View early_;      // The sum of the first parts,
   int summed_ = 0;  // and how many those are.
   Job* product_;
-  std::vector<Pass> passes_;
+  std::vector<Job*> passes_;
   Job* finish_ = nullptr;
 };
 

@@ -51,7 +51,7 @@ Team::Team(Device device, int rank, int size, Exchange exchange, std::optional<i
       started_(device),
       finished_(device),
       handed_over_(device),
-      marks_{Event{device}, Event{device}, Event{device}},
+      marks_{Event{device}, Event{device}},
       side_(device),
       signaller_(device) {
   if (!exchange_) refuse("exchange is empty");

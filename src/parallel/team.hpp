@@ -53,7 +53,7 @@ class Team {
   Event started_;
   Event finished_;
   Event handed_over_;
-  std::array<Event, 3> marks_;
+  std::array<Event, 2> marks_;
   std::mutex mutex_;
   State state_ = State::unconnected;
   Stream side_;
@@ -67,7 +67,7 @@ Team& team_of(const Ranks& ranks);
 /// flags, which have a deadline, and not by events, which would hang with a dead rank.
 class Round {
  public:
-  enum class Mark { most, all_but_last, all };
+  enum class Mark { most, all };
   enum class Purpose { connecting, work };
 
   /// If it ends without `finish`, the ranks are out of step, and the team refuses later rounds.

@@ -195,8 +195,24 @@ def test_a_wrong_layer_is_refused(draw):
         heddle.torch.linear(x.to(torch.float8_e4m3fn), w.bfloat16())
     with pytest.raises(ValueError, match=r"w_out has shape \(4, 6\) and its input .*\(3, 3, 4\)"):
         heddle.torch.mlp(x, w, w)
+    with pytest.raises(ValueError, match="weight is on meta, but its input is on"):
+        heddle.torch.linear(x, w.to("meta"))
+    with pytest.raises(ValueError, match="w_out's bias is on meta"):
+        heddle.torch.mlp(x, w, w.T, b_out=draw(6).to("meta"))
     with pytest.raises(NotImplementedError, match="forward-mode"):
         torch.func.jvp(lambda x: heddle.torch.linear(x, w.detach()), (x,), (x,))
+
+
+def test_a_decomposed_graph_runs_but_refuses_to_train():
+    x = torch.randn(3, 2, 4)
+    model = torch.nn.Sequential(
+        heddle.torch.MLP(4, 8), heddle.torch.DotInteraction(), heddle.torch.Linear(5, 2)
+    )
+    decomposed = torch.export.export(model, (x,)).run_decompositions().module()
+    assert_close(decomposed(x), model(x))
+    for it in decomposed, torch.compile(decomposed, backend="aot_eager"):
+        with pytest.raises(RuntimeError, match="do not decompose its operators"):
+            it(x).sum().backward()
 
 
 def test_tangled_rows(draw):

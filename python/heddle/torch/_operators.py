@@ -7,7 +7,7 @@ PyTorch caches graphs on disk, so a released kernel keeps its name, schema and m
 
 import functools
 from collections.abc import Callable, Iterable
-from typing import Any, TypeGuard, TypeVar, cast
+from typing import Any, NoReturn, TypeGuard, TypeVar, cast
 
 import torch
 from torch import Tensor, nn
@@ -46,10 +46,10 @@ def is_eager(arguments: Iterable[object]) -> bool:
     return True
 
 
-def needs_gradient(*tensors: Tensor | None) -> bool:
+def needs_gradient(*arguments: object) -> bool:
     if torch.is_grad_enabled():
-        for it in tensors:
-            if it is not None and it.requires_grad:
+        for it in arguments:
+            if isinstance(it, Tensor) and it.requires_grad:
                 return True
     return False
 
@@ -68,6 +68,22 @@ def autocast(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
         return it
 
     return tuple(map(narrow, arguments))
+
+
+class Decomposed(torch.autograd.Function):
+    """A kernel in a graph that has lost its operator. Without this, a gradient would vanish."""
+
+    @staticmethod
+    def forward(ctx: Any, call: Callable[..., Any], *arguments: object) -> Any:
+        result = call(*arguments)
+        return tuple(result) if isinstance(result, list) else result
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> NoReturn:
+        raise NotImplementedError(
+            "this graph has Heddle's kernels, which have no gradients; to train an exported "
+            "program, do not decompose its operators"
+        )
 
 
 def define(schema: str, run: Callable[..., Any], key: str) -> Any:
@@ -93,12 +109,22 @@ def kernel(schema: str, fake: Callable[..., Any]) -> Callable[[Callable[..., Any
             return memo(*arguments, allows_tf32(arguments[0]))
 
         registered = define(schema, run, "CompositeExplicitAutograd")
-        LIBRARY.impl(registered, torch.library.fallthrough_kernel, "Autograd")
         torch.library.register_fake(registered, fake, lib=LIBRARY)
 
         def call(*arguments: object) -> object:
-            return (run if is_eager(arguments) else registered)(*arguments)
+            if is_eager(arguments):
+                return run(*arguments)
+            with torch._C._AutoDispatchBelowAutograd():
+                return registered(*arguments)
 
+        def under_autograd(*arguments: object) -> object:
+            return (
+                Decomposed.apply(call, *arguments)
+                if needs_gradient(*arguments)
+                else call(*arguments)
+            )
+
+        LIBRARY.impl(registered, under_autograd, "Autograd")
         return call
 
     return register

@@ -41,6 +41,10 @@ def check_layer(
         raise ValueError(
             f"{name}'s bias has shape {tuple(bias.shape)}, but must have {tuple(shape[:-1])}"
         )
+    for it in weight, bias:  # On the meta device, nothing else would notice.
+        if it is not None and it.device != x.device:
+            what = name if it is weight else f"{name}'s bias"
+            raise ValueError(f"{what} is on {it.device}, but its input is on {x.device}")
     if x.dtype != weight.dtype:
         raise TypeError(
             f"{name} is {weight.dtype}, but its input is {x.dtype}; give them one dtype"
