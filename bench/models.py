@@ -6,6 +6,7 @@ python3 bench/models.py [train] [decode] [dlrm] [host]
 import argparse
 import copy
 import functools
+import itertools
 import random
 import statistics
 import sys
@@ -22,6 +23,7 @@ from transformers.models.llama.modeling_llama import LlamaMLP
 import heddle.torch
 
 Call = Callable[[], object]
+Layer = Callable[[Tensor], Tensor]
 
 
 @dataclass
@@ -162,31 +164,40 @@ def decode(bench: Bench) -> None:
 
 
 def dlrm(bench: Bench) -> None:
-    """The row mlperf_train, forward and backward, against the fastest of two forms, each compiled too."""
+    """The row mlperf_train, forward and backward. PyTorch has autograd, or a backward by hand."""
     shape = (4 if bench.trial else 65536, 27, 128)
     x = torch.randn(shape, dtype=torch.float16, device=bench.device, requires_grad=True)
     rows, columns = torch.tril_indices(27, 27, -1, device=bench.device)
-    pairs = 27 * rows + columns
 
     def in_pytorch(x: Tensor) -> Tensor:
         return torch.cat([x[:, 0], torch.bmm(x, x.mT)[:, rows, columns]], 1)
 
-    def by_one_index(x: Tensor) -> Tensor:
-        return torch.cat([x[:, 0], torch.bmm(x, x.mT).flatten(1).index_select(1, pairs)], 1)
-
     upstream = torch.randn_like(in_pytorch(x))
 
-    def both_ways(forward: Callable[[Tensor], Tensor]) -> tuple[Tensor, Tensor]:
+    def backward(x: Tensor) -> Tensor:
+        pairs = x.new_zeros(len(x), 27, 27)
+        pairs[:, rows, columns] = upstream[:, 128:]
+        grad = torch.bmm(pairs + pairs.mT, x)
+        grad[:, 0] += upstream[:, :128]
+        return grad
+
+    def by_autograd(forward: Layer) -> tuple[Tensor, Tensor]:
         y = forward(x)
         return y.detach(), torch.autograd.grad(y, x, upstream)[0]
 
-    forwards: list[Callable[[Tensor], Tensor]] = [heddle.torch.interact, in_pytorch, by_one_index]
-    if not bench.trial:
-        forwards += [torch.compile(in_pytorch), torch.compile(by_one_index)]
-    own, *peers = (functools.partial(both_ways, it) for it in forwards)
-    bench.race("DLRM interaction", own, list(peers), calls=10)
-    for ours, theirs in zip(own(), peers[0]()):
-        verify("DLRM interaction", ours, theirs, 0.005)
+    def by_hand(forward: Layer, backward: Layer) -> tuple[Tensor, Tensor]:
+        return forward(x.detach()), backward(x.detach())
+
+    forwards, backwards = (
+        [it] if bench.trial else [it, torch.compile(it)] for it in (in_pytorch, backward)
+    )
+    own = functools.partial(by_autograd, heddle.torch.interact)
+    peers = [functools.partial(by_autograd, it) for it in forwards]
+    peers += [functools.partial(by_hand, *it) for it in itertools.product(forwards, backwards)]
+    bench.race("DLRM interaction", own, list(peers), calls=4)
+    for peer in peers:
+        for ours, theirs in zip(own(), peer()):
+            verify("DLRM interaction", ours, theirs, 0.005)
 
 
 def host(bench: Bench) -> None:
