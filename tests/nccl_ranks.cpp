@@ -113,18 +113,16 @@ int run_rank(int rank, int calls, const std::array<int, 2>& pipe) {
   std::optional<Graph> graph;
   for (int call = 0; call < calls; ++call) {
     const Numbers y = layers.feed(call);
-    if (call == 1 && (has_queues || getenv("GRAPH")))
-      graph.emplace(stream, [&] { layers.enqueue(stream); });
+    if (call == 1 && has_queues) graph.emplace(stream, [&] { layers.enqueue(stream); });
     graph&& call % 4 == 1 ? graph->replay(stream) : layers.enqueue(stream);
     require(layers.gives(y, stream), fmt::format("call {} is wrong", call));
   }
-  fmt::print(stderr, "rank {}: {} calls are right\n", rank, calls);
   if (rank == 1) {
     sleep(1);  // Its last sends may still be on their way.
     _exit(0);
   }
   graph.reset();  // NCCL's abort waits for the graphs that use it.
-  if (has_queues || getenv("DEATH")) outlive_the_other(layers, stream);
+  if (has_queues) outlive_the_other(layers, stream);
   require(nccl->ncclCommAbort(communicator) == 0, "no abort");
   return 0;
 }

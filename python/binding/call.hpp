@@ -16,7 +16,7 @@ class Call final : public Allocator {
   [[nodiscard]] Device device() const { return place_.device; }
   /// Null if the stream's own scratch is to be used.
   Allocator* allocator() { return library_.lends_scratch() ? this : nullptr; }
-  const Element& element(nb::handle dtype, std::string_view name) const {
+  [[nodiscard]] const Element& element(nb::handle dtype, std::string_view name) const {
     return library_.element(dtype, name);
   }
 

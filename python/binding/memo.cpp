@@ -47,7 +47,7 @@ class Repeat {
     it.addresses_ = std::move(given);
     for (const nb::handle output : it.several_ ? nb::tuple{result} : nb::make_tuple(result)) {
       const Array& array = it.outputs_.emplace_back(call.take(output, "a result"));
-      if (!std::ranges::count(gemm.operands, array.data, &detail::Operand::data) ||
+      if (std::ranges::count(gemm.operands, array.data, &detail::Operand::data) == 0 ||
           array.strides != packed_strides(array.shape))
         return {};
       it.addresses_.push_back(array.data);

@@ -3,6 +3,7 @@
 // rank's own, and then each step's in turn, however they are shared among the passes.
 
 #include <algorithm>
+#include <cmath>
 
 #include "parallel/collective.hpp"
 #include "parallel/substitution.hpp"
@@ -125,7 +126,7 @@ class ReduceScatter final : public Collective {
   [[nodiscard]] int stored_before(int step) const {
     const int last = shards_.size() - 1;
     const double pace = last / std::max(last - idle_steps_, 1.0);
-    return std::clamp(static_cast<int>((step - 1) * pace + 0.5), step, last);
+    return std::clamp(static_cast<int>(std::lround((step - 1) * pace)), step, last);
   }
 
   /// Waits for the rows of the ranks from step `first` to step `last`.

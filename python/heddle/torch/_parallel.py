@@ -54,7 +54,7 @@ class ColumnParallel(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None, products: Any) -> Any:
         y, whole = products.gather(x, weight.mT, bias)
         ctx.products = products
-        ctx.save_for_backward(whole, weight)
+        ctx.save_for_backward(whole if any(ctx.needs_input_grad[1:]) else None, weight)
         return y
 
     @staticmethod
