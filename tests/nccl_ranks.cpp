@@ -1,6 +1,5 @@
 // Two processes share the first GPU as ranks of NCCL or RCCL: nccl_ranks CALLS
 // From a cold start they make so many calls, a few of them by a graph, and then one of them dies.
-// Neither a graph nor a death is tried where all streams share one queue, as Megatron has them do.
 
 #include <fmt/format.h>
 #include <sys/wait.h>
@@ -109,11 +108,10 @@ int run_rank(int rank, int calls, const std::array<int, 2>& pipe) {
   Ranks ranks{device, communicator};
   Layers layers{ranks};
   layers.prepare();
-  const bool has_queues = std::getenv("CUDA_DEVICE_MAX_CONNECTIONS") == nullptr;
   std::optional<Graph> graph;
   for (int call = 0; call < calls; ++call) {
     const Numbers y = layers.feed(call);
-    if (call == 1 && has_queues) graph.emplace(stream, [&] { layers.enqueue(stream); });
+    if (call == 1) graph.emplace(stream, [&] { layers.enqueue(stream); });
     graph&& call % 4 == 1 ? graph->replay(stream) : layers.enqueue(stream);
     require(layers.gives(y, stream), fmt::format("call {} is wrong", call));
   }
@@ -122,7 +120,8 @@ int run_rank(int rank, int calls, const std::array<int, 2>& pipe) {
     _exit(0);
   }
   graph.reset();  // NCCL's abort waits for the graphs that use it.
-  if (has_queues) outlive_the_other(layers, stream);
+  // In a single hardware queue, the wait that has the deadline would stick behind the transfer.
+  if (std::getenv("CUDA_DEVICE_MAX_CONNECTIONS") == nullptr) outlive_the_other(layers, stream);
   require(nccl->ncclCommAbort(communicator) == 0, "no abort");
   return 0;
 }

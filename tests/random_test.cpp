@@ -1,6 +1,9 @@
 // Seeded random calls: with each feature by itself, and as `heddle check` mixes them.
 
+#include "harness/absent_gpu.hpp"
 #include "harness/survey.hpp"
+#include "ops/gemm_call.hpp"
+#include "runtime/registry.hpp"
 #include "tests/support.hpp"
 
 namespace heddle::test {
@@ -46,6 +49,20 @@ TEST_P(RandomWeights, AreRight) { expect_random_calls(stream(), seed(), {.packed
 HEDDLE_WITH_SEEDS(RandomSignals, 2U);
 TEST_P(RandomSignals, AreRightAndAnnounced) {
   expect_random_calls(stream(), seed(), {.fused = seed() == 1, .signalled = true}, 36);
+}
+
+TEST_F(OnCpu, ACaseIsPlannedAlikeWithAndWithoutItsMemory) {
+  harness::Dice dice{0};
+  for (int i = 0; i < 60; ++i) {
+    Operands it{
+        random_case(dice, {.quantized = i % 3 == 1, .packed = i % 3 == 2, .fused = i % 4 == 0}),
+        stream()};
+    const detail::GemmCall real{it.factor(GemmOperand::a), it.factor(GemmOperand::b), it.d.view(0),
+                                it.complete({})};
+    EXPECT_TRUE(real.request ==
+                request_for(it.problem, {}, detail::processor_of(device()).target()))
+        << text(it.problem);
+  }
 }
 
 HEDDLE_ON_EACH_DEVICE(RandomSurvey);

@@ -58,8 +58,7 @@ detail::Target known_gpu(const std::string& architecture) {
 
 detail::Request request_for(const Case& problem, GemmOptions options,
                             const detail::Target& target) {
-  alignas(detail::kMaxAlignment) static std::array<std::byte, detail::kMaxAlignment> memory;
-  const Outline it{problem, std::move(options), Device::cpu(), target, memory.data()};
+  const Outline it{problem, std::move(options), Device::cpu(), target};
   return detail::GemmCall{it.a, it.b, it.d, it.options}.request;
 }
 

@@ -32,12 +32,16 @@ int64_t Buffer::bytes_for(const Layout& layout, std::string_view what) {
   return bytes_of(layout.type, abi::round_up(layout.offset + end - begin, kGuard) + 2 * kGuard);
 }
 
+int64_t Buffer::origin_of(const Layout& layout) {
+  return kGuard + layout.offset - span_in_elements(layout, "an operand").begin;
+}
+
 Buffer::Buffer(Device device, const Layout& layout, int sets, const Pool& pool)
     : layout_(layout),
       pool_(&pool),
       sets_(sets),
       set_size_(8 * bytes_for(layout, "an operand") / bits(layout.type)),
-      origin_(kGuard + layout.offset - span_in_elements(layout, "an operand").begin),
+      origin_(origin_of(layout)),
       memory_(device, bytes(sets * set_size_)) {}
 
 int64_t Buffer::bytes(int64_t elements) const { return bytes_of(layout_.type, elements); }

@@ -17,6 +17,8 @@ class Buffer {
  public:
   /// Of one set. Errors start with `what`.
   static std::int64_t bytes_for(const Layout& layout, std::string_view what);
+  /// How many elements lie before the first one, from a well-aligned address.
+  static std::int64_t origin_of(const Layout& layout);
 
   Buffer(Device device, const Layout& layout, int sets, const Pool& pool);
 

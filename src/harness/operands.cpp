@@ -132,12 +132,13 @@ std::vector<Config> Operands::candidates(const GemmOptions& options) {
 }
 
 Outline::Outline(const Case& problem, GemmOptions options, Device device,
-                 const detail::Target& target, std::byte* memory)
+                 const detail::Target& target)
     : a(problem.a.view(nullptr, device)), b(a), d(problem.d.view(nullptr, device)) {
   const auto view = [&](const Layout& layout) {
-    return layout.view(
-        memory == nullptr ? nullptr : memory + detail::bytes_of(layout.type, layout.offset),
-        device);
+    constexpr std::int64_t kNowhere = std::int64_t{1} << 60;
+    const std::int64_t address =
+        kNowhere + detail::bytes_of(layout.type, Buffer::origin_of(layout));
+    return layout.view(std::bit_cast<void*>(address), device);
   };
   a = view(problem.a);
   b = view(problem.b);

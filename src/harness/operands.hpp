@@ -53,10 +53,9 @@ class Operands {
   Buffer& buffer_for(const Layout& layout);
 };
 
-/// A case's call, with views of no memory. They have the alignment of `memory`, and their offsets.
+/// A case's call, with views of no memory. They are aligned as those of its Operands would be.
 struct Outline : boost::noncopyable {
-  Outline(const Case& problem, GemmOptions options, Device device, const detail::Target& target,
-          std::byte* memory = nullptr);
+  Outline(const Case& problem, GemmOptions options, Device device, const detail::Target& target);
 
   std::optional<detail::Packed> packed;
   ConstView a;
