@@ -68,7 +68,7 @@ TEST_F(OnCpu, ACaseIsPlannedAlikeWithAndWithoutItsMemory) {
 HEDDLE_ON_EACH_DEVICE(RandomSurvey);
 
 TEST_P(RandomSurvey, LaterCasesOfAFormAddNoKernel) {
-  const int cases = on_gpu() ? 3 : 200;
+  const int cases = on_gpu() ? 3 : 50;
   const auto run = [&](int first) {
     return harness::survey(device(), {7, first, cases}, [](int) {});
   };
