@@ -132,7 +132,6 @@ def instance_of(library: type[Library]) -> Library:
     return library()
 
 
-@functools.cache
 def library_of(array_type: type) -> Library | None:
     known = (("torch", "Tensor", PyTorch), ("numpy", "ndarray", NumPy), ("cupy", "ndarray", CuPy))
     for module, name, library in known:

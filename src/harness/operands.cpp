@@ -131,18 +131,22 @@ std::vector<Config> Operands::candidates(const GemmOptions& options) {
                             complete(options));
 }
 
+namespace {
+
+View absent_view(const Layout& layout, Device device) {
+  constexpr std::int64_t kNowhere = std::int64_t{1} << 60;
+  const std::int64_t address = kNowhere + detail::bytes_of(layout.type, Buffer::origin_of(layout));
+  return layout.view(std::bit_cast<void*>(address), device);
+}
+
+}  // namespace
+
 Outline::Outline(const Case& problem, GemmOptions options, Device device,
                  const detail::Target& target)
-    : a(problem.a.view(nullptr, device)), b(a), d(problem.d.view(nullptr, device)) {
-  const auto view = [&](const Layout& layout) {
-    constexpr std::int64_t kNowhere = std::int64_t{1} << 60;
-    const std::int64_t address =
-        kNowhere + detail::bytes_of(layout.type, Buffer::origin_of(layout));
-    return layout.view(std::bit_cast<void*>(address), device);
-  };
-  a = view(problem.a);
-  b = view(problem.b);
-  d = view(problem.d);
+    : a(absent_view(problem.a, device)),
+      b(absent_view(problem.b, device)),
+      d(absent_view(problem.d, device)) {
+  const auto view = [&](const Layout& layout) { return absent_view(layout, device); };
   this->options = with_tensors(std::move(options), problem, view);
   if (const auto it = pack_request(problem, view)) {
     (problem.packs(GemmOperand::a) ? a : b) =

@@ -1,13 +1,13 @@
 """DLRM's dot interaction. With `dense`, x holds only the embeddings."""
 
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
 import heddle
 
-from ._operators import Gradients, kernel, needs_gradient, operator
+from ._operators import Gradients, kernel, needs_gradient, operator, without_gradient
 
 Order = Literal["lower", "upper"]
 ARGUMENTS = "Tensor x, Tensor? dense, str order, bool diagonal, int pad_to"
@@ -65,19 +65,9 @@ class HeddleInteraction(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> Gradients:
         x, dense = ctx.saved_tensors
-        find = HeddleGradients.apply if torch.is_grad_enabled() else gradients
-        of_x, *of_dense = find(upstream, x, dense, *ctx.options)
+        why = "heddle.torch.interact has no second derivative"
+        of_x, *of_dense = without_gradient(why, gradients, upstream, x, dense, *ctx.options)
         return of_x, of_dense[0] if of_dense else None, None, None, None
-
-
-class HeddleGradients(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, *arguments: Any) -> tuple[Tensor, ...]:
-        return tuple(gradients(*arguments))
-
-    @staticmethod
-    def backward(ctx: Any, *grads: Tensor) -> NoReturn:
-        raise NotImplementedError("heddle.torch.interact has no second derivative")
 
 
 @operator(f"interact({ARGUMENTS}) -> Tensor")

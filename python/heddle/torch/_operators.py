@@ -18,6 +18,10 @@ from heddle import _core
 from ._tensors import allows_tf32
 
 LIBRARY = torch.library.Library("heddle", "DEF")
+DECOMPOSED = (
+    "this graph has Heddle's kernels, which have no gradients; to train an exported program, do "
+    "not decompose its operators"
+)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Gradients = tuple[Tensor | None, ...]
@@ -70,20 +74,24 @@ def autocast(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(map(narrow, arguments))
 
 
-class Decomposed(torch.autograd.Function):
-    """A kernel in a graph that has lost its operator. Without this, a gradient would vanish."""
+class WithoutGradient(torch.autograd.Function):
+    """Makes a call whose backward raises for the given reason. Its gradient would else vanish."""
 
     @staticmethod
-    def forward(ctx: Any, call: Callable[..., Any], *arguments: object) -> Any:
+    def forward(ctx: Any, why: str, call: Callable[..., Any], *arguments: object) -> Any:
+        ctx.why = why
         result = call(*arguments)
         return tuple(result) if isinstance(result, list) else result
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> NoReturn:
-        raise NotImplementedError(
-            "this graph has Heddle's kernels, which have no gradients; to train an exported "
-            "program, do not decompose its operators"
-        )
+        raise NotImplementedError(ctx.why)
+
+
+def without_gradient(why: str, call: Callable[..., Any], *arguments: object) -> Any:
+    if needs_gradient(*arguments):
+        return WithoutGradient.apply(why, call, *arguments)
+    return call(*arguments)
 
 
 def define(schema: str, run: Callable[..., Any], key: str) -> Any:
@@ -117,14 +125,7 @@ def kernel(schema: str, fake: Callable[..., Any]) -> Callable[[Callable[..., Any
             with torch._C._AutoDispatchBelowAutograd():
                 return registered(*arguments)
 
-        def under_autograd(*arguments: object) -> object:
-            return (
-                Decomposed.apply(call, *arguments)
-                if needs_gradient(*arguments)
-                else call(*arguments)
-            )
-
-        LIBRARY.impl(registered, under_autograd, "Autograd")
+        LIBRARY.impl(registered, functools.partial(without_gradient, DECOMPOSED, call), "Autograd")
         return call
 
     return register
