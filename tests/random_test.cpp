@@ -14,7 +14,7 @@ void expect_random_calls(Stream& stream, unsigned seed, harness::Extras extras, 
   harness::Dice dice{seed};
   int64_t bounded = 0;
   int64_t unbounded = 0;
-  const int count = stream.device() == Device::cpu() ? on_cpu : emulated() ? 3 : on_cpu / 3;
+  const int count = stream.device() == Device::cpu() ? on_cpu : emulated() ? 4 : on_cpu / 3;
   for (int i = 0; i < count; ++i) {
     harness::Call call{random_case(dice, extras)};
     call.options = random_options(dice, extras, call.problem);
@@ -30,7 +30,7 @@ void expect_random_calls(Stream& stream, unsigned seed, harness::Extras extras, 
 
 HEDDLE_WITH_SEEDS(RandomGemm, 15U);
 TEST_P(RandomGemm, IsRight) {
-  expect_random_calls(stream(), seed(), {.quantized = seed() >= 10}, 75);
+  expect_random_calls(stream(), seed(), {.quantized = seed() >= 10}, 100);
 }
 
 HEDDLE_WITH_SEEDS(RandomEpilogue, 7U);
@@ -40,11 +40,11 @@ TEST_P(RandomEpilogue, IsRight) {
 
 HEDDLE_WITH_SEEDS(RandomGroups, 4U);
 TEST_P(RandomGroups, AreRight) {
-  expect_random_calls(stream(), seed(), {.quantized = seed() % 2 == 1, .grouped = true}, 36);
+  expect_random_calls(stream(), seed(), {.quantized = seed() % 2 == 1, .grouped = true}, 40);
 }
 
 HEDDLE_WITH_SEEDS(RandomWeights, 6U);
-TEST_P(RandomWeights, AreRight) { expect_random_calls(stream(), seed(), {.packed = true}, 36); }
+TEST_P(RandomWeights, AreRight) { expect_random_calls(stream(), seed(), {.packed = true}, 50); }
 
 HEDDLE_WITH_SEEDS(RandomSignals, 2U);
 TEST_P(RandomSignals, AreRightAndAnnounced) {

@@ -90,11 +90,12 @@ def test_scratch_comes_from_pytorch(device):
     if device == "cpu":
         with Spy():
             heddle.gemm(a, a.T, **options)
+        assert sizes == [needed + 256]
     else:
         torch.cuda.reset_peak_memory_stats()
         heddle.gemm(a, a.T, **options)
-        sizes.append(torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated())
-    assert len(sizes) == 1 and needed < sizes[0] < needed + 1024
+        taken = torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated()
+        assert needed < taken < needed + 1024  # Its allocator rounds up.
     assert (sums == 64 * 4096).all()
 
 
