@@ -3,6 +3,7 @@
 import os
 
 import torch
+import torch.distributed.nn  # Or the optimizer imports it later, and it keeps the group for ever.
 from torch import distributed, nn
 
 import heddle.torch

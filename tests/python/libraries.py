@@ -24,10 +24,11 @@ def need(name):
 
 
 def run_python(*arguments, **options):
+    """Gives its standard output. pytest shows its errors, after a timeout too."""
     done = subprocess.run(
-        [sys.executable, *map(str, arguments)], capture_output=True, text=True, **options
+        [sys.executable, *map(str, arguments)], stdout=subprocess.PIPE, text=True, **options
     )
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, done.stdout
     return done.stdout
 
 

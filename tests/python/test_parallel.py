@@ -1,9 +1,11 @@
 """The parallel layers, with a process for each rank: on Gloo, and on NCCL with one shared GPU."""
 
 import copy
+import faulthandler
 import multiprocessing
 import os
 import re
+import sys
 import time
 from pathlib import Path
 
@@ -18,11 +20,14 @@ import heddle.torch  # noqa: E402
 from heddle.torch import ColumnParallelLinear, RowParallelLinear  # noqa: E402
 
 ROOT = Path(__file__).parents[2]
+SECONDS = 240  # For all ranks to end.
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(["pytest", "heddle.torch", "torch._dynamo"])
 
 
 def as_rank(work, rank, size, store, device):
+    faulthandler.enable()
+    faulthandler.dump_traceback_later(SECONDS, exit=True)
     # With host names of their own, NCCL lets ranks share a GPU.
     os.environ.update(
         NCCL_HOSTID=f"heddle-{rank}", NCCL_SOCKET_IFNAME="lo", GLOO_SOCKET_IFNAME="lo"
@@ -35,16 +40,17 @@ def as_rank(work, rank, size, store, device):
 
 
 def run_ranks(work, size, folder, device="cpu"):
+    store = folder / "store"
     processes = [
-        PROCESSES.Process(target=as_rank, args=(work, rank, size, folder / "store", device))
+        PROCESSES.Process(
+            target=as_rank, name=f"rank {rank}", args=(work, rank, size, store, device)
+        )
         for rank in range(size)
     ]
     for it in processes:
         it.start()
-    end = time.monotonic() + 240
     for it in processes:
-        it.join(max(end - time.monotonic(), 0))
-        it.kill()
+        it.join()
     assert [it.exitcode for it in processes] == [0] * size
 
 
@@ -86,6 +92,10 @@ def match_one_process(ranks, device):
         check_step(ranks, device, [200, 3, 0, 131][:size], overlap, late=size - 1)
 
     layer = nn.Linear(8, 12, bias=False, device=device)
+    x = torch.randn(size + 1, 8, device=device)
+    y = RowParallelLinear(layer, ranks)(x.tensor_split(size, 1)[ranks.rank])
+    torch.testing.assert_close(y, layer(x).tensor_split(size)[ranks.rank])
+
     x = torch.randn(size, 8, device=device)
     split = ColumnParallelLinear(layer, ranks)
     with torch.autocast(device, torch.bfloat16):
@@ -169,10 +179,29 @@ def test_a_lost_rank_gives_the_others_an_error(work, tmp_path):
     run_ranks(work, 3, tmp_path)
 
 
+# The threads of a group that outlives this call may still drop a tensor while the interpreter ends.
+# That aborts the process, but seldom, so the cause is checked.
+RUN_AND_END_THE_GROUP = """if True:
+    import runpy, sys, weakref
+    from torch import distributed
+
+    def destroy(as_pytorch_does=distributed.destroy_process_group):
+        group = weakref.ref(distributed.group.WORLD)
+        as_pytorch_does()
+        assert group() is None, "the process group has outlived destroy_process_group"
+
+    distributed.destroy_process_group = destroy
+    del sys.argv[0]
+    runpy.run_path(sys.argv[0], run_name="__main__")
+    assert not distributed.is_initialized()
+"""
+
+
 def torchrun(script, *arguments):
     launch = "-m torch.distributed.run --standalone --local-addr 127.0.0.1 --nproc-per-node 2"
-    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
-    return run_python(*launch.split(), ROOT / script, *arguments, env=environment, timeout=240)
+    rank = "--no-python", sys.executable, "-c", RUN_AND_END_THE_GROUP, ROOT / script, *arguments
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "PYTHONFAULTHANDLER": "1"}
+    return run_python(*launch.split(), *rank, env=environment, timeout=SECONDS)
 
 
 def test_the_example_learns():
