@@ -1,11 +1,14 @@
 // Ranks on a transport that is written in Python, and the products across them.
 
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/vector.h>
 
+#include <array>
 #include <atomic>
 #include <numeric>
 
 #include "parallel/collective.hpp"
+#include "parallel/shards.hpp"
 #include "python/binding/dlpack.hpp"
 #include "python/binding/module.hpp"
 #include "python/binding/product.hpp"
@@ -25,6 +28,13 @@ class PythonRanks {
   }
 
   Ranks& ranks() { return ranks_; }
+
+  /// Shows the callback to Python's collector, since it may refer to whatever holds these ranks.
+  static int traverse(PyObject* self, visitproc visit, void* arg) {
+    Py_VISIT(Py_TYPE(self));
+    if (nb::inst_ready(self)) Py_VISIT(nb::inst_ptr<PythonRanks>(self)->exchange_.ptr());
+    return 0;
+  }
 
   /// On the CPU no transfer outlives `work`, since its arrays might not.
   void settling(const std::function<void()>& work) {
@@ -204,11 +214,14 @@ void define_across(nb::module_& module, const char* name, const char* prepare_na
 }  // namespace
 
 void define_ranks(nb::module_& module) {
+  static const std::array slots{
+      PyType_Slot{Py_tp_traverse, reinterpret_cast<void*>(&PythonRanks::traverse)}, PyType_Slot{}};
   nb::class_<PythonRanks>(module, "Ranks", R"(This rank's part in a group that splits a layer.
 
 exchange(sends, receives, stream, deadline) gets two lists of (peer, DLPack array of bytes). On a
 GPU it enqueues all of them on the stream with that handle. On the CPU it is called on another
-thread, and returns when they are done, or raises after `deadline` seconds.)")
+thread, and returns when they are done, or raises after `deadline` seconds.)",
+                          nb::type_slots(slots.data()))
       .def(nb::init<std::string_view, int, int, nb::callable, std::optional<int>>(),
            nb::arg("device"), nb::arg("rank"), nb::arg("size"), nb::arg("exchange"),
            nb::arg("reserved_sms") = nb::none())
@@ -217,6 +230,10 @@ thread, and returns when they are done, or raises after `deadline` seconds.)")
       .def_prop_ro("device", [](PythonRanks& it) { return it.ranks().device().name(); })
       .def_prop_ro("rank", [](PythonRanks& it) { return it.ranks().rank(); })
       .def_prop_ro("size", [](PythonRanks& it) { return it.ranks().size(); });
+  module.def(
+      "_even_rows",
+      [](std::int64_t m, int size) { return detail::Shards{m, {}, 0, size}.all_rows(); },
+      nb::arg("m"), nb::arg("size"));
   nb::class_<ParallelPlan>(module, "ParallelPlan", "How a call across ranks runs.")
       .def_ro("gemm", &ParallelPlan::gemm)
       .def_ro("overlaps", &ParallelPlan::overlaps)

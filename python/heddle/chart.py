@@ -13,6 +13,8 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+__all__: list[str] = []  # It is only a command.
+
 Row = dict[str, Any]
 Suites = dict[str, list[Row]]
 MOST_ROWS = 500

@@ -1,6 +1,8 @@
 """The products across ranks, on NumPy, with a thread for each rank."""
 
+import gc
 import queue
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
@@ -118,3 +120,19 @@ def test_an_error_of_the_transport_is_raised_and_lasts():
         heddle.prepare_all_gather_gemm(np.eye(2), np.eye(2), ranks)
     with pytest.raises(RuntimeError, match="out of step"):
         heddle.all_gather_gemm(np.eye(2), np.eye(2), ranks)
+
+
+def test_ranks_in_a_cycle_are_collected():
+    class Transport:
+        def __init__(self):
+            self.ranks = heddle.Ranks("cpu", 0, 1, self.exchange)
+
+        def exchange(self, sends, receives, stream, deadline):
+            pass
+
+    transport = Transport()
+    heddle.prepare_all_gather_gemm(np.eye(2), np.eye(2), transport.ranks)
+    watched = weakref.ref(transport)
+    del transport
+    gc.collect()
+    assert watched() is None

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
 import heddle
+from heddle import _core
 
 from ._linear import weight_gradients
 from ._operators import Gradients, autocast
@@ -26,9 +27,9 @@ class Products:
         layer = self.layer
         options |= {"rows": self.rows, "overlap": layer.overlap, "tf32": allows_tf32(a)}
         # Ranks that agree all meet a new key at the same call.
-        if (key := (call.__name__, a.dtype, self.rows, layer.overlap)) not in layer.prepared:
+        if (key := (call.__name__, a.dtype, self.rows, layer.overlap)) not in layer._prepared:
             prepare(a, b, layer.ranks, **options)
-            layer.prepared.add(key)
+            layer._prepared.add(key)
         result: Tensor = call(a, b, layer.ranks, **options)
         return result
 
@@ -87,7 +88,7 @@ def parameter_gradients(ctx: Any, grad: Tensor, x: Tensor, weight: Tensor) -> Gr
 
 
 class ParallelLinear(nn.Module):
-    splits: int
+    _splits: int
     """The axis of the weight that the ranks share."""
 
     def __init__(
@@ -105,52 +106,52 @@ class ParallelLinear(nn.Module):
         if not isinstance(ranks, heddle.Ranks):
             raise TypeError(f"ranks is of type {type(ranks).__name__}; make it with ranks_of")
         self.ranks, self.overlap, self.f32_partials = ranks, overlap, f32_partials
-        self.prepared: set[object] = set()
-        self.usual_length: int | None = None
+        self._prepared: set[object] = set()
+        self._usual_length: int | None = None
 
         def part(of: Tensor, split: bool) -> nn.Parameter:
-            own = of.detach().tensor_split(ranks.size, self.splits)[ranks.rank] if split else of
+            own = of.detach().tensor_split(ranks.size, self._splits)[ranks.rank] if split else of
             copy = own.detach().clone(memory_format=torch.contiguous_format)
             return nn.Parameter(copy, of.requires_grad)
 
         self.weight = part(whole.weight, True)
-        self.bias = None if whole.bias is None else part(whole.bias, self.splits == 0)
+        self.bias = None if whole.bias is None else part(whole.bias, self._splits == 0)
 
     def forward(self, x: Tensor, lengths: Sequence[int] | None = None) -> Tensor:
         """`lengths` has each rank's share of the first axis, if they are not even."""
         # As a decorator, this would import the compiler for everyone.
-        run = torch.compiler.disable(self.run) if torch.compiler.is_compiling() else self.run
+        run = torch.compiler.disable(self._run) if torch.compiler.is_compiling() else self._run
         y: Tensor = run(x, lengths)
         return y
 
-    def run(self, x: Tensor, lengths: Sequence[int] | None) -> Tensor:
+    def _run(self, x: Tensor, lengths: Sequence[int] | None) -> Tensor:
         tensors = autocast((x, self.weight, self.bias))
         check_layer(tensors[0], tensors[1], tensors[2], "this rank's weight")
         if x.dim() < 2:
             raise ValueError(f"x has shape {tuple(x.shape)}, but needs a first axis to split")
-        products = Products(self, self.checked_lengths(len(x), lengths), x.shape[1:-1])
-        function: Any = RowParallel if self.splits else ColumnParallel
+        products = Products(self, self._checked_lengths(len(x), lengths), x.shape[1:-1])
+        function: Any = RowParallel if self._splits else ColumnParallel
         y: Tensor = function.apply(*tensors, products)
         if lengths is None:
-            self.usual_length = len(x)
+            self._usual_length = len(x)
         return y
 
-    def checked_lengths(self, of_x: int, lengths: Sequence[int] | None) -> Sequence[int]:
+    def _checked_lengths(self, of_x: int, lengths: Sequence[int] | None) -> Sequence[int]:
         rank, size = self.ranks.rank, self.ranks.size
-        if lengths is None and self.splits:
-            return [(of_x + size - 1 - it) // size for it in range(size)]
+        if lengths is None and self._splits:
+            return _core._even_rows(of_x, size)
         if lengths is None:
             # Only a new length is checked with the others, and theirs may not be new.
-            if self.usual_length not in (None, of_x) and size > 1:
+            if self._usual_length not in (None, of_x) and size > 1:
                 raise ValueError(
-                    f"x has a length of {of_x}, but had {self.usual_length} before; since the "
+                    f"x has a length of {of_x}, but had {self._usual_length} before; since the "
                     "other ranks' may differ, give each rank's as lengths"
                 )
             return [of_x] * size
-        if len(lengths) != size or of_x != (sum(lengths) if self.splits else lengths[rank]):
+        if len(lengths) != size or of_x != (sum(lengths) if self._splits else lengths[rank]):
             raise ValueError(
                 f"lengths is {list(lengths)}, but this is rank {rank} of {size}, and x has {of_x} "
-                f"of {'all ranks' if self.splits else 'its own'}"
+                f"of {'all ranks' if self._splits else 'its own'}"
             )
         return [int(it) for it in lengths]
 
@@ -162,10 +163,10 @@ class ParallelLinear(nn.Module):
 class ColumnParallelLinear(ParallelLinear):
     """Takes this rank's part of the sequence, and gives its output features for all of it."""
 
-    splits = 0
+    _splits = 0
 
 
 class RowParallelLinear(ParallelLinear):
     """Takes this rank's input features for all of the sequence, and gives its part of that."""
 
-    splits = 1
+    _splits = 1
