@@ -25,6 +25,8 @@ std::string dump(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
+Json naming(Device device) { return {{"device", device.name()}, {"model", device.model()}}; }
+
 Json result_json(const harness::RaceResult& result, bool ran) {
   const harness::Row& row = result.row;
   const auto timed = [&](double value) { return result.microseconds ? Json(value) : Json(); };
@@ -175,7 +177,7 @@ std::string devices_json(std::span<const DeviceInfo> devices, const Missing& mis
 }
 
 std::string results_json(Device device, std::span<const harness::RaceResult> results, bool ran) {
-  return dump(report({{"device", device.name()}, {"model", device.model()}}, results, ran));
+  return dump(report(naming(device), results, ran));
 }
 
 std::string kernels_json(const detail::Target& target, std::span<const harness::RaceResult> results,
@@ -191,15 +193,12 @@ std::string kernels_json(const detail::Target& target,
 
 std::string interactions_json(Device device, std::span<const harness::InteractionResult> results,
                               bool ran) {
-  return dump(report({{"device", device.name()}, {"model", device.model()}}, results, ran));
+  return dump(report(naming(device), results, ran));
 }
 
 std::string survey_json(Device device, const harness::Survey& survey) {
-  Json json{{"device", device.name()},
-            {"model", device.model()},
-            {"cases", survey.cases},
-            {"kernels", survey.kernels},
-            {"failures", Json::array()}};
+  Json json = naming(device);
+  json.update({{"cases", survey.cases}, {"kernels", survey.kernels}, {"failures", Json::array()}});
   for (const auto& [number, command, problem, fault] : survey.failures) {
     json["failures"].push_back(
         {{"case", number}, {"command", command}, {"problem", problem}, {"fault", fault}});
@@ -210,8 +209,7 @@ std::string survey_json(Device device, const harness::Survey& survey) {
 std::string arrival_json(Device device, const harness::ArrivalResult& it) {
   const harness::RaceResult overlapped{
       .row = it.row, .config = it.config, .microseconds = it.overlapped, .fault = it.fault};
-  Json json =
-      report({{"device", device.name()}, {"model", device.model()}}, {&overlapped, 1}, true);
+  Json json = report(naming(device), {&overlapped, 1}, true);
   json["results"][0].update({{"floor_us", std::max(it.copy, it.gemm)},
                              {"chunk", it.chunk},
                              {"chunks", it.chunks},
@@ -227,11 +225,10 @@ std::string arrival_json(Device device, const harness::ArrivalResult& it) {
 
 std::string chains_json(Device device, const harness::ChainOptions& options,
                         std::span<const harness::ChainResult> results, bool trace) {
-  Json json{{"device", device.name()},
-            {"model", device.model()},
-            {"geomean_speedup", nullptr},
-            {"results", Json::array()},
-            {"trace", trace ? Json::array() : Json()}};
+  Json json = naming(device);
+  json.update({{"geomean_speedup", nullptr},
+               {"results", Json::array()},
+               {"trace", trace ? Json::array() : Json()}});
   for (const harness::ChainResult& it : results) {
     json["results"].push_back({{"device", it.device},
                                {"streams", options.streams},
