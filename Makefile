@@ -2,7 +2,8 @@
 # make test            runs the tests; those that need a GPU are skipped where there is none
 # make test-variants   compiles the kernels' variants for every GPU, and emulates them
 # make lint            runs the formatter's and the linters' checks
-# Each installs what is missing first.
+# make all             builds the library, the program, the Python package and the tests
+# Each installs what is missing first. JOBS=N builds and tests on N cores.
 
 BUILD ?= build
 JOBS ?= $(shell nproc)
