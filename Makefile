@@ -15,6 +15,7 @@ MAKEFLAGS += --no-print-directory
 
 run: configure
 	cmake --build $(BUILD) -j $(JOBS) --target heddle heddle_program
+	$(BUILD)/heddle devices
 	$(BUILD)/heddle bench
 
 test: all
