@@ -11,6 +11,7 @@
 #include "core/program.hpp"
 #include "core/signals.hpp"
 #include "core/types.hpp"
+#include "core/waiting.hpp"
 #include "kernels/abi/groups.hpp"
 #include "kernels/abi/packing.hpp"
 

@@ -1,20 +1,15 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
-#include <functional>
 
 #include "core/matrix.hpp"
 #include "core/program.hpp"
-#include "heddle/error.hpp"
 #include "kernels/abi/signals.hpp"
 
 namespace heddle::detail {
 
 struct Problem;
 struct Arguments;
-
-using Seconds = std::chrono::duration<double>;
 
 /// Chunks of a multiple of this many lines get tiles that divide them, unless the pins forbid it.
 inline constexpr std::int64_t kRoundChunk = 128;
@@ -46,24 +41,5 @@ struct SignalRequest {
 Few<abi::Output, abi::SettleArguments::kOutputs> outputs_by_line(const Problem& problem,
                                                                  const Arguments& arguments,
                                                                  abi::Signalling kind);
-
-// For flags that the host can address.
-abi::u32 load_flag(const abi::u32* flag);
-void set_on_host(const abi::Flags& flags, abi::u32 chunk);
-
-/// One deadline for several waits on the host. It runs from the first that finds its flag missing.
-class Patience {
- public:
-  explicit Patience(Seconds deadline) : deadline_(deadline) {}
-  /// False if the deadline passes first.
-  bool await(const std::function<bool()>& ready);
-  bool await(const abi::Flags& flags, abi::u32 chunk);
-
- private:
-  Seconds deadline_;
-  std::chrono::steady_clock::time_point end_{};
-};
-
-Error missing_chunks(const abi::Report& report);
 
 }  // namespace heddle::detail

@@ -9,8 +9,8 @@
 #include <mutex>
 
 #include "core/error.hpp"
-#include "core/signals.hpp"
 #include "core/target.hpp"
+#include "core/waiting.hpp"
 
 namespace heddle::detail {
 

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "core/error.hpp"
-#include "core/signals.hpp"
+#include "core/waiting.hpp"
 
 namespace heddle::detail::gpu {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "core/signals.hpp"
+#include "core/waiting.hpp"
 
 namespace heddle::detail::gpu {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "core/signals.hpp"
+#include "core/waiting.hpp"
 #include "heddle/signals.hpp"
 
 namespace heddle::detail {
