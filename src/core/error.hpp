@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <cstdint>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "heddle/error.hpp"
@@ -19,6 +21,13 @@ template <class... Values>
 template <class... Values>
 [[noreturn]] void refuse(fmt::format_string<Values...> format, Values&&... values) {
   fail(ErrorCode::invalid_argument, format, std::forward<Values>(values)...);
+}
+
+/// Refuses a number that is not from `least` to `most`. The error starts with `what`.
+inline void check_range(std::int64_t value, std::int64_t least, std::int64_t most,
+                        std::string_view what) {
+  if (value < least || value > most)
+    refuse("{} is {}, but must be from {} to {}", what, value, least, most);
 }
 
 /// The message of the Error that `function` throws; empty if it throws none.

@@ -116,8 +116,7 @@ DlrmResource& DlrmResource::shared(Device device, Type type) {
 void DlrmResource::resize(Direction direction, std::int64_t features, std::int64_t dim,
                           std::int64_t batch, const InteractionOptions& options) {
   const std::int64_t width = interaction_width(features, dim, options);
-  if (batch < 0 || batch > kMaxExtent)
-    refuse("batch is {}, but must be from 0 to {}", batch, kMaxExtent);
+  check_range(batch, 0, kMaxExtent, "batch");
   if (batch > 0 && features * dim > kMaxCount / batch) {
     fail(ErrorCode::out_of_memory,
          "{} samples of {} features of dim {} are more than any memory holds", batch, features,
@@ -135,8 +134,7 @@ void DlrmResource::resize(Direction direction, const Counts& counts) {
   for (const auto& [name, count, roles] : kBuffers) {
     if (roles.at(side) == Role::none && counts.*count != 0)
       refuse("counts.{} is {}, but that buffer is the other direction's", name, counts.*count);
-    if (counts.*count < 0 || counts.*count > kMaxCount)
-      refuse("counts.{} is {}, but must be from 0 to {}", name, counts.*count, kMaxCount);
+    check_range(counts.*count, 0, kMaxCount, fmt::format("counts.{}", name));
   }
 
   const std::scoped_lock lock{state.mutex};

@@ -11,11 +11,10 @@ abi::interaction::Packing packing_for(std::int64_t features, std::int64_t dim,
                                       const InteractionOptions& options) {
   if (features < 1 || features > kMaxFeatures)
     refuse("there are {} features, but there must be from 1 to {}", features, kMaxFeatures);
-  if (dim < 0 || dim > kMaxExtent) refuse("dim is {}, but must be from 0 to {}", dim, kMaxExtent);
+  check_range(dim, 0, kMaxExtent, "dim");
   if (options.order != PairOrder::lower && options.order != PairOrder::upper)
     refuse("order is {}, which is not a heddle::PairOrder", static_cast<int>(options.order));
-  if (options.pad_to < 1 || options.pad_to > kMaxExtent)
-    refuse("pad_to is {}, but must be from 1 to {}", options.pad_to, kMaxExtent);
+  check_range(options.pad_to, 1, kMaxExtent, "pad_to");
 
   abi::interaction::Packing packing{static_cast<abi::u32>(features), static_cast<abi::u32>(dim), 0,
                                     options.order == PairOrder::upper, options.diagonal};

@@ -16,15 +16,13 @@ SignalRequest describe(const Signals& signals, const Problem& problem, std::int3
   request.even_chunks = even_chunks;
   if (even_chunks != 0) return request;
 
-  if (signals.chunk < 1 || signals.chunk > kMaxExtent)
-    refuse("signals.chunk is {}, but must be from 1 to {}", signals.chunk, kMaxExtent);
+  check_range(signals.chunk, 1, kMaxExtent, "signals.chunk");
   request.in_tiles = signals.in_tiles;
   request.chunk = static_cast<std::int32_t>(signals.chunk);
   const std::int64_t last =
       signals.in_tiles ? kMaxExtent
                        : std::int64_t{std::max(request.chunks(problem, 1).count(), 1U)} - 1;
-  if (signals.pivot < 0 || signals.pivot > last)
-    refuse("signals.pivot is {}, but must be from 0 to {}", signals.pivot, last);
+  check_range(signals.pivot, 0, last, "signals.pivot");
   request.pivot = static_cast<std::int32_t>(signals.pivot);
   return request;
 }

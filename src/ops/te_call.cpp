@@ -70,24 +70,18 @@ std::optional<Scales> scales_of(const heddle_te_tensor& tensor, std::string_view
 }
 
 void check_numbers(const TeCall& call) {
-  for (const auto& [what, size] : {std::pair{"m", call.m},
-                                   {"n", call.n},
-                                   {"k", call.k},
-                                   {"batch_count", call.batch_count},
-                                   {"math_sm_count", call.math_sm_count}}) {
-    if (size < 0 || size > kMaxExtent)
-      refuse("{} is {}, but must be from 0 to {}", what, size, kMaxExtent);
-  }
+  check_range(call.m, 0, kMaxExtent, "m");
+  check_range(call.n, 0, kMaxExtent, "n");
+  check_range(call.k, 0, kMaxExtent, "k");
+  check_range(call.batch_count, 0, kMaxExtent, "batch_count");
+  check_range(call.math_sm_count, 0, kMaxExtent, "math_sm_count");
 }
 
 /// 0 if there are none.
 std::int32_t count_counters(const TeCall& call) {
   if (call.counter == nullptr) return 0;
-  for (const auto& [what, split] :
-       {std::pair{"m_split", call.m_split}, {"n_split", call.n_split}}) {
-    if (split < 0 || std::cmp_greater(split, abi::Chunking::kMostEvenChunks))
-      refuse("{} is {}, but must be from 0 to {}", what, split, abi::Chunking::kMostEvenChunks);
-  }
+  check_range(call.m_split, 0, abi::Chunking::kMostEvenChunks, "m_split");
+  check_range(call.n_split, 0, abi::Chunking::kMostEvenChunks, "n_split");
   if (call.m_split > 1 && call.n_split > 1)
     refuse("m_split is {} and n_split is {}, but only one may be above 1", call.m_split,
            call.n_split);

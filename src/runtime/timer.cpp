@@ -27,11 +27,6 @@ double median(std::vector<double> values) {
   return std::midpoint(values[(values.size() - 1) / 2], values[values.size() / 2]);
 }
 
-void check_range(int value, int least, int most, std::string_view what) {
-  if (value < least || value > most)
-    refuse("{} is {}, but must be from {} to {}", what, value, least, most);
-}
-
 /// How many times something must run to fill `goal`, from 1 to `most`.
 int times_to_fill(double goal, double each, int most) {
   return static_cast<int>(std::clamp<double>(std::round(goal / std::max(each, 1.0)), 1, most));
