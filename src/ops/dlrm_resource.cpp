@@ -79,10 +79,7 @@ struct DlrmResource::State {
 
   void copy(Direction direction, Role role, bool to_device, Stream& stream) {
     const std::size_t side = index_of(direction);
-    if (stream.device() != device) {
-      refuse("the stream is on {}, but the resource is on {}", stream.device().name(),
-             device.name());
-    }
+    check_together("the stream", stream.device(), "the resource", device);
     const std::scoped_lock lock{mutex};
     for (std::size_t i = 0; i < kBuffers.size(); ++i) {
       if (kBuffers.at(i).roles.at(side) != role) continue;

@@ -2,6 +2,7 @@
 
 #include "core/error.hpp"
 #include "core/overlap.hpp"
+#include "runtime/registry.hpp"
 #include "runtime/scratch.hpp"
 
 namespace heddle::detail {
@@ -32,9 +33,7 @@ void check_memory(std::span<const Operand> operands, const Scratch& scratch, Dev
   const bool uses_buffer = scratch.buffer && scratch_limit(scratch) > 0;
   for (const Operand& operand : operands) {
     if (operand.data == nullptr) refuse("{} is null", operand.name);
-    if (operand.device != device)
-      refuse("{} is on {}, but the stream is on {}", operand.name, operand.device.name(),
-             device.name());
+    check_together(operand.name, operand.device, "the stream", device);
     if (uses_buffer) check_apart(operand_of(*scratch.buffer, device), operand);
     for (const Operand* earlier = operands.data(); earlier != &operand; ++earlier) {
       if (earlier->use == written || earlier->use == written_in_step)

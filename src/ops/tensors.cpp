@@ -4,6 +4,7 @@
 
 #include "core/error.hpp"
 #include "core/overlap.hpp"
+#include "runtime/registry.hpp"
 
 namespace heddle::detail {
 namespace {
@@ -46,8 +47,8 @@ void check_batch(const Shape& tensor, std::string_view what, const Shape& d) {
 }
 
 void check_device(const ConstView& view, std::string_view what, const View& d) {
-  if (view.data() != nullptr && d.data() != nullptr && view.device() != d.device())
-    refuse("{} is on {}, but D is on {}", what, view.device().name(), d.device().name());
+  if (view.data() != nullptr && d.data() != nullptr)
+    check_together(what, view.device(), "D", d.device());
 }
 
 void check_like_d(Type type, std::string_view what, Type d) {

@@ -21,8 +21,7 @@ Graph::~Graph() = default;
 void* Graph::native() const { return alive(state_, "graph").native(); }
 
 void Graph::replay(Stream& stream) const {
-  if (stream.device() != device_)
-    refuse("the graph is on {}, but the stream is on {}", device_.name(), stream.device().name());
+  check_together("the graph", device_, "the stream", stream.device());
   Queue& queue = queue_of(stream);
   if (queue.capturing()) refuse("a graph cannot be replayed on a stream that is being captured");
   queue.replay(alive(state_, "graph"));

@@ -105,6 +105,12 @@ auto& alive(const auto& state, std::string_view what) {
   return *state;
 }
 
+/// Refuses two things that are on different devices. Each is named as the error shall have it.
+inline void check_together(std::string_view one, Device its, std::string_view other,
+                           Device theirs) {
+  if (its != theirs) refuse("{} is on {}, but {} is on {}", one, its.name(), other, theirs.name());
+}
+
 /// For a call on the stream, which first raises any error that its earlier work has met.
 Queue& queue_of(Stream& stream);
 

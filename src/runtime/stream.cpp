@@ -14,12 +14,6 @@ namespace {
 
 Marker& marker_of(const Event& event) { return alive(Access::state(event), "event"); }
 
-void check_same_device(const Event& event, Device device, std::string_view other) {
-  if (event.device() != device) {
-    refuse("the event is on {}, but the {} is on {}", event.device().name(), other, device.name());
-  }
-}
-
 }  // namespace
 
 Queue& detail::queue_of(Stream& stream) {
@@ -52,8 +46,8 @@ void Stream::copy(void* to, const void* from, std::size_t bytes) {
   if (bytes == 0) return;
   for (const auto& [name, side] : {std::pair<const char*, const void*>{"to", to}, {"from", from}}) {
     if (side == nullptr) refuse("{} is null", name);
-    if (const Device owner = Device::owning(side); owner != device_ && owner != Device::cpu())
-      refuse("{} is on {}, but the stream is on {}", name, owner.name(), device_.name());
+    if (const Device owner = Device::owning(side); owner != Device::cpu())
+      check_together(name, owner, "the stream", device_);
   }
   const auto [low, high] =
       std::minmax({std::bit_cast<std::uintptr_t>(to), std::bit_cast<std::uintptr_t>(from)});
@@ -72,7 +66,8 @@ void Stream::wait(const Event& event) {
     const std::string_view name = device.name();
     return name.substr(0, name.find(':'));
   };
-  if (kind(device_) != kind(event.device())) check_same_device(event, device_, "stream");
+  if (kind(device_) != kind(event.device()))
+    check_together("the event", event.device(), "the stream", device_);
   queue_of(*this).wait(marker_of(event));
 }
 
@@ -86,12 +81,12 @@ bool Event::done() const { return marker_of(*this).done(); }
 void Event::synchronize() const { marker_of(*this).synchronize(); }
 
 void Event::record(Stream& stream) {
-  check_same_device(*this, stream.device(), "stream");
+  check_together("the event", device_, "the stream", stream.device());
   queue_of(stream).record(marker_of(*this));
 }
 
 double Event::microseconds_since(const Event& start) const {
-  check_same_device(*this, start.device(), "start");
+  check_together("the event", device_, "the start", start.device());
   start.synchronize();
   synchronize();
   return marker_of(*this).microseconds_since(marker_of(start));

@@ -14,10 +14,7 @@ namespace {
 /// Null for a blocking copy.
 Queue* queue_for(Stream* stream, Device device) {
   if (stream == nullptr) return nullptr;
-  if (stream->device() != device) {
-    refuse("the stream is on {}, but the workspace is on {}", stream->device().name(),
-           device.name());
-  }
+  check_together("the stream", stream->device(), "the workspace", device);
   return &queue_of(*stream);
 }
 
