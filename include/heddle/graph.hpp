@@ -24,7 +24,6 @@ class HEDDLE_API Graph {
   /// Replays that are already enqueued still run.
   ~Graph();
 
-  [[nodiscard]] Device device() const { return device_; }
   /// The `cudaGraphExec_t` or `hipGraphExec_t`; null on the CPU.
   [[nodiscard]] void* native() const;
   /// Enqueues the work, on any stream of the device.

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <utility>
 
 #include "heddle/device.hpp"
 #include "heddle/export.hpp"
@@ -47,7 +48,8 @@ class HEDDLE_API Stream {
 
  private:
   friend detail::Access;
-  Stream(Device device, std::shared_ptr<detail::Queue> state);
+  Stream(Device device, std::shared_ptr<detail::Queue> state)
+      : device_(device), state_(std::move(state)) {}
   Device device_;
   std::shared_ptr<detail::Queue> state_;
 };
@@ -60,7 +62,6 @@ class HEDDLE_API Event {
   Event& operator=(Event&&) noexcept;
   ~Event();
 
-  [[nodiscard]] Device device() const { return device_; }
   /// The `cudaEvent_t` or `hipEvent_t`; null on the CPU.
   [[nodiscard]] void* native() const;
   void record(Stream& stream);
@@ -71,6 +72,7 @@ class HEDDLE_API Event {
 
  private:
   friend detail::Access;
+  friend Stream;
   Device device_;
   std::unique_ptr<detail::Marker> state_;
 };

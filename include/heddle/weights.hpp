@@ -41,7 +41,7 @@ class HEDDLE_API PackedWeights {
   [[nodiscard]] std::size_t size() const;
 
  private:
-  friend struct detail::Access;
+  friend detail::Access;
   explicit PackedWeights(std::shared_ptr<const detail::Packed> state) : state_(std::move(state)) {}
 
   std::shared_ptr<const detail::Packed> state_;

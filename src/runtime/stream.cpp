@@ -22,8 +22,6 @@ Queue& detail::queue_of(Stream& stream) {
   return queue;
 }
 
-Stream::Stream(Device device, std::shared_ptr<Queue> state)
-    : device_(device), state_(std::move(state)) {}
 Stream::Stream(Device device) : Stream(device, processor_of(device).create_queue()) {}
 Stream Stream::borrow(Device device, void* native) {
   return {device, processor_of(device).borrow_queue(native)};
@@ -66,8 +64,8 @@ void Stream::wait(const Event& event) {
     const std::string_view name = device.name();
     return name.substr(0, name.find(':'));
   };
-  if (kind(device_) != kind(event.device()))
-    check_together("the event", event.device(), "the stream", device_);
+  if (kind(device_) != kind(event.device_))
+    check_together("the event", event.device_, "the stream", device_);
   queue_of(*this).wait(marker_of(event));
 }
 
@@ -86,7 +84,7 @@ void Event::record(Stream& stream) {
 }
 
 double Event::microseconds_since(const Event& start) const {
-  check_together("the event", device_, "the start", start.device());
+  check_together("the event", device_, "the start", start.device_);
   start.synchronize();
   synchronize();
   return marker_of(*this).microseconds_since(marker_of(start));
