@@ -8,7 +8,8 @@
 
 namespace heddle::detail {
 
-Factor::Factor(const ConstView& view, const std::optional<Scales>& scales, Names names, Of of)
+Factor::Factor(const ConstView& view, const std::optional<Scales>& scales, Names names,
+               GemmOperand of)
     : names(names),
       view(view),
       packed(Access::state(view)),
@@ -21,7 +22,7 @@ Factor::Factor(const ConstView& view, const std::optional<Scales>& scales, Names
 }
 
 Matrix Factor::describe_packed() const {
-  const bool of_b = of_ == Of::b;
+  const bool of_b = of_ == GemmOperand::b;
   if ((of_b ? view.strides().row : view.strides().column) != 0) {
     refuse(
         "{} was packed with k along its {}; give pack_weights the operand, or transpose the view",
@@ -62,7 +63,7 @@ Factor::Kind Factor::kind() const {
   Kind kind{block, true, packing(), layout.span};
   if (layout.scales) {
     const ScaleBlock of_a{layout.scales_in_blocks ? abi::kSpan : 1, layout.scales->depth};
-    kind.block = of_ == Of::b ? of_a.transposed() : of_a;
+    kind.block = of_ == GemmOperand::b ? of_a.transposed() : of_a;
   }
   return kind;
 }
@@ -70,8 +71,9 @@ Factor::Kind Factor::kind() const {
 abi::Scaling Factor::rough_scaling() const {
   const std::optional<ScaleBlock> block = kind().block;
   if (!block) return abi::Scaling::none;
-  return (of_ == Of::b ? block->rows : block->columns) == ScaleBlock::kAll ? abi::Scaling::whole_k
-                                                                           : abi::Scaling::lines;
+  return (of_ == GemmOperand::b ? block->rows : block->columns) == ScaleBlock::kAll
+             ? abi::Scaling::whole_k
+             : abi::Scaling::lines;
 }
 
 std::optional<OperandScales> Factor::scales(const View& d) const {
@@ -88,7 +90,7 @@ std::optional<OperandScales> Factor::scales(const View& d) const {
 abi::PackedOperand Factor::packing() const {
   if (packed == nullptr || packed->layout.form == abi::Form::plain) return {};
   const PackedLayout& layout = packed->layout;
-  return {layout.form, of_ == Of::b, layout.beside && layout.form != abi::Form::sparse};
+  return {layout.form, of_ == GemmOperand::b, layout.beside && layout.form != abi::Form::sparse};
 }
 
 abi::Table Factor::packed_table() const {

@@ -8,7 +8,6 @@ namespace heddle::detail {
 /// A, B or a gate's second matrix, with its scales, whether it is packed or not.
 class Factor {
  public:
-  using Of = OperandScales::Of;
   struct Names {
     std::string_view matrix;
     std::string_view scales;
@@ -23,7 +22,7 @@ class Factor {
   };
 
   /// It keeps a pointer to `scales`.
-  Factor(const ConstView& view, const std::optional<Scales>& scales, Names names, Of of);
+  Factor(const ConstView& view, const std::optional<Scales>& scales, Names names, GemmOperand of);
 
   /// Of a B that is both of a gate's matrices. Its scales are still those of the whole.
   [[nodiscard]] Factor half(int half) const;
@@ -51,7 +50,7 @@ class Factor {
   [[nodiscard]] Matrix describe_packed() const;
 
   const std::optional<Scales>* scales_;
-  Of of_;
+  GemmOperand of_;
   std::int64_t first_line_ = 0;
 };
 

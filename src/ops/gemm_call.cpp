@@ -153,8 +153,8 @@ double factor_in(Type type, double factor, std::string_view what) {
 GemmCall::GemmCall(const ConstView& a, const ConstView& b, const View& d,
                    const GemmOptions& options, std::int32_t counters) {
   Problem& problem = request.problem;
-  Factors factors{{a, options.scale_a, {"A", "scale_a"}, Factor::Of::a},
-                  {b, options.scale_b, {"B", "scale_b"}, Factor::Of::b}};
+  Factors factors{{a, options.scale_a, {"A", "scale_a"}, GemmOperand::a},
+                  {b, options.scale_b, {"B", "scale_b"}, GemmOperand::b}};
   const Lowering epilogue{options.epilogue,
                           options.c.has_value(),
                           {factors.a.rough_scaling(), factors.b.rough_scaling()}};
@@ -187,7 +187,7 @@ void GemmCall::take_product(Factors& factors, const View& d, const View& each, c
   check_types(a.view.type(), b.view.type(), d.type());
   check_shapes(a.view.shape(), b.view.shape(), each.shape(), up != nullptr && !up->view ? 2 : 1);
   if (up != nullptr && up->view) {
-    second = Factor{*up->view, up->scales, {kUpName, "acc_up's scales"}, Factor::Of::b};
+    second = Factor{*up->view, up->scales, {kUpName, "acc_up's scales"}, GemmOperand::b};
     second->check_packed_for(a, d);
     check_device(*up->view, kUpName, d);
   } else if (up != nullptr) {

@@ -69,16 +69,16 @@ ConstView fitted_to_blocks(const Scales& scales, std::string_view what, const Sh
 }
 
 OperandScales::OperandScales(const Scales& scales, std::string_view what, const ConstView& operand,
-                             Of of, const View& d)
+                             GemmOperand of, const View& d)
     : name(what),
-      view(by_lines(scales, what, operand, of == Of::b, d)),
+      view(by_lines(scales, what, operand, of == GemmOperand::b, d)),
       matrix(describe(view, what)),
       of_(of),
-      block_(of == Of::b ? scales.block.transposed() : scales.block),
+      block_(of == GemmOperand::b ? scales.block.transposed() : scales.block),
       in_blocks_(std::cmp_equal(block_.rows, abi::kSpan)) {}
 
 OperandScales::OperandScales(const Packed& packed, const PackedLayout::Part& part,
-                             std::string_view what, Of of)
+                             std::string_view what, GemmOperand of)
     : name(what),
       view(part.table(packed.memory.get()).values.data, Type::f32, part.matrix.shape,
            part.matrix.strides, packed.device),
@@ -111,8 +111,8 @@ abi::Table OperandScales::table() const {
 std::pair<Matrix, const void*> OperandScales::input(const Shape& d) const {
   const abi::Tensor values = table().values;
   Matrix input{{d.rows, d.columns, matrix.shape.batch},
-               {of_ == Of::a ? values.row_stride : 0, of_ == Of::b ? values.row_stride : 0,
-                values.batch_stride},
+               {of_ == GemmOperand::a ? values.row_stride : 0,
+                of_ == GemmOperand::b ? values.row_stride : 0, values.batch_stride},
                Type::f32,
                sizeof(float)};
   return {input, advanced(view.data(), bytes_of(Type::f32, first_line_ * values.row_stride))};

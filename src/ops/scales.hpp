@@ -8,6 +8,7 @@
 
 #include "core/packed.hpp"
 #include "heddle/scales.hpp"
+#include "heddle/weights.hpp"
 #include "kernels/abi/scales.hpp"
 
 namespace heddle::detail {
@@ -36,12 +37,11 @@ void check_takes_spans(std::string_view what, Type a, Type b);
 /// The scales of A, or of one half of B. A line is a row of A, or a column of B.
 class OperandScales {
  public:
-  enum class Of : std::uint8_t { a, b };
-
-  OperandScales(const Scales& scales, std::string_view what, const ConstView& operand, Of of,
-                const View& d);
+  OperandScales(const Scales& scales, std::string_view what, const ConstView& operand,
+                GemmOperand of, const View& d);
   /// Those that packed weights have inside.
-  OperandScales(const Packed& packed, const PackedLayout::Part& part, std::string_view what, Of of);
+  OperandScales(const Packed& packed, const PackedLayout::Part& part, std::string_view what,
+                GemmOperand of);
 
   /// For the lines from `line` on.
   [[nodiscard]] OperandScales from(std::int64_t line) const;
@@ -56,7 +56,7 @@ class OperandScales {
   Matrix matrix;
 
  private:
-  Of of_;
+  GemmOperand of_;
   ScaleBlock block_;  // Lines by k.
   bool in_blocks_;    // Whether each kSpan lines have the same.
   std::int64_t first_line_ = 0;

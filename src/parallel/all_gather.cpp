@@ -82,9 +82,8 @@ class AllGather final : public Collective {
   /// tensor's scale, and a shard may end within a block, so each row travels with its own.
   std::optional<Scales> take_scales(std::optional<Scales>& scales) {
     if (!scales) return {};
-    const Scales own{
-        OperandScales{*scales, "scale_a", given_.a, OperandScales::Of::a, given_.d}.view,
-        scales->block};
+    const Scales own{OperandScales{*scales, "scale_a", given_.a, GemmOperand::a, given_.d}.view,
+                     scales->block};
     const std::int64_t spans = own.values.shape().columns;
     scales_ = take_buffer(Type::f32, shards_.m(), spans);
     scales = {scales_, spans == 1 ? ScaleBlock::row() : ScaleBlock{1, own.block.columns}};
