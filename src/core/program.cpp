@@ -42,6 +42,8 @@ std::uint8_t Program::push_scaled(std::uint8_t node, std::uint8_t slot) {
   return push({Op::multiply, {node, push({Op::guarded_load, {kAlphaNode}, slot})}});
 }
 
+bool Program::has(Sink sink) const { return std::ranges::count(effects, sink, &Effect::sink) > 0; }
+
 bool Program::reduces() const { return std::ranges::any_of(effects, reduces_d, &Effect::sink); }
 
 int Program::instructions() const {

@@ -99,6 +99,7 @@ struct Program {
   [[nodiscard]] bool is_linear() const { return effects.empty() && nodes.size() == linear_nodes(); }
   /// Whether the GEMM kernel has no more to do than alpha * sum.
   [[nodiscard]] bool only_scales() const { return !has_c && instructions() == 0 && halves == 1; }
+  [[nodiscard]] bool has(Sink sink) const;
   [[nodiscard]] bool reduces() const;
   /// Roughly how many a GPU spends on each element, beyond those of a linear one.
   [[nodiscard]] int instructions() const;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/error.hpp"
+#include "ops/gemm_rules.hpp"
 #include "ops/groups.hpp"
 #include "ops/signals.hpp"
 #include "ops/tensors.hpp"
@@ -24,38 +25,6 @@ constexpr std::array<std::string_view, kMaxTensors> kOutputNames{
     "epilogue output 5", "epilogue output 6", "epilogue output 7", "epilogue output 8"};
 constexpr std::string_view kUpName = "acc_up's matrix";
 
-void check_types(Type a, Type b, Type d) {
-  if (!go_together(a, b)) {
-    fail(ErrorCode::unsupported,
-         "A is {} and B is {}, but they must have one type, unless one has 8 bits and the other 8 "
-         "or 16",
-         name(a), name(b));
-  }
-  if (a == b && !info(a).input) {
-    fail(ErrorCode::unsupported, "A and B are {}, but must be {}", name(a),
-         names_of_types([](const TypeInfo& it) { return it.input; }));
-  }
-  if (!gives(a, b, d)) {
-    fail(ErrorCode::unsupported, "D is {}, but {}{}{} inputs give {}", name(d), name(a),
-         a == b ? "" : " and ", a == b ? "" : name(b),
-         names_of_types([&](const TypeInfo& it) { return gives(a, b, it.type); }));
-  }
-}
-
-/// `halves` is 2 if B is both of a gate's matrices.
-void check_shapes(const Shape& a, const Shape& b, const Shape& d, int halves) {
-  if (a.columns != b.rows) {
-    refuse("A is {} x {} and B is {} x {}, but A's columns must equal B's rows", a.rows, a.columns,
-           b.rows, b.columns);
-  }
-  if (d.rows != a.rows || d.columns * halves != b.columns) {
-    refuse("D is {} x {}, but A times B is {} x {}{}", d.rows, d.columns, a.rows, b.columns,
-           halves == 2 ? ", and with acc_up D is half as wide" : "");
-  }
-  check_batch(a, "A", d);
-  check_batch(b, "B", d);
-}
-
 /// One description for both of a gate's matrices.
 Matrix describe_halves(const Factor& gate, const Factor& up) {
   if (gate.kind() != up.kind())
@@ -70,72 +39,6 @@ Matrix describe_halves(const Factor& gate, const Factor& up) {
                        it.strides().column, it.strides().batch);
   };
   refuse("{} is {}, but must be like B, which is {}", kUpName, words(up.view), words(gate.view));
-}
-
-void check_c(const ConstView& c, const View& d) {
-  if (c.shape().rows != d.shape().rows || c.shape().columns != d.shape().columns) {
-    refuse("C is {} x {}, but D is {} x {}", c.shape().rows, c.shape().columns, d.shape().rows,
-           d.shape().columns);
-  }
-  check_batch(c.shape(), "C", d.shape());
-  check_like_d(c.type(), "C", d.type());
-}
-
-bool has(const Program& program, Sink sink) {
-  return std::ranges::count(program.effects, sink, &Effect::sink) > 0;
-}
-
-void check_program(const Program& program, Type d, const GemmOptions& options) {
-  for (const Node& node : program.nodes) {
-    if (d == Type::i32 && !info(node.op).for_integers) {
-      fail(ErrorCode::unsupported, "the epilogue has {}, but D is i32; give D a float type",
-           info(node.op).name);
-    }
-  }
-  if (program.halves == 2 && has(program, Sink::sums_of_b))
-    fail(ErrorCode::unsupported, "the epilogue has both acc_up and sums_of_b");
-  if (options.groups && options.groups->of == Groups::Of::rows && has(program, Sink::sums_of_a) &&
-      options.scale_a && options.scale_a->values.shape().batch > 1)
-    fail(ErrorCode::unsupported,
-         "with groups of rows, sums_of_a needs a scale_a with a batch of 1");
-  if (options.batch_invariant && (has(program, Sink::row_sums) || has(program, Sink::sums_of_a))) {
-    fail(ErrorCode::unsupported,
-         "row_sums and sums_of_a add in an order that depends on m, so they are not "
-         "batch_invariant");
-  }
-}
-
-/// Null if packed weights go with the rest of the call.
-const char* what_packing_lacks(const Program& program, const GemmOptions& options, bool of_b) {
-  if (options.provider == Provider::vendor) return "the vendor provider";
-  if (has(program, of_b ? Sink::sums_of_b : Sink::sums_of_a))
-    return of_b ? "sums_of_b" : "sums_of_a";
-  if (!options.groups) return nullptr;
-  return options.groups->of == Groups::Of::k ? "groups of k" : of_b ? nullptr : "groups of rows";
-}
-
-/// Null if the call has nothing that only Heddle's own kernels have.
-const char* what_vendors_lack(const GemmOptions& options) {
-  if (options.batch_invariant) return "batch_invariant";
-  if (options.max_sms != 0) return "max_sms";
-  if (options.signals.wait || options.signals.announce) return "signals";
-  return nullptr;
-}
-
-void check_options(const GemmOptions& options) {
-  if (options.provider != Provider::heddle && options.provider != Provider::vendor) {
-    refuse("provider is {}, which is not a heddle::Provider", static_cast<int>(options.provider));
-  }
-  if (options.max_sms < 0)
-    refuse("max_sms is {}, but must be 0, for all, or more", options.max_sms);
-  const char* own_only = what_vendors_lack(options);
-  if (options.provider == Provider::vendor && own_only != nullptr) {
-    fail(ErrorCode::unsupported, "{} needs Heddle's own kernels, and the provider is the vendor",
-         own_only);
-  }
-  if (const int grid = knobs_of(options.config).grid;
-      options.max_sms != 0 && grid > options.max_sms)
-    refuse("config: grid is {}, but max_sms is {}", grid, options.max_sms);
 }
 
 /// As the kernel will see it, so that host and device agree on whether it is 0.
@@ -212,10 +115,7 @@ void GemmCall::take_packing(const Factors& factors, const GemmOptions& options) 
     if (weights.packed == nullptr) problem.promised_sparse = sparse == GemmOperand::b;
   }
   if (weights.packed == nullptr) return;
-  if (const char* lack = what_packing_lacks(problem.epilogue, options, of_b)) {
-    fail(ErrorCode::unsupported, "{} is packed, which does not go with {}", weights.names.matrix,
-         lack);
-  }
+  check_packed(weights.names.matrix, of_b, problem.epilogue, options);
   problem.packing = weights.packing();
   problem.scaling.span = weights.packed->layout.span;
   arguments.tables.packed[0] = weights.packed_table();
@@ -227,8 +127,8 @@ void GemmCall::touch_factors(const Factors& factors) {
   const auto add = [&](const Factor& it, bool is_summed) {
     if ((arguments.multiplies || is_summed) && !it.matrix.empty()) operands.push_back(it.operand());
   };
-  add(factors.a, has(program, Sink::sums_of_a));
-  add(factors.b, has(program, Sink::sums_of_b));
+  add(factors.a, program.has(Sink::sums_of_a));
+  add(factors.b, program.has(Sink::sums_of_b));
   if (factors.up) add(*factors.up, false);
 }
 
@@ -239,7 +139,7 @@ GemmCall::AllScales GemmCall::take_scales(const Factors& factors, const View& d)
     if (!it) return it;
     scaling = it->scaling();
     table = it->table();
-    if (arguments.scalars[Program::kAlpha] != 0 || has(problem.epilogue, sums))
+    if (arguments.scalars[Program::kAlpha] != 0 || problem.epilogue.has(sums))
       touch(it->name, it->matrix, it->view.data(), it->view.device(), read);
     if (by_span(scaling)) check_takes_spans(it->name, problem.a.type, problem.b.type);
     return it;

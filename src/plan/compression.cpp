@@ -16,9 +16,7 @@ bool may_compress(const Request& request, bool of_b) {
   const bool is_awaited = signals.kind.waits && signals.kind.of_columns == of_b;
   const bool is_cut =
       problem.grouping == abi::Grouping::k || (problem.grouping == abi::Grouping::rows && !of_b);
-  const bool is_summed =
-      std::ranges::count(problem.epilogue.effects, of_b ? Sink::sums_of_b : Sink::sums_of_a,
-                         &Effect::sink) > 0;
+  const bool is_summed = problem.epilogue.has(of_b ? Sink::sums_of_b : Sink::sums_of_a);
   return !is_awaited && !is_cut && !is_summed && request.batch_invariant == 0 &&
          !problem.d.empty() && problem.k() > 0 && !problem.scaling.by_span();
 }
