@@ -102,31 +102,11 @@ heddle_status heddle_te_batchgemm(const heddle_te_tensor* a, const heddle_te_ten
                                   bool use_split_accumulator, int math_sm_count, int m_split,
                                   int n_split, bool gemm_producer, int32_t* counter,
                                   int64_t batch_count, heddle_stream stream) {
-  return heddle::detail::forward({a,
-                                  b,
-                                  d,
-                                  bias,
-                                  pre_gelu,
-                                  m,
-                                  n,
-                                  k,
-                                  lda,
-                                  ldb,
-                                  ldd,
-                                  transa,
-                                  transb,
-                                  grad,
-                                  workspace,
-                                  workspace_size,
-                                  accumulate,
-                                  use_split_accumulator,
-                                  math_sm_count,
-                                  m_split,
-                                  n_split,
-                                  gemm_producer,
-                                  counter,
-                                  batch_count},
-                                 stream, true);
+  const heddle::detail::TeCall call(a, b, d, bias, pre_gelu, m, n, k, lda, ldb, ldd, transa, transb,
+                                    grad, workspace, workspace_size, accumulate,
+                                    use_split_accumulator, math_sm_count, m_split, n_split,
+                                    gemm_producer, counter, batch_count);
+  return heddle::detail::forward(call, stream, true);
 }
 
 heddle_status heddle_te_prepare(const heddle_te_tensor* a, const heddle_te_tensor* b,
@@ -137,31 +117,11 @@ heddle_status heddle_te_prepare(const heddle_te_tensor* a, const heddle_te_tenso
                                 bool accumulate, bool use_split_accumulator, int math_sm_count,
                                 int m_split, int n_split, bool gemm_producer, int32_t* counter,
                                 int64_t batch_count, heddle_stream stream) {
-  return heddle::detail::forward({a,
-                                  b,
-                                  d,
-                                  bias,
-                                  pre_gelu,
-                                  m,
-                                  n,
-                                  k,
-                                  lda,
-                                  ldb,
-                                  ldd,
-                                  transa,
-                                  transb,
-                                  grad,
-                                  workspace,
-                                  workspace_size,
-                                  accumulate,
-                                  use_split_accumulator,
-                                  math_sm_count,
-                                  m_split,
-                                  n_split,
-                                  gemm_producer,
-                                  counter,
-                                  batch_count},
-                                 stream, false);
+  const heddle::detail::TeCall call(a, b, d, bias, pre_gelu, m, n, k, lda, ldb, ldd, transa, transb,
+                                    grad, workspace, workspace_size, accumulate,
+                                    use_split_accumulator, math_sm_count, m_split, n_split,
+                                    gemm_producer, counter, batch_count);
+  return heddle::detail::forward(call, stream, false);
 }
 // NOLINTEND(readability-non-const-parameter)
 
