@@ -23,6 +23,8 @@ class Executable {
   virtual ~Executable() = default;
 
   [[nodiscard]] const Plan& plan() const { return plan_; }
+  /// Makes the plan say that its configuration came from the tuning store.
+  void mark_tuned() { plan_.tuned = true; }
   /// `scratch` has the plan's size, aligned to kMemoryAlignment. The work may outlive this object.
   virtual void run(const Arguments& arguments, Queue& queue, std::byte* scratch) const = 0;
 

@@ -3,10 +3,8 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <shared_mutex>
 #include <span>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "core/access.hpp"
@@ -17,6 +15,7 @@
 #include "device/quantizer.hpp"
 #include "gpu/driver.hpp"
 #include "heddle/stream.hpp"
+#include "runtime/plan_cache.hpp"
 
 namespace heddle::detail {
 
@@ -24,40 +23,38 @@ namespace heddle::detail {
 /// order in which a process ends does not matter.
 class DeviceEntry {
  public:
-  DeviceEntry(std::string name, std::unique_ptr<Processor> processor,
-              std::unique_ptr<GemmProvider> own, std::unique_ptr<GemmProvider> vendor,
-              std::unique_ptr<Interactor> interactor, std::unique_ptr<Quantizer> quantizer,
-              std::unique_ptr<Packer> packer);
+  /// What runs each operation there.
+  struct Kernels {
+    std::unique_ptr<GemmProvider> own;
+    std::unique_ptr<GemmProvider> vendor;
+    std::unique_ptr<Interactor> interactor;
+    std::unique_ptr<Quantizer> quantizer;
+    std::unique_ptr<Packer> packer;
+  };
+
+  DeviceEntry(std::string name, std::unique_ptr<Processor> processor, Kernels kernels)
+      : name_(std::move(name)), processor_(std::move(processor)), kernels_(std::move(kernels)) {}
 
   [[nodiscard]] const std::string& name() const { return name_; }
   Processor& processor() { return *processor_; }
   GemmProvider& provider(const Request& request) {
-    return request.use_vendor != 0 ? *vendor_ : *own_;
+    return request.use_vendor != 0 ? *kernels_.vendor : *kernels_.own;
   }
-  Interactor& interactor() { return *interactor_; }
-  Quantizer& quantizer() { return *quantizer_; }
-  Packer& packer() { return *packer_; }
-
+  Interactor& interactor() { return *kernels_.interactor; }
+  Quantizer& quantizer() { return *kernels_.quantizer; }
+  Packer& packer() { return *kernels_.packer; }
   /// For tests, before the device's first call.
-  void replace_own_provider(std::unique_ptr<GemmProvider> own) { own_ = std::move(own); }
+  void replace_own_provider(std::unique_ptr<GemmProvider> own) { kernels_.own = std::move(own); }
 
-  /// Prepared on first use. No lock is held meanwhile, so a cold call delays no warm one.
-  std::shared_ptr<const Executable> executable(const Request& request);
+  std::shared_ptr<const Executable> executable(const Request& request) {
+    return plans_.get(request, provider(request));
+  }
 
  private:
-  struct Hash {
-    std::size_t operator()(const Request& request) const { return hash(request); }
-  };
-
   std::string name_;
   std::unique_ptr<Processor> processor_;
-  std::unique_ptr<GemmProvider> own_;
-  std::unique_ptr<GemmProvider> vendor_;
-  std::unique_ptr<Interactor> interactor_;
-  std::unique_ptr<Quantizer> quantizer_;
-  std::unique_ptr<Packer> packer_;
-  std::shared_mutex mutex_;
-  std::unordered_map<Request, std::shared_ptr<const Executable>, Hash> plans_;
+  Kernels kernels_;
+  PlanCache plans_{name_, processor_->target()};
 };
 
 /// One maker's GPUs.
