@@ -8,6 +8,10 @@
 
 namespace heddle::detail::cpu {
 
+// The values of `stages`.
+inline constexpr int kDirect = 1;
+inline constexpr int kPacked = 2;
+
 /// Whole tiles, of every matrix in the batch.
 struct Region {
   std::int64_t row;
@@ -76,5 +80,19 @@ struct Choice {
     return partials_offset() + static_cast<std::size_t>(std::min(partials, 0x1p62));
   }
 };
+
+/// The complete configuration, which plans to the same choice when it is pinned.
+inline Knobs configuration(const Choice& choice) {
+  const Panels& panels = choice.panels;
+  return {.kernel = choice.isa.kernel,
+          .tile_m = static_cast<std::int32_t>(choice.swap ? panels.n : panels.m),
+          .tile_n = static_cast<std::int32_t>(choice.swap ? panels.m : panels.n),
+          .tile_k = static_cast<std::int32_t>(panels.depth),
+          .stages = choice.packs() ? kPacked : kDirect,
+          .swap = choice.swap ? Answer::yes : Answer::no,
+          .split = choice.split,
+          .parts = Parts::parallel,
+          .grid = choice.threads};
+}
 
 }  // namespace heddle::detail::cpu

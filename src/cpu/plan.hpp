@@ -10,7 +10,4 @@ namespace heddle::detail::cpu {
 /// The ways to run a request, the best first. If there is none, the error says why.
 std::vector<Choice> plan(const Request& request, const Target& target);
 
-/// The complete configuration, which plans to the same choice when it is pinned.
-Knobs configuration(const Choice& choice);
-
 }  // namespace heddle::detail::cpu
