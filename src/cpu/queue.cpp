@@ -137,7 +137,7 @@ class CpuQueue final : public Queue {
     std::size_t bytes = 0;
   };
 
-  [[nodiscard]] bool has_worker() const { return worker_ && generation_ == fork_generation(); }
+  [[nodiscard]] bool has_worker() const { return worker_ && worker_->has_thread(); }
 
   Seat current_seat() {
     const std::scoped_lock lock{seat_mutex_};
@@ -151,7 +151,6 @@ class CpuQueue final : public Queue {
   }
 
   Processor& cpu_;
-  int generation_ = fork_generation();
   std::mutex arena_mutex_;
   Memory arena_memory_;
   Arena arena_;

@@ -1,22 +1,20 @@
 #include "cpu/worker.hpp"
 
 #include <future>
-#include <map>
+#include <set>
 #include <utility>
-
-#include "core/system.hpp"
 
 namespace heddle::detail::cpu {
 namespace {
 
 struct Roster {
   std::mutex mutex;
-  std::map<Worker*, int> generations;  // A forked child has none of its parent's threads.
+  std::set<Worker*> workers;
 
   void for_each(const std::function<void(Worker&)>& visit) {
     const std::scoped_lock lock{mutex};
-    for (const auto& [worker, generation] : generations) {
-      if (generation == fork_generation()) visit(*worker);
+    for (Worker* worker : workers) {
+      if (worker->has_thread()) visit(*worker);
     }
   }
 };
@@ -30,14 +28,14 @@ Roster& roster() {
 
 Worker::Worker() {
   const std::scoped_lock lock{roster().mutex};
-  roster().generations[this] = fork_generation();
+  roster().workers.insert(this);
 }
 
 Worker::~Worker() {
   wait();
   {
     const std::scoped_lock lock{roster().mutex};
-    roster().generations.erase(this);
+    roster().workers.erase(this);
   }
   {
     const std::scoped_lock lock{mutex_};

@@ -8,6 +8,8 @@
 #include <mutex>
 #include <thread>
 
+#include "core/system.hpp"
+
 namespace heddle::detail::cpu {
 
 using Task = std::function<void()>;
@@ -21,6 +23,8 @@ class Worker {
   /// Runs what is left first.
   ~Worker();
 
+  /// False in a forked child, which may then neither use nor destroy it.
+  [[nodiscard]] bool has_thread() const { return generation_ == fork_generation(); }
   void push(Task task);
   /// For the tasks pushed so far.
   void wait();
@@ -35,6 +39,7 @@ class Worker {
   [[nodiscard]] bool busy();
   void serve();
 
+  int generation_ = fork_generation();
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Task> tasks_;
