@@ -6,6 +6,7 @@
 
 #include "codegen/epilogue.hpp"
 #include "codegen/source.hpp"
+#include "codegen/spelling.hpp"
 #include "core/types.hpp"
 
 namespace heddle::detail {

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "codegen/source.hpp"
+#include "codegen/spelling.hpp"
 #include "core/types.hpp"
 
 namespace heddle::detail {

@@ -2,6 +2,7 @@
 
 #include "codegen/epilogue.hpp"
 #include "codegen/source.hpp"
+#include "codegen/spelling.hpp"
 #include "core/types.hpp"
 #include "plan/portable_route.hpp"
 

@@ -26,23 +26,6 @@ struct KernelSource {
   std::string text;
 };
 
-std::string sharing_code(const abi::Sharing& sharing);
-std::string grouping_code(abi::Grouping grouping);
-/// The instruction's header and class.
-std::pair<const char*, const char*> names_of(abi::portable::Instruction instruction);
-
-std::string scaling_code(abi::Scalings scaling);
-std::string packing_code(abi::PackedOperand packing);
-std::string signalling_code(abi::Signalling signalling);
-
-/// The parameters that a GEMM kernel has only if it has a use for them.
-struct OptionalParameters {
-  OptionalParameters(const Problem& problem, abi::Signalling signalling);
-
-  std::string members;
-  std::string pointers;  // To each of them, or else null, and each with a comma.
-};
-
 KernelSource gemm_source(const abi::hopper::Config& config, const Problem& problem);
 KernelSource gemm_source(const abi::portable::Config& config, const Problem& problem);
 KernelSource quantize_source(Type from, Type to, bool joins_rows, bool joins_columns);
