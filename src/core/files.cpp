@@ -1,5 +1,7 @@
 #include "core/files.hpp"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -7,8 +9,11 @@
 #include <boost/uuid/uuid_io.hpp>
 #include <cerrno>
 #include <cstdlib>
+#include <thread>
+#include <utility>
 
 #include "core/error.hpp"
+#include "core/log.hpp"
 
 namespace heddle::detail {
 namespace {
@@ -39,6 +44,13 @@ std::error_code write_all(int file, std::string_view bytes) {
     bytes.remove_prefix(written);
   }
   return {};
+}
+
+bool is_at(int file, const fs::path& path) {
+  struct stat opened{};
+  struct stat named{};
+  return fstat(file, &opened) == 0 && lstat(path.c_str(), &named) == 0 &&
+         opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
 }
 
 }  // namespace
@@ -79,6 +91,44 @@ void require_writable(const fs::path& folder, std::string_view what) {
          folder.string(), error.message());
   }
   unlink(probe.c_str());
+}
+
+FileLock::FileLock(fs::path path, std::chrono::duration<double> patience) : path_(std::move(path)) {
+  constexpr std::chrono::milliseconds kPause{10};
+  constexpr std::errc kBusy = std::errc::operation_would_block;
+  const auto end = std::chrono::steady_clock::now() + patience;
+  std::error_code error = try_to_take();
+  if (error == kBusy) log("waiting up to {:g} s for the lock {}", patience.count(), path_.string());
+  while (error == kBusy && std::chrono::steady_clock::now() < end) {
+    std::this_thread::sleep_for(kPause);
+    error = try_to_take();
+  }
+  if (error) {
+    log("going on without the lock {}: {}", path_.string(),
+        error == kBusy ? "its owner still holds it" : error.message());
+  }
+}
+
+// In this order, so that whoever locks the old file next sees that it is gone.
+FileLock::~FileLock() {
+  if (!held()) return;
+  unlink(path_.c_str());
+  close(file_);
+}
+
+std::error_code FileLock::try_to_take() {
+  if (const std::error_code error = make_private_folders(path_.parent_path())) return error;
+  const int file =
+      open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR);
+  if (file < 0) return last_error();
+  std::error_code error = flock(file, LOCK_EX | LOCK_NB) == 0 ? std::error_code{} : last_error();
+  if (!error && !is_at(file, path_)) error = std::make_error_code(std::errc::operation_would_block);
+  if (error) {
+    close(file);
+  } else {
+    file_ = file;
+  }
+  return error;
 }
 
 }  // namespace heddle::detail

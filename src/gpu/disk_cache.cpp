@@ -1,5 +1,5 @@
 // An entry is named DIGEST-OF-KEY.kernel. It holds one line, "heddle-kernel 1 DIGEST-OF-KEY
-// DIGEST-OF-BINARY", and then the binary.
+// DIGEST-OF-BINARY", and then the binary. Whoever is making it holds DIGEST-OF-KEY.kernel.lock.
 
 #include "gpu/disk_cache.hpp"
 
@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <fstream>
 #include <functional>
 #include <sstream>
@@ -23,6 +24,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kFormatVersion = 1;
+/// Ten times a long compilation, and half of the usual deadline for flags.
+constexpr std::chrono::seconds kLongestWait{30};
 
 std::string header(const std::string& name, std::string_view binary) {
   return fmt::format("heddle-kernel {} {} {}", kFormatVersion, name, digest(binary));
@@ -71,6 +74,17 @@ void DiskCache::store(std::string_view key, std::string_view binary) const {
     return;
   }
   trim();
+}
+
+std::string DiskCache::find_or_make(std::string_view key,
+                                    const std::function<std::string()>& make) const {
+  if (folder_.empty()) return make();
+  if (auto binary = find(key)) return std::move(*binary);
+  const FileLock lock{folder_ / (digest(key) + ".kernel.lock"), kLongestWait};
+  if (auto binary = find(key)) return std::move(*binary);
+  std::string binary = make();
+  store(key, binary);
+  return binary;
 }
 
 void DiskCache::trim() const {

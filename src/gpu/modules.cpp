@@ -17,18 +17,17 @@ std::string cache_key(const KernelSource& source, const Compiler& compiler,
 
 std::string binary_of(const KernelSource& source, const Compiler& compiler,
                       const std::string& architecture, const DiskCache& cache) {
-  const std::string key = cache_key(source, compiler, architecture);
-  if (auto binary = cache.find(key)) {
-    log("read {} from the cache", source.entry);
-    return std::move(*binary);
-  }
-
-  const auto start = std::chrono::steady_clock::now();
-  Compiled compiled = compiler.compile(source, architecture);
-  const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
-  log("compiled {} in {:.2f} s", source.entry, took.count());
-  cache.store(key, compiled.binary);
-  return std::move(compiled.binary);
+  bool cached = true;
+  std::string binary = cache.find_or_make(cache_key(source, compiler, architecture), [&] {
+    cached = false;
+    const auto start = std::chrono::steady_clock::now();
+    Compiled compiled = compiler.compile(source, architecture);
+    const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
+    log("compiled {} in {:.2f} s", source.entry, took.count());
+    return std::move(compiled.binary);
+  });
+  if (cached) log("read {} from the cache", source.entry);
+  return binary;
 }
 
 LoadedKernel Modules::get(const KernelSource& source, KernelNeeds needs) {
