@@ -164,28 +164,33 @@ class HopperGemm final : public GpuGemm {
       b_.run(kernel.b, arguments.b, scratch, handle_of(queue));
       if (up_) up_->run(up, arguments.up, scratch, handle_of(queue));
     }
-    if (config_.d().by_tma) kernel.d_map = map_of(0, arguments);
+    if (config_.d().by_tma) encode(kernel.d_map, 0, arguments);
     launch(kernel, arguments, queue, scratch, [&](Parameters& parameters) {
       if (up_) parameters.add(up);
-      for (u32 i = 1; i < config_.staged.count(); ++i) parameters.add(map_of(i, arguments));
+      for (u32 i = 1; i < config_.staged.count(); ++i) {
+        abi::hopper::TensorMap map{};
+        encode(map, i, arguments);
+        parameters.add(map);
+      }
     });
   }
 
  private:
-  /// For a staged tensor. A C that is not read may have no memory.
-  [[nodiscard]] abi::hopper::TensorMap map_of(u32 tensor, const Arguments& arguments) const {
-    const auto encoded = [&](const Matrix& matrix, const void* data) {
-      abi::hopper::TensorMap map{};
+  /// For a staged tensor. A C that is not read may have no memory. The map is not returned, since
+  /// g++ 12 may give such a temporary less alignment than the driver asks for.
+  void encode(abi::hopper::TensorMap& map, u32 tensor, const Arguments& arguments) const {
+    const auto describe = [&](const Matrix& matrix, const void* data) {
       driver().encode(map, matrix.transposed_if(!matrix.rows_are_lines()), data, boxes_[tensor]);
-      return map;
     };
     const std::size_t slot = config_.staged.all[tensor].slot;
-    if (tensor == 0) return encoded(problem().d, arguments.d);
-    if (tensor < config_.staged.outputs)
-      return encoded(problem().outputs[slot], arguments.outputs[slot]);
-    if (problem().epilogue.has_c && slot == Program::kC && arguments.scalars[Program::kBeta] == 0)
-      return {};
-    return encoded(problem().inputs[slot], arguments.inputs[slot]);
+    if (tensor == 0) {
+      describe(problem().d, arguments.d);
+    } else if (tensor < config_.staged.outputs) {
+      describe(problem().outputs[slot], arguments.outputs[slot]);
+    } else if (!problem().epilogue.has_c || slot != Program::kC ||
+               arguments.scalars[Program::kBeta] != 0) {
+      describe(problem().inputs[slot], arguments.inputs[slot]);
+    }
   }
 
   abi::hopper::Config config_;
