@@ -120,8 +120,7 @@ int run_rank(int rank, int calls, const std::array<int, 2>& pipe) {
     _exit(0);
   }
   graph.reset();  // NCCL's abort waits for the graphs that use it.
-  // In a single hardware queue, the wait that has the deadline would stick behind the transfer.
-  if (std::getenv("CUDA_DEVICE_MAX_CONNECTIONS") == nullptr) outlive_the_other(layers, stream);
+  outlive_the_other(layers, stream);
   require(nccl->ncclCommAbort(communicator) == 0, "no abort");
   return 0;
 }

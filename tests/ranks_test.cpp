@@ -209,6 +209,32 @@ TEST_F(OnCpu, ARankThatNeverComesGivesATimeout) {
   expect_error(stream(), [](const auto& aborted) { aborted.wait(false); }, ErrorCode::timeout);
 }
 
+// A transfer in the caller's own stream holds that up as a shared hardware queue would.
+TEST_F(OnGpu, TheHostKeepsTheDeadlineOfAStreamThatIsHeldUp) {
+  std::atomic<bool> stuck = false;
+  Ranks ranks{device(), 0, 2, [&](auto sends, auto receives, Stream& side) {
+                stream().enqueue([&] { stuck.wait(true); });
+                echo(sends, receives, side);
+              }};
+  Uploaded x{device(), Type::f32, {4, 8}};
+  Uploaded w{device(), Type::f32, {8, 8}};
+  Uploaded h{device(), Type::f32, {8, 8}};
+  const auto call = [&] {
+    all_gather_gemm(x.view(), w.view(), h.view(), ranks, stream());
+    Stream::borrow(device(), stream().native()).synchronize();
+  };
+  prepare_gather(ranks, 4, 8, 8);
+  call();
+  stuck = true;
+  set_deadline(50ms);
+  EXPECT_THAT(call, fails(ErrorCode::timeout, "a rank is dead"));
+  set_deadline(60s);
+  stuck = false;
+  stuck.notify_all();
+  detail::why_fails([&] { stream().synchronize(); });
+  EXPECT_NO_THROW(stream().synchronize());
+}
+
 TEST_P(ParallelPlans, AWaitThatGivesUpReleasesTheLaterOnes) {
   FlagArray words{device(), 4};
   detail::queue_of(stream()).await_flags(detail::describe(words.at(7), "flags"), 0, 1, 10ms, 2);

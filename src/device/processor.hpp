@@ -43,6 +43,13 @@ struct Lease {
   std::unique_lock<std::mutex> lock{};
 };
 
+/// Work between two markers of a queue, which must end within a deadline of its beginning.
+struct Watch {
+  std::shared_ptr<const Marker> begin;
+  std::shared_ptr<const Marker> end;
+  Seconds deadline;
+};
+
 /// The inside of a Stream. Markers and recordings given to it are of its own device.
 class Queue : boost::noncopyable, public std::enable_shared_from_this<Queue> {
  public:
@@ -67,6 +74,8 @@ class Queue : boost::noncopyable, public std::enable_shared_from_this<Queue> {
   virtual void await_flags(const abi::Flags& flags, abi::u32 first, abi::u32 end, Seconds deadline,
                            abi::u32 waived) = 0;
   virtual void advance(abi::u32* epoch) = 0;
+  /// Has `synchronize` keep the deadline too, on devices where one queue can hold up another.
+  virtual void watch(const Watch& /*watch*/) {}
 
   /// For as long as the graph lives.
   virtual void keep_if_capturing(const Memory& memory) = 0;

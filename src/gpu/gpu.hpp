@@ -8,6 +8,7 @@
 #include "gpu/frees.hpp"
 #include "gpu/mail.hpp"
 #include "gpu/modules.hpp"
+#include "gpu/watches.hpp"
 
 namespace heddle::detail::gpu {
 
@@ -25,6 +26,7 @@ class Gpu final : public Processor {
   Modules& modules() { return modules_; }
   Frees& frees() { return frees_; }
   Mail& mail() { return mail_; }
+  Watches& watches() { return watches_; }
   Arenas& arenas(Purpose purpose) { return arenas_.at(static_cast<std::size_t>(purpose)); }
   /// Makes all that setting and awaiting flags needs, which could block once a kernel waits. Gives
   /// the kernel that awaits a flag or advances an epoch.
@@ -50,6 +52,7 @@ class Gpu final : public Processor {
   Modules modules_{*driver_, frees_};
   SideStreams sides_{*driver_};
   Mail mail_{*driver_};
+  Watches watches_;
   std::atomic<bool> has_sides_ = false;
   std::array<Arenas, kPurposes.size()> arenas_{{{*driver_, frees_, sides_, false},
                                                 {*driver_, frees_, sides_, true},

@@ -46,7 +46,10 @@ class GpuQueue final : public Queue {
   void raise_pending() override {
     if (const std::exception_ptr error = gpu_.mail().take(stream_)) std::rethrow_exception(error);
   }
-  void synchronize() override { driver_.synchronize(stream_); }
+  void synchronize() override {
+    gpu_.watches().await(stream_);
+    driver_.synchronize(stream_);
+  }
   void record(Marker& marker) override { driver_.record(event_of(marker), stream_); }
   void wait(const Marker& marker) override { driver_.wait(stream_, event_of(marker)); }
 
@@ -96,6 +99,7 @@ class GpuQueue final : public Queue {
     const abi::HelperArguments arguments{.epoch = epoch};
     driver_.launch(gpu_.flag_helper(), &arguments, stream_);
   }
+  void watch(const Watch& watch) override { gpu_.watches().add(stream_, watch); }
 
   /// A graph drops its objects on a thread that may not call the driver.
   void keep_if_capturing(const Memory& memory) override {

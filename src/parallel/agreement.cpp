@@ -75,7 +75,7 @@ std::vector<std::int64_t> share(Team& team, Note own) {
   round.exchange();
   round.mark(Round::Mark::all);
   round.await(Round::Mark::all);
-  stream.synchronize();
+  round.synchronize();
   round.finish();
   return team.notes.read<std::int64_t>(stream);
 }

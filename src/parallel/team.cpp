@@ -21,9 +21,8 @@ std::size_t flags_in(auto sets, int size) {
 }
 
 int checked_size(int rank, int size) {
-  if (size < 1 || size > kMostRanks)
-    refuse("size is {}, but must be from 1 to {}", size, kMostRanks);
-  if (rank < 0 || rank >= size) refuse("rank is {}, but must be from 0 to {}", rank, size - 1);
+  check_range(size, 1, kMostRanks, "size");
+  check_range(rank, 0, size - 1, "rank");
   return size;
 }
 
@@ -48,8 +47,6 @@ Team::Team(Device device, int rank, int size, Exchange exchange, std::optional<i
       exchange_(std::move(exchange)),
       reserved_sms_(checked_reserve(device, reserved_sms)),
       flags_(processor_of(device).allocate(flags_in(FlagSet::count, size) * sizeof(std::uint32_t))),
-      started_(device),
-      finished_(device),
       handed_over_(device),
       marks_{Event{device}, Event{device}},
       side_(device),
@@ -109,14 +106,14 @@ Round::Round(Team& team, Stream& stream, Purpose purpose)
     team.clear(queue_, Team::FlagSet::of_graphs, Team::FlagSet::count);
     return;
   }
-  stream.wait(team.finished_);  // The last call may have had another stream.
+  if (team.finished_) queue_.wait(*team.finished_);  // The last call may have had another stream.
   team.value_ = team.value_ % INT32_MAX + 1;
   if (team.value_ == 1) team.clear(queue_, Team::FlagSet::marks, Team::FlagSet::of_graphs);
 }
 
 void Round::start() {
-  team_.started_.record(stream_);
-  team_.side_.wait(team_.started_);
+  started_ = record();
+  side_.wait(*started_);
 }
 
 void Round::send(int peer, const void* data, std::int64_t bytes) {
@@ -131,6 +128,17 @@ void Round::exchange() {
   if (!sends_.empty() || !receives_.empty()) team_.exchange_(sends_, receives_, team_.side_);
   sends_.clear();
   receives_.clear();
+}
+
+std::shared_ptr<const Marker> Round::record() {
+  std::shared_ptr<Marker> marker = processor_of(team_.device).create_marker();
+  queue_.record(*marker);
+  return marker;
+}
+
+void Round::watch() {
+  team_.finished_ = record();
+  queue_.watch({started_, team_.finished_, current_deadline()});
 }
 
 void Round::follow(Stream& later, Stream& earlier) {
@@ -173,6 +181,11 @@ void Round::await(Mark mark) {
                                  static_cast<abi::u32>(Mark::all) - index);
 }
 
+void Round::synchronize() {
+  watch();
+  stream_.synchronize();
+}
+
 void Round::finish() {
   if (signals_) follow(team_.side_, team_.signaller_);
   if (captured_) {
@@ -185,7 +198,7 @@ void Round::finish() {
     // A free would block behind a stuck transfer. Heddle keeps its own back until a wait has ended.
     side_.await_flags(marks(), 0, 0, current_deadline(), 0);
   }
-  if (!captured_) team_.finished_.record(stream_);
+  if (!captured_) watch();
   team_.state_ = Team::State::connected;
 }
 

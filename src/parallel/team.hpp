@@ -50,8 +50,7 @@ class Team {
   Memory flags_;
   /// Each round has another, so that a transfer which timed out cannot release a later call.
   std::atomic<std::uint32_t> value_ = INT32_MAX;
-  Event started_;
-  Event finished_;
+  std::shared_ptr<const Marker> finished_;  // The last round that was not captured.
   Event handed_over_;
   std::array<Event, 2> marks_;
   std::mutex mutex_;
@@ -90,12 +89,16 @@ class Round {
   /// with one deadline for all.
   void mark(Mark mark);
   void await(Mark mark);
+  /// Waits on the host for the caller's stream so far.
+  void synchronize();
   /// By now the caller's stream has waited for all transfers.
   void finish();
 
  private:
   [[nodiscard]] abi::Flags marks() const;
   [[nodiscard]] abi::Flags chunks(bool announced) const;
+  [[nodiscard]] std::shared_ptr<const Marker> record();
+  void watch();
   void follow(Stream& later, Stream& earlier);
 
   Team& team_;
@@ -104,6 +107,7 @@ class Round {
   Queue& queue_;
   Queue& side_;
   bool captured_;
+  std::shared_ptr<const Marker> started_;
   bool signals_ = false;  // Whether the signaller has a part in it.
   std::vector<Message> sends_;
   std::vector<Message> receives_;
