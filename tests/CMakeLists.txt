@@ -22,7 +22,10 @@ endif()
 
 set(environment "HEDDLE_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache")
 function(heddle_add_tests prefix filter change)
-  gtest_discover_tests(heddle_tests TEST_PREFIX "${prefix}" TEST_FILTER "${filter}" DISCOVERY_MODE PRE_TEST
+  if(prefix)
+    list(PREPEND prefix TEST_PREFIX)
+  endif()
+  gtest_discover_tests(heddle_tests ${prefix} TEST_FILTER "${filter}" DISCOVERY_MODE PRE_TEST
     NO_PRETTY_VALUES PROPERTIES ENVIRONMENT "${environment}" ENVIRONMENT_MODIFICATION "${change}" TIMEOUT 300)
 endfunction()
 
@@ -35,7 +38,8 @@ heddle_add_tests("Emulated." "*Gpu*:PortableVariant.*:Emulator*"
 # All but the vendor's pass on the emulated Hopper too, but take ten minutes.
 string(JOIN ":" sample HopperEmulator.* HopperStaging.* OnHopper.A* HopperVariant.*/?1 Epilogues.*/Gpu RandomEpilogue.*/Gpu0
   Chunks.Go*/Gpu Waits.AMissing*/Gpu Interactions.EachForm*/Gpu Fp8.*/Gpu Quantize.*/Gpu Random*/Gpu10 RandomEpilogue.*/Gpu4
-  Grouped.*/Gpu RandomGroups.*/Gpu0 Parallel.Each*/Gpu Weights.*/Gpu SparseWeights.*/Gpu RandomWeights.*/Gpu0)
+  Grouped.*/Gpu RandomGroups.*/Gpu0 Parallel.Each*/Gpu Weights.*/Gpu SparseWeights.*/Gpu RandomWeights.*/Gpu0
+  Reported.APlan*/Gpu)
 heddle_add_tests("EmulatedHopper." "${sample}"
   "LD_LIBRARY_PATH=path_list_prepend:${CMAKE_CURRENT_BINARY_DIR}/emulator/nvidia")
 

@@ -151,6 +151,16 @@ TEST(EmulatorProcess, AChildForkedAfterAViewStartedHipGetsAnError) {
   });
 }
 
+TEST(EmulatorProcess, AChildForkedBeforeTheFirstUseHasTheGpu) {
+  if (!emulated()) GTEST_SKIP() << "the emulator is not on the library path";
+  expect_in_child([] {
+    Stream stream{Device::named("hip:0")};
+    Operands operands{plain(40, 24, 64), stream};
+    operands.multiply({});
+    EXPECT_EQ(check(operands).fault, "");
+  });
+}
+
 class EmulatorBlas : public Emulator, public testing::WithParamInterface<const char*> {
  protected:
   GemmOptions options_{.provider = Provider::vendor,

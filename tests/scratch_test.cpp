@@ -88,6 +88,10 @@ TEST_P(ScratchMemory, AGraphKeepsItsOwn) {
   }}.join();
   dropped.reset();
   expect_right(needy(2000), with());
+  // These would take the place of scratch that was freed.
+  const std::vector<char> pattern(large.prepare(with()).scratch_bytes, 'c');
+  std::vector<Workspace> canaries;
+  for (int i = 0; i < 4; ++i) canaries.emplace_back(device()).write(pattern);
 
   for (int replay = 0; replay < 2; ++replay) {
     small.reset_output();
@@ -96,6 +100,7 @@ TEST_P(ScratchMemory, AGraphKeepsItsOwn) {
     EXPECT_EQ(check(small).fault, "");
     EXPECT_EQ(check(large).fault, "");
   }
+  for (const Workspace& canary : canaries) EXPECT_TRUE(canary.read<char>() == pattern);
 }
 
 TEST_P(ScratchMemory, ThreadsShareAStreamOrHaveTheirOwn) {
