@@ -114,7 +114,8 @@ void add_problem_flags(CLI::App& command, harness::Row& row) {
   add("--groups-of", "TEXT",
       "rows, each group with its own B, or k, with its own D (default: rows)");
   add("--input", "TYPE",
-      "Type of A and B: f16, bf16, tf32, f32, f64, i8, e4m3 or e5m2 (default: bf16)");
+      "Type of A and B: f16, bf16, tf32, f32, f64, i8, e4m3, e5m2 or their fnuz forms (default: "
+      "bf16)");
   add("--input-b", "TYPE", "Type of B, if it differs from that of A; it may also be i4 or u4");
   add("--weights", "TEXT", "B is packed, or is pruned to 2:4 and packed if sparse (default: none)");
   add("--group-size", "INT",

@@ -13,14 +13,14 @@ int main() {
   const int sets = sets_to_rotate(stream.device(), 3 * bytes);
   Workspace memory{stream.device()};
   memory.write(std::vector<char>(3 * bytes * sets, 0x3c));
-  const auto matrix = [&](std::size_t index) {
+  const auto matrix = [&](int index) {
     return row_major(static_cast<char*>(memory.data()) + index * bytes, Type::f16, n, n);
   };
 
   const std::vector<Config> configs = candidates(matrix(0), matrix(1), matrix(2));
   Timer timer{stream, {.sets = sets}};
   for (const Config& config : {configs.front(), configs.back()}) {
-    timer.add([&](std::size_t set) {
+    timer.add([&](int set) {
       gemm(matrix(3 * set), matrix(3 * set + 1), matrix(3 * set + 2), stream, {.config = config});
     });
   }
