@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/abi/base.hpp"
+#include "kernels/abi/divisor.hpp"
 #include "kernels/abi/groups.hpp"
 #include "kernels/abi/scales.hpp"
 
@@ -47,9 +48,11 @@ struct FoldArguments {
   i64 columns;
   u32 rows;
   u32 groups;
-  u32 members;       // Matrices in each group.
-  u32 parts;         // Of each row, which different blocks take.
-  u32 slices;        // Of each part: a power of two.
+  u32 members;      // Matrices in each group.
+  u32 parts;        // Of each row, which different blocks take.
+  Divisor slices;   // Of each part: a power of two.
+  Divisor abreast;  // The rows of a band, which a block takes together.
+  u32 bands;
   bool beside_gemm;  // It reads nothing that the call writes, so it need not wait for the GEMM.
   bool lets_next_start;
   Table scales;  // Of A or B, if the kernel is for those.

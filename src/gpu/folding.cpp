@@ -30,13 +30,16 @@ class Folding final : public Executable {
                            .threads = abi::kFoldThreads,
                            .shared_bytes = shared_bytes,
                            .dependent = true});
+      const u32 abreast = abreast_for(fold);
       kernels_.push_back(
           {.columns = fold.source.shape.columns,
            .rows = static_cast<u32>(fold.source.shape.rows),
            .groups = static_cast<u32>(fold.target.shape.batch),
            .members = static_cast<u32>(fold.members()),
            .parts = static_cast<u32>(fold.target.shape.columns),
-           .slices = slices_for(fold),
+           .slices = abi::Divisor{slices_for(fold)},
+           .abreast = abi::Divisor{abreast},
+           .bands = static_cast<u32>(abi::ceil_div(fold.source.shape.rows, abreast)),
            .beside_gemm = gemm_ && !fold.source_offset && !request.signals.kind.waits,
            .lets_next_start = gemm_ && request.lets_next_start(),
            .ranges = fold.ranges});

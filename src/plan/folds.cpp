@@ -36,9 +36,11 @@ abi::u32 slices_for(const Fold& fold) {
                                abi::kFoldThreads * fold.run() / abreast)));
 }
 
+abi::u32 abreast_for(const Fold& fold) { return abi::kFoldThreads * fold.run() / slices_for(fold); }
+
 std::int64_t tasks_for(const Fold& fold) {
   const auto [rows, parts, groups] = fold.target.shape;
-  return abi::ceil_div(rows, abi::kFoldThreads * fold.run() / slices_for(fold)) * parts * groups;
+  return abi::ceil_div(rows, abreast_for(fold)) * parts * groups;
 }
 
 Reductions spread(Reductions reductions, std::size_t scratch_limit) {

@@ -9,6 +9,9 @@ namespace heddle::detail {
 /// Into which a block cuts each of its rows.
 abi::u32 slices_for(const Fold& fold);
 
+/// The rows that a block takes together.
+abi::u32 abreast_for(const Fold& fold);
+
 /// Tasks for blocks: each takes some rows abreast, and one part of their columns.
 std::int64_t tasks_for(const Fold& fold);
 
