@@ -27,12 +27,12 @@ struct Outline {
 };
 
 constexpr auto kMenu = std::to_array<Outline>({
-    {true, 64, 16},    {true, 64, 32},    {true, 64, 48},    {true, 64, 64},   {true, 64, 96},
-    {true, 64, 128},   {true, 64, 256},   {true, 128, 64},   {true, 128, 96},  {true, 128, 112},
-    {true, 128, 128},  {true, 128, 144},  {true, 128, 160},  {true, 128, 176}, {true, 128, 192},
-    {true, 128, 208},  {true, 192, 128},  {false, 128, 16},  {false, 128, 80}, {false, 128, 96},
-    {false, 128, 128}, {false, 128, 192}, {false, 128, 256}, {false, 256, 64}, {false, 256, 128},
-    {false, 256, 144}, {false, 256, 160},
+    {true, 64, 16},    {true, 64, 32},   {true, 64, 48},    {true, 64, 64},    {true, 64, 80},
+    {true, 64, 96},    {true, 64, 112},  {true, 64, 128},   {true, 64, 256},   {true, 128, 64},
+    {true, 128, 96},   {true, 128, 112}, {true, 128, 128},  {true, 128, 144},  {true, 128, 160},
+    {true, 128, 176},  {true, 128, 192}, {true, 128, 208},  {true, 192, 128},  {false, 128, 16},
+    {false, 128, 80},  {false, 128, 96}, {false, 128, 128}, {false, 128, 192}, {false, 128, 224},
+    {false, 128, 256}, {false, 256, 64}, {false, 256, 128}, {false, 256, 144}, {false, 256, 160},
 });
 
 /// Steps by hand leave gaps that only a second consumer fills, so they have more cooperative tiles.

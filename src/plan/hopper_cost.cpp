@@ -20,33 +20,33 @@ using KernelConfig = abi::hopper::Config;
 
 // Starting.
 constexpr double kLaunch = 976;
-constexpr double kSetUp = 319;            // Unless there is room for it beside the previous launch.
-constexpr double kStreamingSetUp = 1240;  // The same, where that room buys a longer head start.
-constexpr double kNoHeadStart = 184;
-constexpr double kClusterSetUp = 51.6;  // For each further block.
+constexpr double kSetUp = 319;           // Unless there is room for it beside the previous launch.
+constexpr double kStreamingSetUp = 849;  // The same, where that room buys a longer head start.
+constexpr double kNoHeadStart = 664;
+constexpr double kClusterSetUp = 184;  // For each further block.
 constexpr double kFirstLoadByte = 0.0161;
 constexpr double kBlockStart = 3610;  // For blocks that follow others on an SM.
 
 // Loading a stage.
-constexpr double kLoadLatency = 1790;
-constexpr double kBox = 98.6;                // The producer issues one at a time.
+constexpr double kLoadLatency = 1970;
+constexpr double kBox = 93.5;                // A producer issues one at a time.
 constexpr double kLoneBytesPerCycle = 283;   // For an SM whose neighbour is idle.
-constexpr double kPortBytesPerCycle = 62.2;  // When both use their port.
-constexpr double kL2BytesPerCycle = 68.5;    // For each SM, when all of them load.
-constexpr double kL2Misses = 0.541;          // The slowdown when the operands far exceed L2.
+constexpr double kPortBytesPerCycle = 58.8;  // When both use their port.
+constexpr double kL2BytesPerCycle = 80;      // For each SM, when all of them load.
+constexpr double kL2Misses = 0.69;           // The slowdown when the operands far exceed L2.
 constexpr double kClusterCrowding = 1.87;  // Clusters pack together, and gain little from idle SMs.
-constexpr double kWayBytesPerCycle = 52;   // Where neighbours load different steps of k,
-constexpr double kStraddleBytesPerCycle = 19.7;  // and where all blocks do.
-constexpr double kMulticastShare = 0.558;  // Of a shared operand's bytes, what a block pays for.
-constexpr double kMulticastBytesPerCycle = 42.6;
+constexpr double kWayBytesPerCycle = 55.2;       // Where neighbours load different steps of k,
+constexpr double kStraddleBytesPerCycle = 11.1;  // and where all blocks do.
+constexpr double kMulticastShare = 0.373;  // Of a shared operand's bytes, what a block pays for.
+constexpr double kMulticastBytesPerCycle = 43.9;
 constexpr double kZeroFillByte = 0.0468;  // Past the end of k.
 constexpr double kNarrowLineLoad = 395;   // For each column, divided by the bytes in its lines.
 
 // Multiplying it. The card is short of power, so these add up when all SMs are busy.
-constexpr double kTensorPower = 0.0802;
-constexpr double kSharedPower = 0.0962;  // For each cycle that wgmma reads shared memory.
-constexpr double kFewStages = 1.13;      // Fewer than five.
-constexpr double kTwoBlocks = 2.2;       // The slowdown of each.
+constexpr double kTensorPower = 0.052;
+constexpr double kSharedPower = 0.208;  // For each cycle that wgmma reads shared memory.
+constexpr double kFewStages = 0.993;    // Fewer than five.
+constexpr double kTwoBlocks = 3.48;     // The slowdown of each.
 // Each chunk reads all of the other operand again, so a cluster had better share that one.
 constexpr double kClusterAcrossChunks = 1.01;
 
@@ -66,22 +66,23 @@ constexpr double kByHandStages = 0.81;   // In place of kFewStages.
 constexpr double kGroupCluster = 0.35;  // For groups of one tile's rows. Not fitted.
 
 // The epilogue.
-constexpr double kStoreStart = 1330;
-constexpr double kStoreLine = 2.23;
+constexpr double kStoreStart = 1460;
+constexpr double kStoreLine = 2.81;
 constexpr double kElementStoreByte = 0.0466;
 constexpr double kElementStoreLine = 5;
-constexpr double kPingPongExposed = 0.391;  // The share that the next main loop does not hide.
-constexpr double kTwoBlocksExposed = 0.65;
-constexpr double kLastCooperativeStore = 0.899;  // The share after the last tile.
-constexpr double kLastPingPongStore = 0.493;
-constexpr double kLastWaveByte = 0.0553;  // All blocks write at once, and nothing hides it.
+constexpr double kPingPongExposed = 0.368;  // The share that the next main loop does not hide.
+constexpr double kTwoBlocksExposed = 0.407;
+constexpr double kLastCooperativeStore = 0.983;  // The share after the last tile.
+constexpr double kLastPingPongStore = 0.56;
+constexpr double kLastWaveByte = 0.074;  // All blocks write at once, and nothing hides it.
 
 // What an expression adds to that. One warp takes it alone, so latencies count.
-constexpr double kInstruction = 0.568;   // For each of a thread's values,
-constexpr double kBothConsumers = 2.94;  // and the slowdown when two warps share a scheduler.
-constexpr double kChunk = 244;
+constexpr double kInstruction = 0.759;  // For each of a thread's values,
+constexpr double kBothConsumers = 4.6;  // and the slowdown when two warps share a scheduler.
+constexpr double kChunk = 391;
 constexpr double kChunkReduction = 76.8;
-constexpr double kRefill = 530;                // Of a slot.
+constexpr double kAcrossRows = 55;  // For each value that lanes join across rows, with its fold.
+constexpr double kRefill = 530;     // Of a slot.
 constexpr double kInstructionPower = 0.00385;  // For each element.
 constexpr double kStagedLine = 1.38;           // By which the main loop's loads are held up.
 constexpr double kCrowdedLatency = 294;        // Of those loads, while staged tensors move too.
@@ -89,24 +90,26 @@ constexpr double kBurstByte = 0.102;  // Cooperative consumers of all blocks mov
 
 // Combining the parts of k.
 constexpr double kMeeting = 39.2;
-constexpr double kMeetingByte = 0.0183;
-constexpr double kMeetingSum = 14.4;  // For each way, and each of a thread's sums.
-constexpr double kTicket = 2030;
-constexpr double kTicketByte = 0.0211;
+constexpr double kMeetingByte = 0.0602;
+constexpr double kMeetingSum = 9.74;  // For each way, and each of a thread's sums.
+constexpr double kTicket = 3760;
+constexpr double kTicketByte = 0.0501;
 constexpr double kPartialByte = 0.033;
 constexpr double kSplitStall = 0.0422;  // Tiles that follow split ones start out of step.
 
 // Memory.
-constexpr double kMemoryBytesPerCycle = 1950;
-constexpr double kClusterRereads = 0.425;  // For each doubling of an operand's readers.
-constexpr double kLoneRereads = 0.272;
+constexpr double kMemoryBytesPerCycle = 2640;
+constexpr double kClusterRereads = 0.606;  // For each doubling of an operand's readers.
+constexpr double kLoneRereads = 0.23;
 constexpr double kWaveRereads = 0.134;  // If they are in more than one wave.
-constexpr double kWriteByte = 0.97;
-constexpr double kTwoBlocksWrite = 1.09;
-constexpr double kUnevenPorts = 0.0392;   // Where some ports serve more blocks than others,
-constexpr double kUnevenSms = 0.186;      // and where some SMs do.
-constexpr double kErratic = 0.024;        // Beside another launch, blocks may be placed badly.
-constexpr double kCrowdedMemory = 0.642;  // A group of SMs cannot take all of memory's bandwidth.
+constexpr double kWriteByte = 1.27;
+constexpr double kTwoBlocksWrite = 1.17;
+constexpr double kUnevenPorts = 0.0521;    // Where some ports serve more blocks than others,
+constexpr double kUnevenSms = 0.186;       // and where some SMs do.
+constexpr double kErratic = 0.0272;        // Beside another launch, blocks may be placed badly,
+constexpr double kErraticShared = 0.0609;  // also where they share SMs.
+constexpr double kLoneBlocks = 3.66;       // Outside clusters, both are so many times worse.
+constexpr double kCrowdedMemory = 0.905;   // A group of SMs cannot take all of memory's bandwidth.
 
 // Not fitted. Where the input sets the pace, the last chunk's tiles count for more than the others.
 constexpr double kPacedTile = 4;
@@ -278,6 +281,8 @@ class Model {
     const double work =
         kInstruction * (config_.ping_pong ? 1 : kBothConsumers) * program.instructions() * values +
         kChunk + (program.reduces() ? kChunkReduction : 0) +
+        (program.has(config_.swap ? Sink::row_sums : Sink::column_sums) ? kAcrossRows * values
+                                                                        : 0) +
         (unstaged_.inputs > 0 ? kLoadLatency : 0);
     const double all = work * config_.chunks() + kElementStoreByte * unstaged_.bytes * elements();
     if (config_.staged.inputs == 0) return all;
@@ -360,8 +365,10 @@ class Model {
         std::max(2 * real(clusters_ * choice_.cluster_blocks()) / target_.processors, 1.0);
     const double uneven =
         (std::ceil(on_port) / on_port - 1) * (on_port > 2 ? kUnevenSms : kUnevenPorts);
+    const double erratic = config_.blocks > 1 ? kErraticShared : kErratic;
     return real(problem_.batch()) * (read + written) / kMemoryBytesPerCycle *
-           (1 + uneven + (beside_ && streams() ? kErratic * config_.blocks : 0)) *
+           (1 + (uneven + (beside_ && streams() ? erratic : 0)) *
+                    (choice_.cluster_blocks() > 1 ? 1 : kLoneBlocks)) *
            overlapped(8, {1, kCrowdedMemory * density_ / busy_});
   }
 
