@@ -4,8 +4,10 @@
 // baton between ping-pong consumers.
 
 #include "kernels/abi/hopper.hpp"
+#include "kernels/abi/signals.hpp"
 #include "kernels/arch/nvidia/barrier.cuh"
 #include "kernels/arch/nvidia/hopper.cuh"
+#include "kernels/common/scheduler.cuh"
 
 namespace heddle::kernel::hopper {
 
@@ -20,6 +22,26 @@ template <Config C>
 Barrier barrier(u32 index) {
   constexpr u32 kOffset = C.barrier_offset();
   return {shared_base() + kOffset + index * Barrier::kBytes};
+}
+
+/// Each role walks the same tiles with a scheduler of its own.
+template <Config C>
+Scheduler block_scheduler(const Arguments& arguments, const Segments* segments,
+                          const Signals* signals) {
+  constexpr TileShape kTile = C.tile();
+  constexpr bool kRotates = C.signalling.any();
+  return {arguments.schedule,
+          kTile,
+          block_index(),
+          block_count(),
+          kRotates ? &signals->rotation : nullptr,
+          segments};
+}
+
+template <Config C>
+u32 step_count(const Work& work) {
+  constexpr u32 kDepth = C.a.depth();
+  return ceil_div(work.k.size, kDepth);
 }
 
 /// The first of the cluster's blocks that load the same steps of k as this one.
