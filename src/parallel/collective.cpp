@@ -156,10 +156,7 @@ void Collective::run(Job& job, Stream& stream) const {
 }
 
 void enqueue_collective(MakeCollective make, ParallelArguments given, Stream& stream) {
-  if (stream.device() != given.team.device) {
-    refuse("the ranks are on {}, but the stream is on {}", given.team.device.name(),
-           stream.device().name());
-  }
+  check_together("the Ranks", given.team.device, "the stream", stream.device());
   given.captured = queue_of(stream).capturing();
   const auto sketch = make(given, nowhere());
   sketch->check_memory();
