@@ -32,20 +32,19 @@ constexpr double kLoadLatency = 1970;
 constexpr double kBox = 93.5;                // A producer issues one at a time.
 constexpr double kLoneBytesPerCycle = 283;   // For an SM whose neighbour is idle.
 constexpr double kPortBytesPerCycle = 58.8;  // When both use their port.
-constexpr double kL2BytesPerCycle = 80;      // For each SM, when all of them load.
-constexpr double kL2Misses = 0.69;           // The slowdown when the operands far exceed L2.
+constexpr double kL2BytesPerCycle = 82.4;    // For each SM, when all of them load.
+constexpr double kL2Misses = 0.823;          // The slowdown when the operands far exceed L2.
 constexpr double kClusterCrowding = 1.87;  // Clusters pack together, and gain little from idle SMs.
 constexpr double kWayBytesPerCycle = 55.2;       // Where neighbours load different steps of k,
 constexpr double kStraddleBytesPerCycle = 11.1;  // and where all blocks do.
 constexpr double kMulticastShare = 0.373;  // Of a shared operand's bytes, what a block pays for.
-constexpr double kMulticastBytesPerCycle = 43.9;
+constexpr double kMulticastBytesPerCycle = 42.7;
 constexpr double kZeroFillByte = 0.0468;  // Past the end of k.
 constexpr double kNarrowLineLoad = 395;   // For each column, divided by the bytes in its lines.
 
 // Multiplying it. The card is short of power, so these add up when all SMs are busy.
 constexpr double kTensorPower = 0.052;
 constexpr double kSharedPower = 0.208;  // For each cycle that wgmma reads shared memory.
-constexpr double kFewStages = 0.993;    // Fewer than five.
 constexpr double kTwoBlocks = 3.48;     // The slowdown of each.
 // Each chunk reads all of the other operand again, so a cluster had better share that one.
 constexpr double kClusterAcrossChunks = 1.01;
@@ -60,21 +59,21 @@ constexpr double kShortLine = 1.28;    // Of packed weights, which TMA takes 64 
 constexpr double kTurnPower = 62.7;
 constexpr double kSparseBlockPower = 105;
 constexpr double kPorterCluster = 1.06;  // Peers wait for each other's porters too.
-constexpr double kByHandStages = 0.81;   // In place of kFewStages.
+constexpr double kByHandStages = 0.81;   // Of the power, with fewer than five stages.
 
 // Groups of rows stream their B, and clusters then fall out of step with its other readers.
 constexpr double kGroupCluster = 0.35;  // For groups of one tile's rows. Not fitted.
 
 // The epilogue.
-constexpr double kStoreStart = 1460;
-constexpr double kStoreLine = 2.81;
+constexpr double kStoreStart = 1530;
+constexpr double kStoreLine = 2.63;
 constexpr double kElementStoreByte = 0.0466;
 constexpr double kElementStoreLine = 5;
 constexpr double kPingPongExposed = 0.368;  // The share that the next main loop does not hide.
 constexpr double kTwoBlocksExposed = 0.407;
 constexpr double kLastCooperativeStore = 0.983;  // The share after the last tile.
-constexpr double kLastPingPongStore = 0.56;
-constexpr double kLastWaveByte = 0.074;  // All blocks write at once, and nothing hides it.
+constexpr double kLastPingPongStore = 0.669;
+constexpr double kLastWaveByte = 0.0876;  // All blocks write at once, and nothing hides it.
 
 // What an expression adds to that. One warp takes it alone, so latencies count.
 constexpr double kInstruction = 0.759;  // For each of a thread's values,
@@ -90,18 +89,19 @@ constexpr double kBurstByte = 0.102;  // Cooperative consumers of all blocks mov
 
 // Combining the parts of k.
 constexpr double kMeeting = 39.2;
-constexpr double kMeetingByte = 0.0602;
-constexpr double kMeetingSum = 9.74;  // For each way, and each of a thread's sums.
+constexpr double kMeetingByte = 0.0684;
+constexpr double kMeetingSum = 8.47;  // For each way, and each of a thread's sums.
 constexpr double kTicket = 3760;
 constexpr double kTicketByte = 0.0501;
-constexpr double kPartialByte = 0.033;
+constexpr double kPartialByte = 0.027;
 constexpr double kSplitStall = 0.0422;  // Tiles that follow split ones start out of step.
 
 // Memory.
 constexpr double kMemoryBytesPerCycle = 2640;
 constexpr double kClusterRereads = 0.606;  // For each doubling of an operand's readers.
 constexpr double kLoneRereads = 0.23;
-constexpr double kWaveRereads = 0.134;  // If they are in more than one wave.
+constexpr double kWaveRereads = 0.134;    // If they are in more than one wave.
+constexpr double kPartialTraffic = 2.23;  // The partial sums of a split k go out and come back.
 constexpr double kWriteByte = 1.27;
 constexpr double kTwoBlocksWrite = 1.17;
 constexpr double kUnevenPorts = 0.0521;    // Where some ports serve more blocks than others,
@@ -238,9 +238,7 @@ class Model {
                           deal_.cut.cluster_k * a_inside_ * b_inside_;
     const abi::u32 boxes = config_.a.bytes() / config_.a.slab_bytes() +
                            config_.halves * config_.b.bytes() / config_.b.slab_bytes();
-    const double stalls = config_.stages >= 5       ? 1
-                          : config_.steps_by_hand() ? kByHandStages
-                                                    : kFewStages;
+    const double stalls = config_.steps_by_hand() && config_.stages < 5 ? kByHandStages : 1;
     const double crowd = doubled_ ? kTwoBlocks : 1;
     return (overlapped(8, {crowd * tensor_cores, by_hand(tensor_cores), crowd * loading(),
                            kLoadLatency / (config_.stages - 1), kBox * boxes}) +
@@ -365,11 +363,16 @@ class Model {
         std::max(2 * real(clusters_ * choice_.cluster_blocks()) / target_.processors, 1.0);
     const double uneven =
         (std::ceil(on_port) / on_port - 1) * (on_port > 2 ? kUnevenSms : kUnevenPorts);
-    const double erratic = config_.blocks > 1 ? kErraticShared : kErratic;
-    return real(problem_.batch()) * (read + written) / kMemoryBytesPerCycle *
-           (1 + (uneven + (beside_ && streams() ? erratic : 0)) *
-                    (choice_.cluster_blocks() > 1 ? 1 : kLoneBlocks)) *
-           overlapped(8, {1, kCrowdedMemory * density_ / busy_});
+    const double erratic = !beside_ || !streams() ? 0
+                           : config_.blocks == 1  ? kErratic
+                                                  : kErraticShared;
+    const double placement = (uneven + erratic) * (choice_.cluster_blocks() > 1 ? 1 : kLoneBlocks);
+    const double partials =
+        deal_.partials() == 0
+            ? 0
+            : kPartialTraffic * 4 * sums() * deal_.split.runs * config_.tile().cluster_size();
+    return (real(problem_.batch()) * (read + written) + partials) / kMemoryBytesPerCycle *
+           (1 + placement) * overlapped(8, {1, kCrowdedMemory * density_ / busy_});
   }
 
   const HopperChoice& choice_;
