@@ -18,6 +18,8 @@
 namespace heddle::detail {
 namespace {
 
+constexpr std::errc kBusy = std::errc::operation_would_block;
+
 namespace fs = std::filesystem;
 
 fs::path from_environment(const char* variable, const char* below) {
@@ -95,7 +97,6 @@ void require_writable(const fs::path& folder, std::string_view what) {
 
 FileLock::FileLock(fs::path path, std::chrono::duration<double> patience) : path_(std::move(path)) {
   constexpr std::chrono::milliseconds kPause{10};
-  constexpr std::errc kBusy = std::errc::operation_would_block;
   const auto end = std::chrono::steady_clock::now() + patience;
   std::error_code error = try_to_take();
   if (error == kBusy) log("waiting up to {:g} s for the lock {}", patience.count(), path_.string());
@@ -122,8 +123,9 @@ std::error_code FileLock::try_to_take() {
       open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR);
   if (file < 0) return last_error();
   std::error_code error = flock(file, LOCK_EX | LOCK_NB) == 0 ? std::error_code{} : last_error();
-  if (!error && !is_at(file, path_)) error = std::make_error_code(std::errc::operation_would_block);
+  if (!error && !is_at(file, path_)) error = std::make_error_code(kBusy);
   if (error) {
+    if (error != kBusy) unlink(path_.c_str());  // This file system has no locks.
     close(file);
   } else {
     file_ = file;
