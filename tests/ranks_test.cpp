@@ -219,19 +219,25 @@ TEST_F(OnGpu, TheHostKeepsTheDeadlineOfAStreamThatIsHeldUp) {
   Uploaded x{device(), Type::f32, {4, 8}};
   Uploaded w{device(), Type::f32, {8, 8}};
   Uploaded h{device(), Type::f32, {8, 8}};
-  const auto call = [&] {
-    all_gather_gemm(x.view(), w.view(), h.view(), ranks, stream());
-    Stream::borrow(device(), stream().native()).synchronize();
+  Stream other{device()};
+  const auto call_on = [&](Stream& it) {
+    all_gather_gemm(x.view(), w.view(), h.view(), ranks, it);
+    Stream::borrow(device(), it.native()).synchronize();
   };
   prepare_gather(ranks, 4, 8, 8);
-  call();
+  call_on(other);
+  call_on(stream());
   stuck = true;
   set_deadline(50ms);
-  EXPECT_THAT(call, fails(ErrorCode::timeout, "a rank is dead"));
+  const auto times_out = fails(ErrorCode::timeout, "a rank is dead");
+  EXPECT_THAT([&] { call_on(stream()); }, times_out);
+  EXPECT_THAT([&] { prepare_gather(ranks, 4, 8, 8); }, times_out);
+  EXPECT_THAT([&] { call_on(other); }, times_out);
   set_deadline(60s);
   stuck = false;
   stuck.notify_all();
   detail::why_fails([&] { stream().synchronize(); });
+  detail::why_fails([&] { other.synchronize(); });
   EXPECT_NO_THROW(stream().synchronize());
 }
 

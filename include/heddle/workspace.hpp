@@ -74,6 +74,7 @@ class HEDDLE_API Workspace {
   template <class T>
   [[nodiscard]] std::vector<T> read(Stream& stream) const {
     std::vector<T> values(count_of(sizeof(T)));
+    stream.synchronize();  // The copy would block on a stuck stream, and see no deadline.
     read_to(values, stream);
     stream.synchronize();
     return values;

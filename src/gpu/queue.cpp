@@ -38,7 +38,10 @@ class GpuQueue final : public Queue {
       if (leased(purpose)) quietly([&] { gpu_.arenas(purpose).retire(stream_); });
     }
     if (!owned_) return;
-    quietly([&] { gpu_.mail().close(stream_); });
+    quietly([&] {
+      gpu_.mail().close(stream_);
+      gpu_.watches().forget(stream_);
+    });
     quietly([&] { driver_.destroy(stream_); });
   }
 

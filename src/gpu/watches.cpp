@@ -25,6 +25,11 @@ void Watches::await(StreamHandle stream) {
   }
 }
 
+void Watches::forget(StreamHandle stream) {
+  const std::scoped_lock lock{mutex_};
+  open_.erase(stream);
+}
+
 std::optional<Watch> Watches::oldest(StreamHandle stream) {
   const std::scoped_lock lock{mutex_};
   const auto found = open_.find(stream);

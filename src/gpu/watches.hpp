@@ -18,6 +18,8 @@ class Watches {
   void add(StreamHandle stream, Watch watch);
   /// Waits until the stream's watched work has ended, and throws if some does not end in time.
   void await(StreamHandle stream);
+  /// For a stream that is about to be destroyed, since a later one may get its handle.
+  void forget(StreamHandle stream);
 
  private:
   /// Of those that have not ended.

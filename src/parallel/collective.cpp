@@ -170,6 +170,7 @@ ParallelPlan prepare_collective(MakeCollective make, const ParallelArguments& gi
   ParallelPlan plan;
   std::optional<Terms> terms;
   std::exception_ptr refusal;
+  blaming_a_rank([&] { given.team.await_rounds(); });
   try {
     const auto sketch = make(given, nowhere());
     plan = sketch->prepare();

@@ -84,6 +84,26 @@ void Team::clear(Queue& queue, FlagSet first, FlagSet end) {
              (flags_in(end, size) - flags_in(first, size)) * sizeof(std::uint32_t));
 }
 
+void Team::watch_rounds(Queue& queue) const {
+  for (const Watch& round : open_) queue.watch(round);
+}
+
+// The last call may have had another stream, whose deadlines this one then takes on.
+void Team::follow_rounds(Queue& queue) {
+  while (!open_.empty() && open_.front().end->done()) open_.pop_front();
+  if (open_.empty()) return;
+  queue.wait(*open_.back().end);
+  if (queue.native() != last_stream_) watch_rounds(queue);
+}
+
+// The stream stays empty, since destroying one that is stuck may block.
+void Team::await_rounds() {
+  Stream stream{device};
+  const std::scoped_lock lock{mutex_};
+  watch_rounds(queue_of(stream));
+  stream.synchronize();
+}
+
 Team& team_of(const Ranks& ranks) { return alive(Access::state(ranks), "Ranks"); }
 
 Round::Round(Team& team, Stream& stream, Purpose purpose)
@@ -106,7 +126,7 @@ Round::Round(Team& team, Stream& stream, Purpose purpose)
     team.clear(queue_, Team::FlagSet::of_graphs, Team::FlagSet::count);
     return;
   }
-  if (team.finished_) queue_.wait(*team.finished_);  // The last call may have had another stream.
+  team.follow_rounds(queue_);
   team.value_ = team.value_ % INT32_MAX + 1;
   if (team.value_ == 1) team.clear(queue_, Team::FlagSet::marks, Team::FlagSet::of_graphs);
 }
@@ -137,8 +157,9 @@ std::shared_ptr<const Marker> Round::record() {
 }
 
 void Round::watch() {
-  team_.finished_ = record();
-  queue_.watch({started_, team_.finished_, current_deadline()});
+  team_.open_.push_back({started_, record(), current_deadline()});
+  queue_.watch(team_.open_.back());
+  team_.last_stream_ = queue_.native();
 }
 
 void Round::follow(Stream& later, Stream& earlier) {
