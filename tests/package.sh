@@ -14,7 +14,7 @@ cmake --build "$scratch/build" --target linear
 "$scratch/prefix/bin/heddle" devices
 
 library=$(find "$scratch/prefix" -name libheddle.so)
-echo "The library exports only Heddle's public names, and links nothing of CUDA's:"
+echo "The library exports only what Heddle's headers call, and links nothing of CUDA's:"
 if nm -DC --defined-only "$library" | grep -Ev 'heddle(::|_)'; then exit 1; fi
-if nm -DC --defined-only "$library" | grep -F heddle::detail; then exit 1; fi
+if nm -DC --defined-only "$library" | grep -F heddle::detail | grep -v leading_dimension; then exit 1; fi
 if ldd "$library" | grep -E 'libcu|libnv'; then exit 1; fi

@@ -2,11 +2,9 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <type_traits>
 
 #include "heddle/device.hpp"
-#include "heddle/error.hpp"
 #include "heddle/export.hpp"
 #include "heddle/type.hpp"
 
@@ -86,14 +84,8 @@ using ConstView = BasicView<const void>;
 namespace detail {
 template <class T>
 using ViewOf = std::conditional_t<std::is_const_v<T>, ConstView, View>;
-
-inline std::int64_t leading_dimension(std::optional<std::int64_t> given, std::int64_t length,
-                                      const char* line) {
-  if (!given || *given >= length) return given.value_or(length);
-  throw Error(ErrorCode::invalid_argument, "the leading dimension is " + std::to_string(*given) +
-                                               ", less than the " + std::to_string(length) +
-                                               " elements of a " + line);
-}
+HEDDLE_API std::int64_t leading_dimension(std::optional<std::int64_t> given, std::int64_t length,
+                                          const char* line);
 }  // namespace detail
 
 /// Rows are contiguous and `leading` elements apart; by default they follow one another.

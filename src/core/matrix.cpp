@@ -34,6 +34,14 @@ double reach(std::int64_t extent, std::int64_t stride) {
 
 }  // namespace
 
+std::int64_t leading_dimension(std::optional<std::int64_t> given, std::int64_t length,
+                               const char* line) {
+  if (given && *given < length) {
+    refuse("the leading dimension is {}, less than the {} elements of a {}", *given, length, line);
+  }
+  return given.value_or(length);
+}
+
 Matrix describe(const ConstView& view, std::string_view what) {
   const Matrix matrix = describe_any(view, what);
   if (bits(matrix.type) == 4) {

@@ -1,5 +1,6 @@
 #include "harness/survey.hpp"
 
+#include <algorithm>
 #include <mutex>
 #include <set>
 
