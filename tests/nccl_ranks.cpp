@@ -69,11 +69,11 @@ class Layers {
   Uploaded y_{ranks_.device(), Type::f32, {kRows.at(rank_), kFeatures}};
 };
 
-void outlive_the_other(Layers& layers, Stream& stream) {
+void outlive_the_other(const std::function<void()>& call, Stream& stream) {
   using namespace std::chrono_literals;
   set_deadline(300ms);
   try {
-    layers.enqueue(stream);
+    call();
     stream.synchronize();
   } catch (const Error& error) {
     require(error.code() == ErrorCode::timeout, error.what());
@@ -119,8 +119,9 @@ int run_rank(int rank, int calls, const std::array<int, 2>& pipe) {
     sleep(1);  // Its last sends may still be on their way.
     _exit(0);
   }
+  outlive_the_other([&] { layers.enqueue(stream); }, stream);
+  if (graph) outlive_the_other([&] { graph->replay(stream); }, stream);
   graph.reset();  // NCCL's abort waits for the graphs that use it.
-  outlive_the_other(layers, stream);
   require(nccl->ncclCommAbort(communicator) == 0, "no abort");
   return 0;
 }

@@ -241,6 +241,41 @@ TEST_F(OnGpu, TheHostKeepsTheDeadlineOfAStreamThatIsHeldUp) {
   EXPECT_NO_THROW(stream().synchronize());
 }
 
+TEST_P(ParallelPlans, TheHostKeepsTheDeadlineOfAReplay) {
+  std::atomic<bool> stuck = false;
+  Ranks ranks{device(), 0, 2, [&](auto sends, auto receives, Stream& side) {
+                side.enqueue([&] { stuck.wait(true); });
+                echo(sends, receives, side);
+              }};
+  Uploaded x{device(), Type::f32, {4, 8}};
+  Uploaded w{device(), Type::f32, {8, 8}};
+  Uploaded h{device(), Type::f32, {8, 8}};
+  prepare_all_gather_gemm(x.view(), w.view(), h.view(), ranks);
+  Stream other{device()};
+  const Graph graph{stream(),
+                    [&] { all_gather_gemm(x.view(), w.view(), h.view(), ranks, stream()); }};
+  const auto replay = [&] {
+    graph.replay(other);
+    other.synchronize();
+  };
+  replay();
+  stuck = true;
+  set_deadline(50ms);
+  EXPECT_THAT(replay, fails(ErrorCode::timeout, "a rank is dead"));
+  set_deadline(60s);
+  stuck = false;
+  stuck.notify_all();
+  EXPECT_NO_THROW(replay());
+}
+
+TEST_P(ParallelPlans, AReplayWithoutRanksHasNoDeadline) {
+  const Graph graph{stream(), [&] { stream().enqueue([] { std::this_thread::sleep_for(1.2s); }); }};
+  set_deadline(1ms);
+  graph.replay(stream());
+  EXPECT_NO_THROW(stream().synchronize());
+  set_deadline(60s);
+}
+
 TEST_P(ParallelPlans, AWaitThatGivesUpReleasesTheLaterOnes) {
   FlagArray words{device(), 4};
   detail::queue_of(stream()).await_flags(detail::describe(words.at(7), "flags"), 0, 1, 10ms, 2);

@@ -37,7 +37,7 @@ bool Patience::await(const std::function<bool()>& ready) {
     if (end_ == Clock::time_point{}) end_ = now + std::chrono::ceil<Clock::duration>(deadline_);
     if (now > end_) return false;
     // A sleep takes 50 us at least, and may add an eighth to the wait.
-    now - start < 100us ? std::this_thread::yield()
+    now - start < spin_ ? std::this_thread::yield()
                         : std::this_thread::sleep_for(std::min<Seconds>((now - start) / 8, 1ms));
   }
   return true;

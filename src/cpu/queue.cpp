@@ -6,12 +6,14 @@
 
 #include "cpu/marker.hpp"
 #include "cpu/parallel.hpp"
+#include "device/watches.hpp"
 
 namespace heddle::detail::cpu {
 namespace {
 
 struct CpuRecording final : Recording {
   [[nodiscard]] void* native() const override { return nullptr; }
+  [[nodiscard]] bool spans_ranks() const override { return tape->spans_ranks; }
   std::shared_ptr<Tape> tape = std::make_shared<Tape>();
 };
 
@@ -28,7 +30,9 @@ class CpuQueue final : public Queue {
     if (has_worker()) worker_->raise_pending();
   }
   void synchronize() override {
-    if (has_worker()) worker_->wait();
+    if (!has_worker()) return;
+    watches_.await(this);
+    worker_->wait();
   }
 
   void call(Task task) override {
@@ -89,6 +93,10 @@ class CpuQueue final : public Queue {
   }
   void advance(abi::u32* epoch) override {
     call([=] { ++std::atomic_ref{*epoch}; });
+  }
+  void watch(const Watch& watch) override { watches_.add(this, watch); }
+  void note_capture_spans_ranks() override {
+    if (const Seat seat = current_seat(); seat.tape) seat.tape->spans_ranks = true;
   }
 
   void keep_if_capturing(const Memory& memory) override {
@@ -158,6 +166,7 @@ class CpuQueue final : public Queue {
   std::mutex seat_mutex_;
   std::weak_ptr<Tape> tape_;
   std::size_t lane_ = 0;
+  Watches watches_{Patience::kBriefly};
   std::unique_ptr<Worker> worker_;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <mutex>
 #include <variant>
@@ -28,6 +29,8 @@ class Tape {
   /// Runs lane 0 here, and each other on a thread. It runs every task, and then rethrows the first
   /// error. Plays take turns, since they share their scratch.
   void play();
+
+  std::atomic<bool> spans_ranks = false;
 
  private:
   std::mutex mutex_;

@@ -34,6 +34,8 @@ class Recording : boost::noncopyable {
  public:
   virtual ~Recording() = default;
   [[nodiscard]] virtual void* native() const = 0;
+  /// Whether a replay may wait for other ranks.
+  [[nodiscard]] virtual bool spans_ranks() const = 0;
 };
 
 /// Scratch memory for the launches of one call. While it is held, no other thread can enqueue work
@@ -74,8 +76,10 @@ class Queue : boost::noncopyable, public std::enable_shared_from_this<Queue> {
   virtual void await_flags(const abi::Flags& flags, abi::u32 first, abi::u32 end, Seconds deadline,
                            abi::u32 waived) = 0;
   virtual void advance(abi::u32* epoch) = 0;
-  /// Has `synchronize` keep the deadline too, on devices where one queue can hold up another.
-  virtual void watch(const Watch& /*watch*/) {}
+  /// Has `synchronize` keep the deadline.
+  virtual void watch(const Watch& watch) = 0;
+  /// Of the capture that this queue is in.
+  virtual void note_capture_spans_ranks() = 0;
 
   /// For as long as the graph lives.
   virtual void keep_if_capturing(const Memory& memory) = 0;

@@ -3,12 +3,12 @@
 #include <memory>
 
 #include "device/processor.hpp"
+#include "device/watches.hpp"
 #include "gpu/arenas.hpp"
 #include "gpu/driver.hpp"
 #include "gpu/frees.hpp"
 #include "gpu/mail.hpp"
 #include "gpu/modules.hpp"
-#include "gpu/watches.hpp"
 
 namespace heddle::detail::gpu {
 
@@ -52,7 +52,7 @@ class Gpu final : public Processor {
   Modules modules_{*driver_, frees_};
   SideStreams sides_{*driver_};
   Mail mail_{*driver_};
-  Watches watches_;
+  Watches watches_{Seconds{0.1}};  // It spins, as the driver would: a sleep delays each token.
   std::atomic<bool> has_sides_ = false;
   std::array<Arenas, kPurposes.size()> arenas_{{{*driver_, frees_, sides_, false},
                                                 {*driver_, frees_, sides_, true},

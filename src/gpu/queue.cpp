@@ -103,6 +103,10 @@ class GpuQueue final : public Queue {
     driver_.launch(gpu_.flag_helper(), &arguments, stream_);
   }
   void watch(const Watch& watch) override { gpu_.watches().add(stream_, watch); }
+  void note_capture_spans_ranks() override {
+    if (const std::optional<Capture> capture = driver_.capture_of(stream_))
+      GpuRecording::note_spans_ranks(capture->id);
+  }
 
   /// A graph drops its objects on a thread that may not call the driver.
   void keep_if_capturing(const Memory& memory) override {

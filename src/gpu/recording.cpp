@@ -1,10 +1,37 @@
 #include "gpu/recording.hpp"
 
 #include <bit>
+#include <map>
 
 #include "core/error.hpp"
 
 namespace heddle::detail::gpu {
+namespace {
+
+/// The recordings that are being captured, by the id of the capture.
+struct OpenRecordings {
+  std::mutex mutex;
+  std::map<std::uint64_t, GpuRecording*> all;
+
+  static OpenRecordings& get() {
+    static auto& it = *new OpenRecordings;
+    return it;
+  }
+  void during(std::uint64_t capture, GpuRecording* recording, const std::function<void()>& work) {
+    const auto close = [&](GpuRecording* /*recording*/) {
+      const std::scoped_lock lock{mutex};
+      all.erase(capture);
+    };
+    const std::unique_ptr<GpuRecording, decltype(close)> open{recording, close};
+    {
+      const std::scoped_lock lock{mutex};
+      all.emplace(capture, recording);
+    }
+    work();
+  }
+};
+
+}  // namespace
 
 GpuRecording::GpuRecording(Gpu& gpu, StreamHandle stream, const std::function<void()>& work)
     : gpu_(gpu) {
@@ -14,7 +41,7 @@ GpuRecording::GpuRecording(Gpu& gpu, StreamHandle stream, const std::function<vo
   std::uint64_t capture = 0;
   try {
     capture = driver.capture_of(stream).value_or(Capture{}).id;
-    work();
+    OpenRecordings::get().during(capture, this, work);
   } catch (...) {
     quietly([&] { driver.destroy(driver.end_capture(stream)); });
     throw;
@@ -26,6 +53,12 @@ GpuRecording::GpuRecording(Gpu& gpu, StreamHandle stream, const std::function<vo
 
 GpuRecording::~GpuRecording() {
   quietly([&] { gpu_.driver().destroy(replay_); });
+}
+
+void GpuRecording::note_spans_ranks(std::uint64_t capture) {
+  OpenRecordings& open = OpenRecordings::get();
+  const std::scoped_lock lock{open.mutex};
+  if (const auto it = open.all.find(capture); it != open.all.end()) it->second->spans_ranks_ = true;
 }
 
 void GpuRecording::replay(StreamHandle stream) const {

@@ -13,7 +13,11 @@ class GpuRecording final : public Recording {
   GpuRecording(Gpu& gpu, StreamHandle stream, const std::function<void()>& work);
   ~GpuRecording() override;
 
+  /// It ignores a capture that the user began.
+  static void note_spans_ranks(std::uint64_t capture);
+
   [[nodiscard]] void* native() const override { return replay_; }
+  [[nodiscard]] bool spans_ranks() const override { return spans_ranks_; }
   void replay(StreamHandle stream) const;
 
  private:
@@ -22,6 +26,7 @@ class GpuRecording final : public Recording {
   Gpu& gpu_;
   ReplayHandle replay_ = nullptr;
   bool waits_ = false;
+  bool spans_ranks_ = false;
   // These are for work that can fail, whose errors must go to the stream that ran it.
   Mail::Box* box_ = nullptr;
   mutable std::mutex mutex_;

@@ -84,8 +84,13 @@ void Team::clear(Queue& queue, FlagSet first, FlagSet end) {
              (flags_in(end, size) - flags_in(first, size)) * sizeof(std::uint32_t));
 }
 
+// On the CPU nothing holds up a wait for a flag, and a GEMM may well outlast the deadline.
+void Team::watch(Queue& queue, const Watch& round) const {
+  if (device != Device::cpu()) queue.watch(round);
+}
+
 void Team::watch_rounds(Queue& queue) const {
-  for (const Watch& round : open_) queue.watch(round);
+  for (const Watch& round : open_) watch(queue, round);
 }
 
 // The last call may have had another stream, whose deadlines this one then takes on.
@@ -123,6 +128,7 @@ Round::Round(Team& team, Stream& stream, Purpose purpose)
   team.state_ = failed;
   side_.raise_pending();
   if (captured_) {
+    queue_.note_capture_spans_ranks();
     team.clear(queue_, Team::FlagSet::of_graphs, Team::FlagSet::count);
     return;
   }
@@ -132,7 +138,7 @@ Round::Round(Team& team, Stream& stream, Purpose purpose)
 }
 
 void Round::start() {
-  started_ = record();
+  started_ = mark_end_of(queue_, team_.device);
   side_.wait(*started_);
 }
 
@@ -150,15 +156,9 @@ void Round::exchange() {
   receives_.clear();
 }
 
-std::shared_ptr<const Marker> Round::record() {
-  std::shared_ptr<Marker> marker = processor_of(team_.device).create_marker();
-  queue_.record(*marker);
-  return marker;
-}
-
 void Round::watch() {
-  team_.open_.push_back({started_, record(), current_deadline()});
-  queue_.watch(team_.open_.back());
+  team_.open_.push_back({started_, mark_end_of(queue_, team_.device), current_deadline()});
+  team_.watch(queue_, team_.open_.back());
   team_.last_stream_ = queue_.native();
 }
 

@@ -45,6 +45,7 @@ class Team {
   enum class FlagSet : std::uint8_t { marks, arrived, stored, of_graphs, count };
 
   [[nodiscard]] Flags flags(FlagSet set) const;
+  void watch(Queue& queue, const Watch& round) const;
   void watch_rounds(Queue& queue) const;
   void follow_rounds(Queue& queue);
   void clear(Queue& queue, FlagSet first, FlagSet end);
@@ -104,7 +105,6 @@ class Round {
  private:
   [[nodiscard]] abi::Flags marks() const;
   [[nodiscard]] abi::Flags chunks(bool announced) const;
-  [[nodiscard]] std::shared_ptr<const Marker> record();
   void watch();
   void follow(Stream& later, Stream& earlier);
 

@@ -1,6 +1,7 @@
 #include "heddle/graph.hpp"
 
 #include "core/error.hpp"
+#include "runtime/flags.hpp"
 #include "runtime/registry.hpp"
 
 namespace heddle {
@@ -24,7 +25,11 @@ void Graph::replay(Stream& stream) const {
   check_together("the graph", device_, "the stream", stream.device());
   Queue& queue = queue_of(stream);
   if (queue.capturing()) refuse("a graph cannot be replayed on a stream that is being captured");
-  queue.replay(alive(state_, "graph"));
+  const Recording& recording = alive(state_, "graph");
+  // A graph ends only with its transfers, so nothing in it can give up on a dead rank.
+  const auto begin = recording.spans_ranks() ? mark_end_of(queue, device_) : nullptr;
+  queue.replay(recording);
+  if (begin) queue.watch({begin, mark_end_of(queue, device_), current_deadline()});
 }
 
 }  // namespace heddle

@@ -96,6 +96,13 @@ std::string why_not_usable(Device device);
 inline DeviceEntry& entry_of(Device device) { return *Access::state(device); }
 inline Processor& processor_of(Device device) { return entry_of(device).processor(); }
 
+/// A marker after the queue's work so far.
+inline std::shared_ptr<const Marker> mark_end_of(Queue& queue, Device device) {
+  std::shared_ptr<Marker> marker = processor_of(device).create_marker();
+  queue.record(*marker);
+  return marker;
+}
+
 /// The inside of a public object. Refuses one that has been moved from.
 auto& alive(const auto& state, std::string_view what) {
   if (!state) refuse("the {} has been moved from", what);

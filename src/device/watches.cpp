@@ -1,23 +1,24 @@
-#include "gpu/watches.hpp"
+#include "device/watches.hpp"
 
 #include <utility>
 
 #include "core/error.hpp"
 #include "core/waiting.hpp"
 
-namespace heddle::detail::gpu {
+namespace heddle::detail {
 
-void Watches::add(StreamHandle stream, Watch watch) {
+void Watches::add(void* stream, Watch watch) {
   oldest(stream);  // A stream that is never synchronised must not hoard events.
   const std::scoped_lock lock{mutex_};
   open_[stream].push_back(std::move(watch));
 }
 
-void Watches::await(StreamHandle stream) {
+void Watches::await(void* stream) {
   constexpr Seconds kGrace{1};  // The device reports first if it can, since it knows more.
   while (const std::optional<Watch> watch = oldest(stream)) {
     watch->begin->synchronize();
-    if (Patience{watch->deadline + kGrace}.await([&] { return watch->end->done(); })) continue;
+    if (Patience{watch->deadline + kGrace, spin_}.await([&] { return watch->end->done(); }))
+      continue;
     fail(ErrorCode::timeout,
          "a call across ranks has not ended within the deadline of {:g} s, so a rank is dead or "
          "late; abort the communicator",
@@ -25,12 +26,12 @@ void Watches::await(StreamHandle stream) {
   }
 }
 
-void Watches::forget(StreamHandle stream) {
+void Watches::forget(void* stream) {
   const std::scoped_lock lock{mutex_};
   open_.erase(stream);
 }
 
-std::optional<Watch> Watches::oldest(StreamHandle stream) {
+std::optional<Watch> Watches::oldest(void* stream) {
   const std::scoped_lock lock{mutex_};
   const auto found = open_.find(stream);
   if (found == open_.end()) return {};
@@ -41,4 +42,4 @@ std::optional<Watch> Watches::oldest(StreamHandle stream) {
   return {};
 }
 
-}  // namespace heddle::detail::gpu
+}  // namespace heddle::detail
