@@ -181,6 +181,10 @@ def dlrm(bench: Bench) -> None:
         grad[:, 0] += upstream[:, :128]
         return grad
 
+    def bare_backward(x: Tensor) -> Tensor:
+        grad: Tensor = heddle.interact_backward(x, upstream, add_dense_grad=True)[0]
+        return grad
+
     def by_autograd(forward: Layer) -> tuple[Tensor, Tensor]:
         y = forward(x)
         return y.detach(), torch.autograd.grad(y, x, upstream)[0]
@@ -195,8 +199,10 @@ def dlrm(bench: Bench) -> None:
     peers = [functools.partial(by_autograd, it) for it in forwards]
     peers += [functools.partial(by_hand, *it) for it in itertools.product(forwards, backwards)]
     bench.race("DLRM interaction", own, list(peers), calls=4)
+    bare = functools.partial(by_hand, heddle.interact, bare_backward)
+    bench.race("DLRM interaction, without autograd", bare, list(peers), calls=4)
     for peer in peers:
-        for ours, theirs in zip(own(), peer()):
+        for ours, theirs in zip(own() + bare(), peer() * 2):
             verify("DLRM interaction", ours, theirs, 0.005)
 
 

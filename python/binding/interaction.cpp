@@ -2,6 +2,7 @@
 
 #include "heddle/interaction.hpp"
 
+#include "python/binding/memo.hpp"
 #include "python/binding/module.hpp"
 #include "python/binding/operands.hpp"
 
@@ -53,7 +54,7 @@ nb::object forward(nb::handle x, nb::handle order, nb::handle diagonal, nb::hand
                                     : Held{nb::borrow(out), take_output(call, out, "out", shape)};
   const ConstFeatures features = samples.features();
   const View view = result.array.view();
-  call.run([&](Stream& stream) { interact(features, view, stream, options); });
+  call.run([&](Stream& stream) { noted_interaction({features, view, options}, stream); });
   return out.is_none() ? call.result(result) : result.object;
 }
 
@@ -86,7 +87,8 @@ nb::tuple backward(nb::handle x, nb::handle given_upstream, nb::handle order, nb
       dense_grad ? std::optional{dense_grad->array.view()} : std::nullopt, adds};
   const ConstFeatures features = samples.features();
   const View view = upstream.view();
-  call.run([&](Stream& stream) { interact_backward(features, view, gradients, stream, options); });
+  call.run(
+      [&](Stream& stream) { noted_interaction({features, view, gradients, options}, stream); });
   return nb::make_tuple(
       first ? nb::make_tuple(call.result(*first), call.result(grad)) : call.result(grad),
       dense_grad ? call.result(*dense_grad) : nb::none());

@@ -14,50 +14,81 @@
 namespace heddle::python {
 namespace {
 
-using detail::GemmCall;
 using Addresses = boost::container::small_vector<void*, 12>;
 
 constexpr std::size_t kMostForms = 4096;
 constexpr std::uintptr_t kAlignment = 16;  // Heddle's own kernels count on no more.
 
-thread_local std::vector<GemmCall>* noted = nullptr;
+/// From the addresses of a first call to those of a later one. Any other becomes null.
+struct Move {
+  const Addresses& from;
+  const Addresses& to;
 
-/// Replaces each address that a call with no scales or signals can have.
-void relocate(detail::Arguments& it, const auto& moved) {
-  for (const void** input : {&it.a, &it.b, &it.up}) *input = moved(*input);
-  for (const void*& input : it.inputs) input = moved(input);
-  for (void*& output : it.outputs) output = moved(output);
-  it.d = moved(it.d);
-  it.ends.ends = static_cast<const int*>(moved(it.ends.ends));
+  void* operator()(const void* old) const {
+    const auto found = old == nullptr ? from.end() : std::ranges::find(from, old);
+    return found == from.end() ? nullptr : to[found - from.begin()];
+  }
+};
+
+/// A call of the library that is checked and planned.
+struct Noted {
+  std::vector<const void*> operands;
+  std::function<void(const Move&, Allocator*, Stream&)> again;  // Empty if it cannot be repeated.
+};
+
+thread_local std::vector<Noted>* noted = nullptr;
+
+Noted& note(std::span<const detail::Operand> operands) {
+  Noted& it = noted->emplace_back();
+  for (const detail::Operand& operand : operands) it.operands.push_back(operand.data);
+  return it;
 }
 
-/// A call that is checked and planned, and can run again on other arrays of the same form.
+/// Replaces each address that a GEMM with no scales or signals can have.
+detail::Arguments moved(detail::Arguments it, const Move& move) {
+  for (const void** input : {&it.a, &it.b, &it.up}) *input = move(*input);
+  for (const void*& input : it.inputs) input = move(input);
+  for (void*& output : it.outputs) output = move(output);
+  it.d = move(it.d);
+  it.ends.ends = static_cast<const int*>(move(it.ends.ends));
+  return it;
+}
+
+detail::Interaction moved(detail::Interaction it, const Move& move) {
+  for (detail::Interaction::Features* features : {&it.x, &it.grad}) {
+    auto& [first, rest, rest_offset] = *features;
+    first.data = move(first.data);
+    rest.data =
+        rest_offset ? static_cast<const std::byte*>(first.data) + *rest_offset : move(rest.data);
+  }
+  for (detail::Interaction::Array* array : {&it.packed, &it.dense_grad})
+    array->data = move(array->data);
+  return it;
+}
+
+/// A noted call, which can run again on other arrays of the same form.
 class Repeat {
  public:
   /// None unless `result` is new arrays that the call fills, and it reads only those that are
   /// given.
-  static std::optional<Repeat> of(const GemmCall& gemm, Call& call, Addresses given,
+  static std::optional<Repeat> of(const Noted& first, Call& call, Addresses given,
                                   nb::handle result) {
-    const detail::Request& request = gemm.request;
-    if (request.problem.d.empty() || request.problem.has_tables() || request.signals.kind.any() ||
-        request.use_vendor != 0)
-      return {};
+    if (!first.again) return {};
     Repeat it;
     it.several_ = nb::isinstance<nb::list>(result);
     it.addresses_ = std::move(given);
     for (const nb::handle output : it.several_ ? nb::tuple{result} : nb::make_tuple(result)) {
       const Array& array = it.outputs_.emplace_back(call.take(output, "a result"));
-      if (std::ranges::count(gemm.operands, array.data, &detail::Operand::data) == 0 ||
+      if (std::ranges::count(first.operands, array.data) == 0 ||
           array.strides != packed_strides(array.shape))
         return {};
       it.addresses_.push_back(array.data);
     }
     const std::set<const void*> known{it.addresses_.begin(), it.addresses_.end()};
-    const auto is_known = [&](const detail::Operand& used) { return known.contains(used.data); };
-    if (known.size() != it.addresses_.size() || !std::ranges::all_of(gemm.operands, is_known))
+    const auto is_known = [&](const void* used) { return known.contains(used); };
+    if (known.size() != it.addresses_.size() || !std::ranges::all_of(first.operands, is_known))
       return {};
-    it.arguments_ = gemm.arguments;
-    it.executable_ = detail::entry_of(call.device()).executable(request);
+    it.again_ = first.again;
     return it;
   }
 
@@ -68,17 +99,8 @@ class Repeat {
       addresses.push_back(made.array.data);
       results.append(made.object);
     }
-    detail::Arguments arguments = arguments_;
-    relocate(arguments, [&](const void* old) -> void* {
-      const auto found = old == nullptr ? addresses_.end() : std::ranges::find(addresses_, old);
-      return found == addresses_.end() ? nullptr : addresses[found - addresses_.begin()];
-    });
-    const Scratch scratch{.allocator = call.allocator()};
-    call.run([&](Stream& stream) {
-      detail::Queue& queue = detail::queue_of(stream);
-      const detail::ScratchLease lease{scratch, executable_->plan().scratch_bytes, stream};
-      executable_->run(arguments, queue, lease.memory());
-    });
+    Allocator* const allocator = call.allocator();
+    call.run([&](Stream& stream) { again_({addresses_, addresses}, allocator, stream); });
     return several_ ? nb::object{results} : nb::object{results[0]};
   }
 
@@ -86,13 +108,12 @@ class Repeat {
   bool several_ = false;
   std::vector<Array> outputs_;
   Addresses addresses_;  // In the first call: those of the given arrays, and then of the outputs.
-  detail::Arguments arguments_;
-  std::shared_ptr<const detail::Executable> executable_;
+  decltype(Noted::again) again_;
 };
 
-/// Stands in for a function that makes one `gemm`, and returns its new outputs: an array or a list.
-/// That may depend only on the forms of its first arguments, which are tensors or None, and on the
-/// values of the others.
+/// Stands in for a function that makes one noted call, and returns its new outputs: an array or a
+/// list. That may depend only on the forms of its first arguments, which are tensors or None, and
+/// on the values of the others.
 class Memo {
  public:
   Memo(nb::object function, std::size_t tensors)
@@ -110,12 +131,12 @@ class Memo {
     if (const nb::object known = repeats_.get(key, nb::none()); !known.is_none())
       return nb::cast<const Repeat&>(known).run(*call, addresses);
 
-    std::vector<GemmCall> gemms;
-    const auto stop = [outer = noted](std::vector<GemmCall>* /*own*/) { noted = outer; };
-    const std::unique_ptr<std::vector<GemmCall>, decltype(stop)> noting{noted = &gemms, stop};
+    std::vector<Noted> calls;
+    const auto stop = [outer = noted](std::vector<Noted>* /*own*/) { noted = outer; };
+    const std::unique_ptr<std::vector<Noted>, decltype(stop)> noting{noted = &calls, stop};
     nb::object result = function_(*arguments);
-    if (gemms.size() != 1) return result;
-    if (const auto repeat = Repeat::of(gemms.front(), *call, addresses, result)) {
+    if (calls.size() != 1) return result;
+    if (const auto repeat = Repeat::of(calls.front(), *call, addresses, result)) {
       if (repeats_.size() == kMostForms) repeats_.clear();
       repeats_[key] = *repeat;
     }
@@ -152,9 +173,32 @@ class Memo {
 
 void noted_gemm(const ConstView& a, const ConstView& b, const View& d, Stream& stream,
                 const GemmOptions& options) {
-  const GemmCall call{a, b, d, options};
+  const detail::GemmCall call{a, b, d, options};
   call.enqueue(stream, options);
-  if (noted != nullptr) noted->push_back(call);
+  if (noted == nullptr) return;
+  Noted& it = note({call.operands.data(), call.operands.size()});
+  const detail::Request& request = call.request;
+  if (request.problem.d.empty() || request.problem.has_tables() || request.signals.kind.any() ||
+      request.use_vendor != 0)
+    return;
+  it.again = [executable = detail::entry_of(stream.device()).executable(request),
+              arguments = call.arguments](const Move& move, Allocator* allocator, Stream& later) {
+    detail::Queue& queue = detail::queue_of(later);
+    const Scratch scratch{.allocator = allocator};
+    const detail::ScratchLease lease{scratch, executable->plan().scratch_bytes, later};
+    executable->run(moved(arguments, move), queue, lease.memory());
+  };
+}
+
+void noted_interaction(const detail::InteractionCall& call, Stream& stream) {
+  call.enqueue(stream);
+  if (noted == nullptr) return;
+  Noted& it = note(call.operands());
+  if (call.call().empty()) return;
+  it.again = [&interactor = detail::entry_of(stream.device()).interactor(), first = call.call()](
+                 const Move& move, Allocator* /*allocator*/, Stream& later) {
+    interactor.run(moved(first, move), detail::queue_of(later));
+  };
 }
 
 void define_memo(nb::module_& module) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "core/matrix.hpp"
 #include "kernels/abi/interaction.hpp"
@@ -21,6 +22,7 @@ struct Interaction {
   struct Features {
     Array first;
     Array rest;
+    std::optional<std::int64_t> rest_offset{};  // In bytes, where both are parts of one array.
   };
 
   abi::interaction::Packing packing;

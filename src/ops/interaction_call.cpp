@@ -104,15 +104,15 @@ Interaction::Features InteractionCall::add(const ConstFeatures& features, Operan
       add(matrices, is_x ? "X" : "grad", {rest.rows + 1, dim, call_.batch}, type, use);
   const std::int64_t down =
       all.data != nullptr && !all.matrix.empty() && rest.rows > 0 ? matrices.strides().row : 0;
+  const std::int64_t offset = bytes_of(type, down);
   return {part(all.data, first, matrices.strides()),
-          part(static_cast<const std::byte*>(all.data) + bytes_of(type, down), rest,
-               matrices.strides())};
+          part(static_cast<const std::byte*>(all.data) + offset, rest, matrices.strides()), offset};
 }
 
 void InteractionCall::enqueue(Stream& stream) const {
   Queue& queue = queue_of(stream);
   if (call_.empty()) return;
-  check_memory({operands_.data(), operands_.size()}, {}, stream.device());
+  check_memory(operands(), {}, stream.device());
   entry_of(stream.device()).interactor().run(call_, queue);
 }
 

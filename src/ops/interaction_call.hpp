@@ -22,6 +22,10 @@ class InteractionCall {
                   const InteractionGradients& gradients, const InteractionOptions& options);
 
   [[nodiscard]] const Interaction& call() const { return call_; }
+  /// Those that it touches.
+  [[nodiscard]] std::span<const Operand> operands() const {
+    return {operands_.data(), operands_.size()};
+  }
   void enqueue(Stream& stream) const;
 
  private:

@@ -312,6 +312,26 @@ def test_dot_interaction(draw, pair):
         grad.sum().backward()
 
 
+def test_a_repeated_interaction_follows_its_tensors(device, monkeypatch):
+    calls, interact = [], heddle.interact
+    monkeypatch.setattr(
+        heddle, "interact", lambda *it, **options: calls.append(1) or interact(*it, **options)
+    )
+    i, j = torch.tril_indices(5, 5, -1)
+    kept = []  # So that no address comes twice.
+    for _, form in itertools.product(range(3), ("whole", "parts", "copies")):
+        x = torch.randint(-3, 4, (7, 5, 12), device=device).float().requires_grad_()
+        upstream = torch.randint(-3, 4, (7, 22), device=device).float()
+        parts = x[:, 0], x[:, 1:]
+        given = {"whole": x, "parts": parts, "copies": tuple(it.clone() for it in parts)}[form]
+        y, expected = heddle.torch.interact(given), torch.cat([x[:, 0], (x @ x.mT)[:, i, j]], 1)
+        (ours,), (theirs,) = (torch.autograd.grad(it, x, upstream) for it in (y, expected))
+        assert torch.equal(y, expected)
+        assert torch.equal(ours, theirs)
+        kept += [given, upstream, y, ours]
+    assert len(calls) == 3
+
+
 def test_opcheck(draw, device):
     def new(*shape):
         return draw(*shape, dtype=torch.bfloat16)

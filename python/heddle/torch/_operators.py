@@ -104,7 +104,7 @@ def kernel(schema: str, fake: Callable[..., Any]) -> Callable[[Callable[..., Any
     """For one call of the library. `fake` makes its outputs, and computes nothing.
 
     The schema's tensors come first. The function gets one more argument, whether tf32 is allowed.
-    It must depend on nothing else, since a GEMM that it has made once is repeated without it.
+    It must depend on nothing else, since a call that it has made once is repeated without it.
     """
 
     def register(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -156,7 +156,8 @@ inline void store_gradient(const Interaction& call, const Tile& block, float* su
     copy_elements(from_element(call.dense_grad, 0, sample, column),
                   from_element(call.packed, 0, sample, column), columns, bytes_of(call.type));
   }
-  const auto& [first, rest] = call.grad;
+  const auto& first = call.grad.first;
+  const auto& rest = call.grad.rest;
   if (row == 0)
     write_block(first.matrix, first.tensor().data, {sample, 0, column, 1, columns}, sums);
   write_block(rest.matrix, rest.tensor().data,
