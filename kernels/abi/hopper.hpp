@@ -267,6 +267,7 @@ struct Arguments {
   Eviction d_eviction;
   Schedule schedule;
   u32 first_wave;  // Blocks that take a head start.
+  u32 handover;    // Steps that a block has yet to load when it lets the next launch start.
   Partials partials;
   Tensor d;
 };

@@ -42,8 +42,9 @@ void produce(const Arguments& arguments, const Input& up_input, const Segments* 
     const Panel<C.b> b{arguments.b, work.batch, work.columns, work.k};
     const Panel<C.b> up{up_input, work.batch, work.columns, work.k};
     const u32 bytes = a.bytes() + C.halves * b.bytes();
-    const u32 handover =
-        arguments.schedule.next_runs_beside ? work.k.begin : handover_point(tiles, work.k, kDepth);
+    const u32 handover = arguments.schedule.next_runs_beside
+                             ? work.k.begin
+                             : handover_point(tiles, work.k, kDepth, arguments.handover);
     wait_for_previous_kernel();  // As late as possible: the first tile's indices are ready.
     if constexpr (C.signalling.waits) Relay<C>::cleared().hear(round++);
 #pragma unroll 1

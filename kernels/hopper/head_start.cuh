@@ -12,13 +12,12 @@ namespace heddle::kernel::hopper {
 
 using namespace abi::hopper;
 
-/// The k at whose load the next launch may start. Any sooner, and L2 would have dropped its head
-/// start again. Past all of k, if this is not the block's last tile.
-inline u32 handover_point(Scheduler tiles, Range k, u32 depth) {
-  constexpr u32 kStepsLeft = 9;
+/// The k at whose load the next launch may start. Past all of k, if this is not the block's last
+/// tile.
+inline u32 handover_point(Scheduler tiles, Range k, u32 depth, u32 steps_left) {
   const u32 steps = ceil_div(k.size, depth);
   tiles.next();
-  return tiles.done() ? k.begin + (steps - min(steps, kStepsLeft)) * depth : ~0U;
+  return tiles.done() ? k.begin + (steps - min(steps, steps_left)) * depth : ~0U;
 }
 
 /// All consumer threads call this. It takes two steps in every eight, so that the ring's own loads

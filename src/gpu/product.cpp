@@ -157,7 +157,9 @@ class HopperGemm final : public GpuGemm {
   }
 
   void run(const Arguments& arguments, Queue& queue, std::byte* scratch) const override {
-    abi::hopper::Arguments kernel{.d_eviction = eviction_, .first_wave = head_start_.blocks};
+    abi::hopper::Arguments kernel{.d_eviction = eviction_,
+                                  .first_wave = head_start_.blocks,
+                                  .handover = head_start_.handover};
     abi::hopper::Input up{};
     if (arguments.multiplies) {
       a_.run(kernel.a, arguments.a, scratch, handle_of(queue));

@@ -389,7 +389,7 @@ class Model {
       std::max<std::int64_t>(std::min<std::int64_t>(choice_.grid, room_) / choice_.cluster_blocks(),
                              1);
   Share share_ = deal_.share_of(clusters_);
-  bool beside_ = choice_.grid <= room_ / 2;  // Whether the next launch fits beside this one.
+  bool beside_ = runs_beside_next(choice_, target_);
   bool doubled_ = config_.blocks > 1 && !beside_;
   double busy_ = std::min(real(clusters_ * choice_.cluster_blocks()) / target_.processors, 1.0);
   double density_ =  // The same, among the SMs near a block.
@@ -406,6 +406,11 @@ class Model {
 std::int64_t sms_for_clusters(abi::u32 size, const Target& target) {
   if (size <= 2) return target.processors;
   return std::int64_t{std::max(target.processors / 16 - 1, 1)} * (16 - 16 % size);
+}
+
+bool runs_beside_next(const HopperChoice& choice, const Target& target) {
+  return choice.grid <=
+         sms_for_clusters(choice.cluster_blocks(), target) * choice.config.blocks / 2;
 }
 
 double estimate_cycles(const HopperChoice& choice, const Request& request, const Target& target) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "plan/hopper_cost.hpp"
+
 namespace heddle::detail {
 namespace {
 
@@ -9,6 +11,9 @@ using abi::u32;
 
 constexpr std::int64_t kHeadStartBytes = 9 << 20;  // What memory moves in three microseconds.
 constexpr std::int64_t kMostSteps = 16;
+constexpr std::int64_t kLaunchBytes = 5 << 20;  // What it moves while a launch gets under way.
+constexpr std::int64_t kLeastHandover = 5;
+constexpr std::int64_t kMostHandover = 11;
 constexpr std::int64_t kFewRows = 128;  // With more, memory is not the limit.
 
 }  // namespace
@@ -28,7 +33,14 @@ HeadStart head_start_for(const HopperChoice& choice, const Problem& problem, con
       std::min<std::int64_t>(choice.grid, std::int64_t{target.processors} * config.blocks);
   const auto steps =
       static_cast<u32>(std::min(kHeadStartBytes / blocks / (a + b) / 2 * 2, kMostSteps));
-  return {static_cast<u32>(blocks), a > 0 ? steps : 0, b > 0 ? steps : 0};
+  // Where the next launch fits beside this one, it starts at once. If that is too soon, its head
+  // start holds up this one's last loads, and is over before memory would idle.
+  const std::int64_t handover =
+      runs_beside_next(choice, target)
+          ? std::clamp(kLaunchBytes / blocks / (a + b), kLeastHandover, kMostHandover)
+          : kMostHandover;
+  return {static_cast<u32>(blocks), a > 0 ? steps : 0, b > 0 ? steps : 0,
+          static_cast<u32>(handover)};
 }
 
 // A D that cannot stay in L2 anyway would push out the operands before their last use.

@@ -11,6 +11,8 @@ struct HeadStart {
   abi::u32 blocks = 0;
   abi::u32 a_steps = 0;
   abi::u32 b_steps = 0;
+  /// How many steps before its own end this launch lets the next one start.
+  abi::u32 handover = 9;
 };
 
 HeadStart head_start_for(const HopperChoice& choice, const Problem& problem, const Target& target);
