@@ -62,15 +62,17 @@ void reduce(Pack<Value, Count> run, const Tensor& partials, const Fragment& frag
   };
 
   Value* const values = run.values;
+  // A condition on each addition would leave the assembler no room to overlap the expression's.
+  if (!inside(fragment.position(first + Count - 1), JoinsRows, JoinsColumns)) [[unlikely]] {
+#pragma unroll
+    for (u32 i = 0; i < Count; ++i) {
+      if (!inside(fragment.position(first + i), JoinsRows, JoinsColumns)) values[i] = 0;
+    }
+  }
 #pragma unroll
   for (u32 i = 0; i < Count; ++i) {
-    const bool counts = inside(fragment.position(first + i), JoinsRows, JoinsColumns);
     Value& result = values[i & ~kValueBits];
-    if ((i & kValueBits) == 0) {
-      result = counts ? Way::term(result) : 0;
-    } else if (counts) {
-      result = Way::join(result, Way::term(values[i]));
-    }
+    result = (i & kValueBits) == 0 ? Way::term(result) : Way::join(result, Way::term(values[i]));
   }
 
   const Share share = join_lanes<Way, kLaneBits>(run, (Count - 1) & ~kValueBits);
