@@ -7,7 +7,8 @@
 
 BUILD ?= build
 JOBS ?= $(shell nproc)
-CTEST = ctest --test-dir $(BUILD) -j $$(( $(JOBS) < 12 ? $(JOBS) : 12 )) --output-on-failure
+# Tests share the cores, so idle threads must not spin.
+CTEST = OMP_WAIT_POLICY=passive ctest --test-dir $(BUILD) -j $$(( $(JOBS) < 12 ? $(JOBS) : 12 )) --output-on-failure
 VARIANTS = ^Compiled|^EmulatedHopper|^Emulated.(PortableVariant|Random|Types)
 MAKEFLAGS += --no-print-directory
 
