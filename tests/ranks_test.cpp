@@ -252,20 +252,21 @@ TEST_P(ParallelPlans, TheHostKeepsTheDeadlineOfAReplay) {
   Uploaded h{device(), Type::f32, {8, 8}};
   prepare_all_gather_gemm(x.view(), w.view(), h.view(), ranks);
   Stream other{device()};
-  const Graph graph{stream(),
-                    [&] { all_gather_gemm(x.view(), w.view(), h.view(), ranks, stream()); }};
+  std::optional<Graph> graph;
+  graph.emplace(stream(), [&] { all_gather_gemm(x.view(), w.view(), h.view(), ranks, stream()); });
   const auto replay = [&] {
-    graph.replay(other);
+    graph->replay(other);
     other.synchronize();
   };
   replay();
   stuck = true;
   set_deadline(50ms);
   EXPECT_THAT(replay, fails(ErrorCode::timeout, "a rank is dead"));
+  graph.reset();  // It must not wait for the replay.
   set_deadline(60s);
   stuck = false;
   stuck.notify_all();
-  EXPECT_NO_THROW(replay());
+  EXPECT_NO_THROW(other.synchronize());
 }
 
 TEST_P(ParallelPlans, AReplayWithoutRanksHasNoDeadline) {

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <map>
+#include <thread>
 
 #include "core/error.hpp"
 
@@ -51,8 +52,20 @@ GpuRecording::GpuRecording(Gpu& gpu, StreamHandle stream, const std::function<vo
   box_ = gpu.mail().box_of(capture);
 }
 
+// Destroying a graph can wait for its replay, which may in turn wait for the caller: to set a flag,
+// or to abort a dead rank's communicator.
 GpuRecording::~GpuRecording() {
-  quietly([&] { gpu_.driver().destroy(replay_); });
+  const auto destroy = [&driver = gpu_.driver(), replay = replay_] { driver.destroy(replay); };
+  quietly([&] {
+    if (!last_replay_ || last_replay_->done()) {
+      destroy();
+      return;
+    }
+    std::thread{[destroy, last = std::move(last_replay_)] {
+      quietly([&] { last->synchronize(); });
+      quietly(destroy);
+    }}.detach();
+  });
 }
 
 void GpuRecording::note_spans_ranks(std::uint64_t capture) {
@@ -62,24 +75,28 @@ void GpuRecording::note_spans_ranks(std::uint64_t capture) {
 }
 
 void GpuRecording::replay(StreamHandle stream) const {
-  if (box_ == nullptr) {
+  if (box_ == nullptr && !spans_ranks_) {
     launch(stream);
     return;
   }
+  const std::scoped_lock lock{mutex_};
+  if (box_ != nullptr) send_errors_to(stream);
+  if (!last_replay_) last_replay_ = gpu_.create_marker();
+  launch(stream);
+  gpu_.driver().record(event_of(*last_replay_), stream);
+}
+
+void GpuRecording::send_errors_to(StreamHandle stream) const {
   Driver& driver = gpu_.driver();
   Mail& mail = gpu_.mail();
   const Mail::Reader reader = mail.box_for(stream).reader;
-  const std::scoped_lock lock{mutex_};
   if (!last_replay_) {
-    last_replay_ = gpu_.create_marker();
     mail.hand_over(*box_, reader);
   } else if (reader != reader_) {
     driver.wait(stream, event_of(*last_replay_));
     driver.call_host([&mail, box = box_, reader] { mail.hand_over(*box, reader); }, stream);
   }
   reader_ = reader;
-  launch(stream);
-  driver.record(event_of(*last_replay_), stream);
 }
 
 void GpuRecording::launch(StreamHandle stream) const {

@@ -21,13 +21,14 @@ class GpuRecording final : public Recording {
   void replay(StreamHandle stream) const;
 
  private:
+  void send_errors_to(StreamHandle stream) const;
   void launch(StreamHandle stream) const;
 
   Gpu& gpu_;
   ReplayHandle replay_ = nullptr;
   bool waits_ = false;
   bool spans_ranks_ = false;
-  // These are for work that can fail, whose errors must go to the stream that ran it.
+  // These are for work that can fail or be held up. Its errors go to the stream that ran it.
   Mail::Box* box_ = nullptr;
   mutable std::mutex mutex_;
   mutable Mail::Reader reader_ = Mail::kAnyStream;

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdio>
 #include <future>
+#include <thread>
 #include <utility>
 
 #include "tests/emulator/machine.hpp"
@@ -205,6 +206,7 @@ int hipGraphLaunch(Replay* replay, Stream* stream) {
 }
 
 int hipGraphExecDestroy(Replay* replay) {
+  while (replay->use_count() > 1) std::this_thread::yield();  // As for NCCL's graphs on a Hopper.
   delete replay;
   return kOk;
 }
