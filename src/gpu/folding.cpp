@@ -30,7 +30,6 @@ class Folding final : public Executable {
                            .threads = abi::kFoldThreads,
                            .shared_bytes = shared_bytes,
                            .dependent = true});
-      const u32 abreast = abreast_for(fold);
       kernels_.push_back(
           {.columns = fold.source.shape.columns,
            .rows = static_cast<u32>(fold.source.shape.rows),
@@ -38,8 +37,8 @@ class Folding final : public Executable {
            .members = static_cast<u32>(fold.members()),
            .parts = static_cast<u32>(fold.target.shape.columns),
            .slices = abi::Divisor{slices_for(fold)},
-           .abreast = abi::Divisor{abreast},
-           .bands = static_cast<u32>(abi::ceil_div(fold.source.shape.rows, abreast)),
+           .abreast = abi::Divisor{abreast_for(fold)},
+           .bands = static_cast<u32>(bands_for(fold)),
            .beside_gemm = gemm_ && !fold.source_offset && !request.signals.kind.waits,
            .lets_next_start = gemm_ && request.lets_next_start(),
            .ranges = fold.ranges});

@@ -14,10 +14,13 @@ constexpr std::int64_t kLeastColumns = 8;  // Of a slice: a thread loads as many
 constexpr std::int64_t kEnoughTasks = 128;
 constexpr std::int64_t kLeastParts = 4;  // Fewer do not pay for another launch.
 
+// A part's task reads whole cache lines, so half as many are enough. On the few SMs beside a GEMM,
+// each further one costs time.
 std::int64_t parts_for(Fold fold) {
   fold.target.shape.columns = kLeastParts;
-  return std::min(kEnoughTasks * kLeastParts / tasks_for(fold),
-                  fold.source.shape.columns / kLeastColumns / slices_for(fold));
+  const std::int64_t most = kEnoughTasks * kLeastParts / tasks_for(fold);
+  return std::min({most, std::max(most / 2, kLeastParts),
+                   fold.source.shape.columns / kLeastColumns / slices_for(fold)});
 }
 
 }  // namespace
@@ -38,9 +41,12 @@ abi::u32 slices_for(const Fold& fold) {
 
 abi::u32 abreast_for(const Fold& fold) { return abi::kFoldThreads * fold.run() / slices_for(fold); }
 
+std::int64_t bands_for(const Fold& fold) {
+  return abi::ceil_div(fold.target.shape.rows, abreast_for(fold));
+}
+
 std::int64_t tasks_for(const Fold& fold) {
-  const auto [rows, parts, groups] = fold.target.shape;
-  return abi::ceil_div(rows, abreast_for(fold)) * parts * groups;
+  return bands_for(fold) * fold.target.shape.columns * fold.target.shape.batch;
 }
 
 Reductions spread(Reductions reductions, std::size_t scratch_limit) {

@@ -12,7 +12,10 @@ abi::u32 slices_for(const Fold& fold);
 /// The rows that a block takes together.
 abi::u32 abreast_for(const Fold& fold);
 
-/// Tasks for blocks: each takes some rows abreast, and one part of their columns.
+/// Of so many rows.
+std::int64_t bands_for(const Fold& fold);
+
+/// Tasks for blocks: each takes a band, and one part of its columns.
 std::int64_t tasks_for(const Fold& fold);
 
 /// Replaces each fold that would keep only a few blocks busy by two: one for parts of its rows, and
