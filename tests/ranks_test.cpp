@@ -252,6 +252,7 @@ TEST_P(ParallelPlans, TheHostKeepsTheDeadlineOfAReplay) {
   Uploaded h{device(), Type::f32, {8, 8}};
   prepare_all_gather_gemm(x.view(), w.view(), h.view(), ranks);
   Stream other{device()};
+  auto spare = std::make_unique<Workspace>(device(), 4096);
   std::optional<Graph> graph;
   graph.emplace(stream(), [&] { all_gather_gemm(x.view(), w.view(), h.view(), ranks, stream()); });
   const auto replay = [&] {
@@ -261,12 +262,18 @@ TEST_P(ParallelPlans, TheHostKeepsTheDeadlineOfAReplay) {
   replay();
   stuck = true;
   set_deadline(50ms);
-  EXPECT_THAT(replay, fails(ErrorCode::timeout, "a rank is dead"));
-  graph.reset();  // It must not wait for the replay.
+  const auto times_out = fails(ErrorCode::timeout, "a rank is dead");
+  EXPECT_THAT(replay, times_out);
+  EXPECT_THAT([&] { prepare_all_gather_gemm(x.view(), w.view(), h.view(), ranks); }, times_out);
+  graph->replay(stream());
+  EXPECT_THAT([&] { stream().synchronize(); }, times_out);
+  // Neither may wait for the replays.
+  spare.reset();
+  graph.reset();
   set_deadline(60s);
   stuck = false;
   stuck.notify_all();
-  EXPECT_NO_THROW(other.synchronize());
+  EXPECT_NO_THROW(stream().synchronize());
 }
 
 TEST_P(ParallelPlans, AReplayWithoutRanksHasNoDeadline) {

@@ -26,7 +26,8 @@ class HEDDLE_API Graph {
 
   /// The `cudaGraphExec_t` or `hipGraphExec_t`; null on the CPU.
   [[nodiscard]] void* native() const;
-  /// Enqueues the work, on any stream of the device.
+  /// Enqueues the work, on any stream of the device. If it has calls across ranks, it follows the
+  /// earlier work on those, and all of it must end within the deadline (`set_deadline`).
   void replay(Stream& stream) const;
 
  private:

@@ -48,7 +48,8 @@ HEDDLE_API void advance_epoch(std::uint32_t* epoch, Stream& stream);
 HEDDLE_API void set_flag(const Flags& flags, std::int64_t chunk);
 HEDDLE_API void await_flag(const Flags& flags, std::int64_t chunk);
 
-/// For the whole process: how long each later call may wait for its flags. It is 60 s at first.
+/// For the whole process: how long each later call may wait for its flags, and how long a replay
+/// with calls across ranks may take. It is 60 s at first.
 HEDDLE_API void set_deadline(std::chrono::duration<double> deadline);
 
 }  // namespace heddle

@@ -13,7 +13,7 @@ namespace {
 
 struct CpuRecording final : Recording {
   [[nodiscard]] void* native() const override { return nullptr; }
-  [[nodiscard]] bool spans_ranks() const override { return tape->spans_ranks; }
+  [[nodiscard]] const Spanned& spanned() const override { return tape->spanned(); }
   std::shared_ptr<Tape> tape = std::make_shared<Tape>();
 };
 
@@ -26,13 +26,13 @@ class CpuQueue final : public Queue {
   }
 
   [[nodiscard]] void* native() const override { return nullptr; }
+  [[nodiscard]] const void* identity() const override { return this; }
   void raise_pending() override {
     if (has_worker()) worker_->raise_pending();
   }
   void synchronize() override {
-    if (!has_worker()) return;
     watches_.await(this);
-    worker_->wait();
+    if (has_worker()) worker_->wait();
   }
 
   void call(Task task) override {
@@ -95,8 +95,8 @@ class CpuQueue final : public Queue {
     call([=] { ++std::atomic_ref{*epoch}; });
   }
   void watch(const Watch& watch) override { watches_.add(this, watch); }
-  void note_capture_spans_ranks() override {
-    if (const Seat seat = current_seat(); seat.tape) seat.tape->spans_ranks = true;
+  void note_capture_spans(const std::shared_ptr<OpenRounds>& rounds) override {
+    if (const Seat seat = current_seat(); seat.tape) seat.tape->note_spans(rounds);
   }
 
   void keep_if_capturing(const Memory& memory) override {

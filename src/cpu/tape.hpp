@@ -1,12 +1,12 @@
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <mutex>
 #include <variant>
 #include <vector>
 
 #include "cpu/worker.hpp"
+#include "device/processor.hpp"
 
 namespace heddle::detail::cpu {
 
@@ -30,10 +30,16 @@ class Tape {
   /// error. Plays take turns, since they share their scratch.
   void play();
 
-  std::atomic<bool> spans_ranks = false;
+  void note_spans(const std::shared_ptr<OpenRounds>& rounds) {
+    const std::scoped_lock lock{mutex_};
+    spanned_.insert(rounds);
+  }
+  /// Once the capture has ended.
+  [[nodiscard]] const Spanned& spanned() const { return spanned_; }
 
  private:
   std::mutex mutex_;
+  Spanned spanned_;
   std::vector<std::vector<Step>> lanes_{1};
 };
 

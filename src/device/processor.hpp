@@ -7,6 +7,8 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <set>
 
 #include "core/error.hpp"
 #include "core/target.hpp"
@@ -29,13 +31,16 @@ class Marker : boost::noncopyable {
   [[nodiscard]] virtual double microseconds_since(const Marker& start) const = 0;
 };
 
+class OpenRounds;
+/// Of each group of ranks that some work has calls on.
+using Spanned = std::set<std::shared_ptr<OpenRounds>>;
+
 /// The inside of a Graph. It keeps its scratch memory alive.
 class Recording : boost::noncopyable {
  public:
   virtual ~Recording() = default;
   [[nodiscard]] virtual void* native() const = 0;
-  /// Whether a replay may wait for other ranks.
-  [[nodiscard]] virtual bool spans_ranks() const = 0;
+  [[nodiscard]] virtual const Spanned& spanned() const = 0;
 };
 
 /// Scratch memory for the launches of one call. While it is held, no other thread can enqueue work
@@ -49,7 +54,7 @@ struct Lease {
 struct Watch {
   std::shared_ptr<const Marker> begin;
   std::shared_ptr<const Marker> end;
-  Seconds deadline;
+  std::optional<Seconds> deadline;  // None if the host keeps none.
 };
 
 /// The inside of a Stream. Markers and recordings given to it are of its own device.
@@ -57,6 +62,8 @@ class Queue : boost::noncopyable, public std::enable_shared_from_this<Queue> {
  public:
   virtual ~Queue() = default;
   [[nodiscard]] virtual void* native() const = 0;
+  /// The same for all queues that borrow one stream.
+  [[nodiscard]] virtual const void* identity() const = 0;
   /// Throws, once, the first error that enqueued work has met so far.
   virtual void raise_pending() = 0;
   virtual void synchronize() = 0;
@@ -79,7 +86,7 @@ class Queue : boost::noncopyable, public std::enable_shared_from_this<Queue> {
   /// Has `synchronize` keep the deadline.
   virtual void watch(const Watch& watch) = 0;
   /// Of the capture that this queue is in.
-  virtual void note_capture_spans_ranks() = 0;
+  virtual void note_capture_spans(const std::shared_ptr<OpenRounds>& rounds) = 0;
 
   /// For as long as the graph lives.
   virtual void keep_if_capturing(const Memory& memory) = 0;

@@ -8,6 +8,7 @@
 namespace heddle::detail {
 
 void Watches::add(void* stream, Watch watch) {
+  if (!watch.deadline) return;
   oldest(stream);  // A stream that is never synchronised must not hoard events.
   const std::scoped_lock lock{mutex_};
   open_[stream].push_back(std::move(watch));
@@ -16,13 +17,13 @@ void Watches::add(void* stream, Watch watch) {
 void Watches::await(void* stream) {
   constexpr Seconds kGrace{1};  // The device reports first if it can, since it knows more.
   while (const std::optional<Watch> watch = oldest(stream)) {
+    const Seconds deadline = watch->deadline.value_or(Seconds{});
     watch->begin->synchronize();
-    if (Patience{watch->deadline + kGrace, spin_}.await([&] { return watch->end->done(); }))
-      continue;
+    if (Patience{deadline + kGrace, spin_}.await([&] { return watch->end->done(); })) continue;
     fail(ErrorCode::timeout,
          "a call across ranks has not ended within the deadline of {:g} s, so a rank is dead or "
          "late; abort the communicator",
-         watch->deadline.count());
+         deadline.count());
   }
 }
 

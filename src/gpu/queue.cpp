@@ -46,6 +46,7 @@ class GpuQueue final : public Queue {
   }
 
   [[nodiscard]] void* native() const override { return stream_; }
+  [[nodiscard]] const void* identity() const override { return stream_; }
   void raise_pending() override {
     if (const std::exception_ptr error = gpu_.mail().take(stream_)) std::rethrow_exception(error);
   }
@@ -103,9 +104,9 @@ class GpuQueue final : public Queue {
     driver_.launch(gpu_.flag_helper(), &arguments, stream_);
   }
   void watch(const Watch& watch) override { gpu_.watches().add(stream_, watch); }
-  void note_capture_spans_ranks() override {
+  void note_capture_spans(const std::shared_ptr<OpenRounds>& rounds) override {
     if (const std::optional<Capture> capture = driver_.capture_of(stream_))
-      GpuRecording::note_spans_ranks(capture->id);
+      GpuRecording::note_spans(capture->id, rounds);
   }
 
   /// A graph drops its objects on a thread that may not call the driver.

@@ -48,7 +48,7 @@ GpuRecording::GpuRecording(Gpu& gpu, StreamHandle stream, const std::function<vo
     throw;
   }
   replay_ = driver.end_capture(stream);
-  waits_ = gpu.frees().adopt(capture);
+  waits_ = gpu.frees().adopt(capture) || !spanned_.empty();
   box_ = gpu.mail().box_of(capture);
 }
 
@@ -68,14 +68,15 @@ GpuRecording::~GpuRecording() {
   });
 }
 
-void GpuRecording::note_spans_ranks(std::uint64_t capture) {
+void GpuRecording::note_spans(std::uint64_t capture, const std::shared_ptr<OpenRounds>& rounds) {
   OpenRecordings& open = OpenRecordings::get();
   const std::scoped_lock lock{open.mutex};
-  if (const auto it = open.all.find(capture); it != open.all.end()) it->second->spans_ranks_ = true;
+  if (const auto it = open.all.find(capture); it != open.all.end())
+    it->second->spanned_.insert(rounds);
 }
 
 void GpuRecording::replay(StreamHandle stream) const {
-  if (box_ == nullptr && !spans_ranks_) {
+  if (box_ == nullptr && spanned_.empty()) {
     launch(stream);
     return;
   }

@@ -14,10 +14,10 @@ class GpuRecording final : public Recording {
   ~GpuRecording() override;
 
   /// It ignores a capture that the user began.
-  static void note_spans_ranks(std::uint64_t capture);
+  static void note_spans(std::uint64_t capture, const std::shared_ptr<OpenRounds>& rounds);
 
   [[nodiscard]] void* native() const override { return replay_; }
-  [[nodiscard]] bool spans_ranks() const override { return spans_ranks_; }
+  [[nodiscard]] const Spanned& spanned() const override { return spanned_; }
   void replay(StreamHandle stream) const;
 
  private:
@@ -26,8 +26,8 @@ class GpuRecording final : public Recording {
 
   Gpu& gpu_;
   ReplayHandle replay_ = nullptr;
-  bool waits_ = false;
-  bool spans_ranks_ = false;
+  bool waits_ = false;  // For a flag or a transfer. A free would block behind either.
+  Spanned spanned_;
   // These are for work that can fail or be held up. Its errors go to the stream that ran it.
   Mail::Box* box_ = nullptr;
   mutable std::mutex mutex_;

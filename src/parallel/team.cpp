@@ -84,28 +84,10 @@ void Team::clear(Queue& queue, FlagSet first, FlagSet end) {
              (flags_in(end, size) - flags_in(first, size)) * sizeof(std::uint32_t));
 }
 
-// On the CPU nothing holds up a wait for a flag, and a GEMM may well outlast the deadline.
-void Team::watch(Queue& queue, const Watch& round) const {
-  if (device != Device::cpu()) queue.watch(round);
-}
-
-void Team::watch_rounds(Queue& queue) const {
-  for (const Watch& round : open_) watch(queue, round);
-}
-
-// The last call may have had another stream, whose deadlines this one then takes on.
-void Team::follow_rounds(Queue& queue) {
-  while (!open_.empty() && open_.front().end->done()) open_.pop_front();
-  if (open_.empty()) return;
-  queue.wait(*open_.back().end);
-  if (queue.native() != last_stream_) watch_rounds(queue);
-}
-
 // The stream stays empty, since destroying one that is stuck may block.
 void Team::await_rounds() {
   Stream stream{device};
-  const std::scoped_lock lock{mutex_};
-  watch_rounds(queue_of(stream));
+  open_->watch_from(queue_of(stream));
   stream.synchronize();
 }
 
@@ -128,11 +110,11 @@ Round::Round(Team& team, Stream& stream, Purpose purpose)
   team.state_ = failed;
   side_.raise_pending();
   if (captured_) {
-    queue_.note_capture_spans_ranks();
+    queue_.note_capture_spans(team.open_);
     team.clear(queue_, Team::FlagSet::of_graphs, Team::FlagSet::count);
     return;
   }
-  team.follow_rounds(queue_);
+  team.open_->precede(queue_);
   team.value_ = team.value_ % INT32_MAX + 1;
   if (team.value_ == 1) team.clear(queue_, Team::FlagSet::marks, Team::FlagSet::of_graphs);
 }
@@ -156,10 +138,11 @@ void Round::exchange() {
   receives_.clear();
 }
 
+// On the CPU nothing holds up a wait for a flag, and a GEMM may well outlast the deadline.
 void Round::watch() {
-  team_.open_.push_back({started_, mark_end_of(queue_, team_.device), current_deadline()});
-  team_.watch(queue_, team_.open_.back());
-  team_.last_stream_ = queue_.native();
+  Watch round{started_, mark_end_of(queue_, team_.device)};
+  if (team_.device != Device::cpu()) round.deadline = current_deadline();
+  team_.open_->add(queue_, round);
 }
 
 void Round::follow(Stream& later, Stream& earlier) {

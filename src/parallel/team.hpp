@@ -2,10 +2,9 @@
 
 #include <array>
 #include <atomic>
-#include <deque>
 #include <mutex>
 
-#include "device/processor.hpp"
+#include "device/open_rounds.hpp"
 #include "heddle/parallel.hpp"
 #include "heddle/workspace.hpp"
 
@@ -27,7 +26,8 @@ class Team {
   [[nodiscard]] int sms_left(int max_sms) const;
   /// For the GEMM of the latest round, which waits for chunks or announces them.
   [[nodiscard]] Flags chunk_flags(bool announces, bool captured) const;
-  /// On a GPU, waits for the rounds so far. Loading a kernel would too, but with no deadline.
+  /// Waits for the rounds so far that have a deadline on the host. Loading a kernel would too, but
+  /// with no deadline.
   void await_rounds();
 
   const Device device;
@@ -45,9 +45,6 @@ class Team {
   enum class FlagSet : std::uint8_t { marks, arrived, stored, of_graphs, count };
 
   [[nodiscard]] Flags flags(FlagSet set) const;
-  void watch(Queue& queue, const Watch& round) const;
-  void watch_rounds(Queue& queue) const;
-  void follow_rounds(Queue& queue);
   void clear(Queue& queue, FlagSet first, FlagSet end);
 
   Exchange exchange_;
@@ -56,9 +53,7 @@ class Team {
   Memory flags_;
   /// Each round has another, so that a transfer which timed out cannot release a later call.
   std::atomic<std::uint32_t> value_ = INT32_MAX;
-  /// The rounds that were not captured and may not have ended, and the latest one's stream.
-  std::deque<Watch> open_;
-  void* last_stream_ = nullptr;
+  std::shared_ptr<OpenRounds> open_ = std::make_shared<OpenRounds>();  // Its graphs add theirs.
   Event handed_over_;
   std::array<Event, 2> marks_;
   std::mutex mutex_;

@@ -1,6 +1,7 @@
 #include "heddle/graph.hpp"
 
 #include "core/error.hpp"
+#include "device/open_rounds.hpp"
 #include "runtime/flags.hpp"
 #include "runtime/registry.hpp"
 
@@ -26,10 +27,17 @@ void Graph::replay(Stream& stream) const {
   Queue& queue = queue_of(stream);
   if (queue.capturing()) refuse("a graph cannot be replayed on a stream that is being captured");
   const Recording& recording = alive(state_, "graph");
+  const Spanned& spanned = recording.spanned();
+  if (spanned.empty()) {
+    queue.replay(recording);
+    return;
+  }
   // A graph ends only with its transfers, so nothing in it can give up on a dead rank.
-  const auto begin = recording.spans_ranks() ? mark_end_of(queue, device_) : nullptr;
+  for (const auto& rounds : spanned) rounds->precede(queue);
+  const auto begin = mark_end_of(queue, device_);
   queue.replay(recording);
-  if (begin) queue.watch({begin, mark_end_of(queue, device_), current_deadline()});
+  const Watch watch{begin, mark_end_of(queue, device_), current_deadline()};
+  for (const auto& rounds : spanned) rounds->add(queue, watch);
 }
 
 }  // namespace heddle
