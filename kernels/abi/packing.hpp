@@ -8,8 +8,7 @@ namespace heddle::abi {
 
 enum class Form : u8 {
   plain,      // An ordinary matrix.
-  strips,     // The CPU's: for each kStripLines lines, a row of them for each k, or two k if of 4
-              // bits.
+  strips,     // The CPU's: for each kStripLines lines, a row for each k, or each two of 4 bits.
   fragments,  // Lines of 4 or 8 bits, with each 16 bytes in the order of fragment_k.
   sparse,     // Lines of the two 16-bit values that each four keeps. A table has their places.
 };

@@ -70,8 +70,7 @@ class Intake {
   static constexpr u32 kFirst = C.staged.outputs;
   static constexpr u32 kEnd = C.staged.count();
   static constexpr u32 kSlots = C.load_slots();
-  static constexpr u32 kFirstBarrier = kConsumers + 2 * C.stages + 1 + Config::kConsumerWarps;
-  static_assert(kFirstBarrier + Config::kConsumerWarps * kSlots <= kFirstRelayBarrier);
+  static constexpr u32 kFirstBarrier = FirstBarrier<C>::kOfIntake;
 
   [[nodiscard]] Barrier landed(u32 slot) const {
     return barrier<C>(kFirstBarrier + warp_ * kSlots + slot);

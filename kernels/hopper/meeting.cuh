@@ -47,7 +47,7 @@ class Meeting {
  private:
   static constexpr u32 kWarps = C.warps_per_tile();
   static constexpr u32 kSharers = C.tile().cluster_size();
-  static constexpr u32 kFirstBarrier = kConsumers + 2 * C.stages;
+  static constexpr u32 kFirstBarrier = FirstBarrier<C>::kOfMeeting;
 
   static Barrier rings_free() { return barrier<C>(kFirstBarrier); }
   static Barrier landed(u32 warp) { return barrier<C>(kFirstBarrier + 1 + warp); }

@@ -13,11 +13,17 @@ namespace heddle::kernel::hopper {
 
 using namespace abi::hopper;
 
-inline constexpr u32 kFirstRelayBarrier =
-    Config::kBarrierBytes / Barrier::kBytes - 2 * (kConsumers + 1);
+/// Where each user's barriers start among the block's.
+template <Config C>
+struct FirstBarrier {
+  static constexpr u32 kOfBaton = 0;
+  static constexpr u32 kOfRing = kOfBaton + kConsumers;
+  static constexpr u32 kOfMeeting = kOfRing + 2 * C.stages;
+  static constexpr u32 kOfIntake = kOfMeeting + 1 + Config::kConsumerWarps;
+  static constexpr u32 kOfRelays = Config::kBarrierBytes / Barrier::kBytes - 2 * (kConsumers + 1);
+  static_assert(kOfIntake + Config::kConsumerWarps * C.load_slots() <= kOfRelays);
+};
 
-/// Barriers 0 to kConsumers - 1 are the baton's; then each stage has two; a meeting has one, and
-/// one for each warp; then come the intake's, and at the very end the relays'.
 template <Config C>
 Barrier barrier(u32 index) {
   constexpr u32 kOffset = C.barrier_offset();
@@ -67,7 +73,7 @@ class Ring {
   [[nodiscard]] u32 up() const { return b() + kBBytes; }
   /// From the start of shared memory.
   [[nodiscard]] u32 excerpts() const { return kExcerptsOffset + stage_ * kExcerptBytes; }
-  [[nodiscard]] Barrier full() const { return barrier<C>(kConsumers + 2 * stage_); }
+  [[nodiscard]] Barrier full() const { return barrier<C>(kFirstBarrier + 2 * stage_); }
 
   void advance() {
     if (++stage_ < kStages) return;
@@ -115,8 +121,9 @@ class Ring {
   static constexpr u32 kWriters = 1 + (C.has_tables() ? kWarpLanes : 0);  // The porter's lanes too.
   static constexpr u32 kClusterSize = C.tile().cluster_size();
   static constexpr u32 kReaderWarps = C.warps_per_tile();
+  static constexpr u32 kFirstBarrier = FirstBarrier<C>::kOfRing;
 
-  [[nodiscard]] Barrier empty() const { return barrier<C>(kConsumers + 2 * stage_ + 1); }
+  [[nodiscard]] Barrier empty() const { return barrier<C>(kFirstBarrier + 2 * stage_ + 1); }
 
   u32 stage_ = 0;
   u32 phase_ = 0;
@@ -128,23 +135,25 @@ template <Config C>
 class Baton {
  public:
   static void init() {
-    for (u32 consumer = 0; consumer < kConsumers; ++consumer) barrier<C>(consumer).init(4);
+    for (u32 consumer = 0; consumer < kConsumers; ++consumer) turn_of(consumer).init(4);
   }
 
   explicit Baton(u32 consumer) : consumer_(consumer), parity_(consumer == 0 ? 1 : 0) {}
 
   void take() {
-    if constexpr (C.ping_pong) barrier<C>(consumer_).wait(parity_);
+    if constexpr (C.ping_pong) turn_of(consumer_).wait(parity_);
     parity_ ^= 1;
   }
 
   void pass() const {
     if constexpr (C.ping_pong) {
-      if (lane_index() == 0) barrier<C>(consumer_ ^ 1).arrive();
+      if (lane_index() == 0) turn_of(consumer_ ^ 1).arrive();
     }
   }
 
  private:
+  static Barrier turn_of(u32 consumer) { return barrier<C>(FirstBarrier<C>::kOfBaton + consumer); }
+
   u32 consumer_;
   u32 parity_;
 };

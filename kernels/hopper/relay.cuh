@@ -35,7 +35,7 @@ class Relay {
   }
 
  private:
-  explicit Relay(u32 index) : first_(kFirstRelayBarrier + 2 * index) {}
+  explicit Relay(u32 index) : first_(FirstBarrier<C>::kOfRelays + 2 * index) {}
   [[nodiscard]] Barrier told() const { return barrier<C>(first_); }
   [[nodiscard]] Barrier heard() const { return barrier<C>(first_ + 1); }
 

@@ -42,8 +42,7 @@ inline void sync_phase() {
   __builtin_amdgcn_sched_barrier(0);
 }
 
-/// Counts a wave in. The last of `arrivals` sees what the others wrote, and leaves the counter at
-/// 0.
+/// Counts a wave in. The last of `arrivals` sees what the others wrote, and zeroes the counter.
 inline bool arrives_last(u32* counter, u32 arrivals) {
   u32 ticket = 0;
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "agent");

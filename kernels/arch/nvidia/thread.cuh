@@ -40,8 +40,7 @@ inline void sync_block() { asm volatile("bar.sync 0;" ::: "memory"); }
 /// As sync_block, for warps that meet from different places in the code.
 inline void sync_phase() { asm volatile("barrier.sync 0;" ::: "memory"); }
 
-/// Counts a warp in. The last of `arrivals` sees what the others wrote, and leaves the counter at
-/// 0.
+/// Counts a warp in. The last of `arrivals` sees what the others wrote, and zeroes the counter.
 // NOLINTNEXTLINE(readability-non-const-parameter): it does not read assembly.
 inline bool arrives_last(u32* counter, u32 arrivals) {
   u32 ticket = 0;
