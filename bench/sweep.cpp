@@ -14,6 +14,7 @@
 #include "core/error.hpp"
 #include "harness/check.hpp"
 #include "harness/compile.hpp"
+#include "harness/outline.hpp"
 #include "harness/shape_file.hpp"
 #include "heddle/heddle.hpp"
 

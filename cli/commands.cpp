@@ -9,7 +9,7 @@
 #include "core/log.hpp"
 #include "harness/absent_gpu.hpp"
 #include "harness/compile.hpp"
-#include "harness/operands.hpp"
+#include "harness/outline.hpp"
 #include "harness/row_list.hpp"
 #include "harness/shape_file.hpp"
 #include "harness/tuner.hpp"
@@ -24,8 +24,20 @@ using harness::RaceResult;
 using harness::Row;
 using Results = std::vector<RaceResult>;
 
+/// Someone who has a GPU should not take the CPU's figures for its own.
+Device best_device() {
+  const Device best = Device::best();
+  if (const std::vector<Device> all = Device::all(); best == Device::cpu() && all.size() > 1) {
+    detail::warn("using the CPU, since {} is not usable: {}", all[1].name(),
+                 detail::why_not_usable(all[1]));
+  }
+  return best;
+}
+
 Device device_of(const Settings& settings) {
-  return settings.device ? Device::named(*settings.device) : Device::best();
+  if (settings.device) return Device::named(*settings.device);
+  static const Device best = best_device();
+  return best;
 }
 
 harness::Track track_for(

@@ -127,6 +127,8 @@ TEST_F(Emulator, ACompilerOfAnotherRocmIsNotTaken) {
   const std::string path =
       fmt::format("LD_LIBRARY_PATH='{}:{}'", runtime.path.string(), other.path.string());
   EXPECT_THAT(run_heddle("devices", path).out, HasSubstr("not usable: hipRTC"));
+  EXPECT_THAT(run_heddle("gemm -m 8 -n 8 -k 8 --list", path).errors,
+              HasSubstr("using the CPU, since hip:0 is not usable: hipRTC"));
 
   copy(library, runtime.path / "libhiprtc.so");
   EXPECT_THAT(run_heddle("devices", path).out, testing::Not(HasSubstr("not usable: hipRTC")));

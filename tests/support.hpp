@@ -11,6 +11,7 @@
 
 #include "core/error.hpp"
 #include "harness/check.hpp"
+#include "harness/outline.hpp"
 #include "harness/random_case.hpp"
 #include "heddle/heddle.hpp"
 #include "tests/files.hpp"

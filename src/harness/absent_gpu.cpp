@@ -6,7 +6,7 @@
 
 #include "core/error.hpp"
 #include "core/types.hpp"
-#include "harness/operands.hpp"
+#include "harness/outline.hpp"
 #include "ops/gemm_call.hpp"
 
 namespace heddle::harness {

@@ -19,8 +19,7 @@ using std::int64_t;
 
 constexpr int64_t kMultiplyAdds = 1 << 27;  // What one check spends, if kPart allows.
 constexpr int64_t kMaxElements = 1 << 19;
-constexpr int64_t kPart =
-    64;  // One sampled row and column in this many, so no large tile is missed.
+constexpr int64_t kPart = 64;      // One row and column in so many, so no large tile is missed.
 constexpr int64_t kStretch = 512;  // Of the rows or columns that are reduced, at a time.
 
 struct Sample {

@@ -12,7 +12,7 @@
 #include "gpu/gemm.hpp"
 #include "gpu/hip/hip.hpp"
 #include "harness/absent_gpu.hpp"
-#include "harness/operands.hpp"
+#include "harness/outline.hpp"
 #include "plan/gpu.hpp"
 #include "plan/interaction.hpp"
 

@@ -63,8 +63,8 @@ std::string Field::one_of(std::string_view words) const {
 bool Field::yes() const { return is_among(one_of("yes no true false 1 0"), "yes true 1"); }
 
 std::int64_t Field::whole(std::int64_t most) const {
-  const char* end =
-      text.data() + text.size() - (text.ends_with(".0") ? 2 : 0);  // As data frames write.
+  // Data frames write 8 as 8.0.
+  const char* end = text.data() + text.size() - (text.ends_with(".0") ? 2 : 0);
   std::int64_t value = -1;
   if (std::from_chars(text.data(), end, value).ptr != end || value < 0 || value > most) {
     refuse("{} is '{}', but must be a whole number from 0 to {}, in plain digits", name, text,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/types.hpp"
+#include "harness/outline.hpp"
 #include "heddle/error.hpp"
 
 namespace heddle::harness {

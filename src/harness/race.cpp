@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "harness/check.hpp"
+#include "harness/outline.hpp"
 #include "heddle/error.hpp"
 #include "runtime/registry.hpp"
 

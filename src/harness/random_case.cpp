@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/signals.hpp"
-#include "harness/operands.hpp"
+#include "harness/outline.hpp"
 #include "harness/random_epilogue.hpp"
 
 namespace heddle::harness {

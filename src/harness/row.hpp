@@ -25,8 +25,7 @@ struct Row {
   std::string layout = "rcr";
   std::string epilogue = "none";  // With a gate, n is the width of B, and D has half of it.
   std::string scales;             // Empty, or scale_tensor, scale_row or scale_block.
-  std::string weights =
-      "none";  // Or packed, or sparse, which is packed too. Four bits are always packed.
+  std::string weights = "none";   // Or packed, or sparse, which is packed too, as 4 bits are.
   std::optional<std::int64_t> group_size;  // Of the scales of packed weights, along k. 0 for none.
   std::optional<std::int64_t> lda;
   std::optional<std::int64_t> ldb;

@@ -70,8 +70,8 @@ ShapeFile read(std::istream& in, std::string_view source) {
   if (std::optional<ShapeFile> file = parse_table(std::move(table), source)) return *file;
   refuse(
       "{} has no header row with the columns m, n and k, or batch, features and dim, and no GEMM "
-      "call of cuBLASLt, TunableOp, "
-      "hipblaslt-bench or rocblas-bench; it must be text, in UTF-8 or UTF-16LE",
+      "call of cuBLASLt, TunableOp, hipblaslt-bench or rocblas-bench; it must be text, in UTF-8 or "
+      "UTF-16LE",
       source);
 }
 

@@ -6,6 +6,7 @@
 
 #include "gpu/gemm.hpp"
 #include "harness/absent_gpu.hpp"
+#include "harness/outline.hpp"
 #include "harness/random_case.hpp"
 #include "runtime/registry.hpp"
 

@@ -8,6 +8,7 @@
 #include "harness/absent_gpu.hpp"
 #include "harness/check.hpp"
 #include "harness/compile.hpp"
+#include "harness/outline.hpp"
 #include "runtime/registry.hpp"
 
 namespace heddle::harness {
