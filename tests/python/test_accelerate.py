@@ -247,4 +247,4 @@ def test_the_benchmark_runs(device):
     need("transformers")
     script = Path(__file__).parents[2] / "bench/models.py"
     lines = run_python(script, "--device", device, "--trial").splitlines()
-    assert sum("speed-up" in line for line in lines) == 6
+    assert sum("speed-up" in line for line in lines) == 7
