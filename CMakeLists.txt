@@ -30,6 +30,8 @@ find_package(Threads REQUIRED)
 add_library(heddle_internal INTERFACE)
 target_include_directories(heddle_internal INTERFACE . include src)
 target_compile_options(heddle_internal INTERFACE -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi)
+# Otherwise g++ spends a tenth of its time collecting garbage.
+target_compile_options(heddle_internal INTERFACE $<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=524288>)
 target_link_libraries(heddle_internal INTERFACE
   ${HEDDLE_FMT} Boost::headers OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS})
 
@@ -55,12 +57,16 @@ heddle_embed(heddle_objects heddle::detail::kernel_files codegen/source.hpp kern
 set(objects $<TARGET_OBJECTS:heddle_objects>)
 
 # With CMAKE_UNITY_BUILD, a folder's files are compiled together, so their private names must differ.
-# plan/ and codegen/ use the same ones for the two kernels.
 set_target_properties(heddle_objects PROPERTIES UNITY_BUILD_MODE GROUP)
-foreach(folder core cpu gpu gpu/cuda gpu/hip ops parallel runtime vendor)
+foreach(folder codegen core cpu gpu gpu/cuda gpu/hip ops parallel plan runtime vendor)
   file(GLOB files src/${folder}/*.cpp)
   cmake_path(GET folder FILENAME group)
   set_source_files_properties(${files} PROPERTIES UNITY_GROUP ${group})
+endforeach()
+# plan/ and codegen/ use the same names for each kernel.
+foreach(kernel hopper portable)
+  file(GLOB files src/plan/${kernel}*.cpp src/codegen/${kernel}.cpp)
+  set_source_files_properties(${files} PROPERTIES UNITY_GROUP ${kernel})
 endforeach()
 
 # The vector code, once for each instruction set. The oldest set is linked first, so that the copy

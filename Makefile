@@ -9,7 +9,7 @@ BUILD ?= build
 JOBS ?= $(shell nproc)
 # Tests share the cores, so idle threads must not spin.
 CTEST = OMP_WAIT_POLICY=passive ctest --test-dir $(BUILD) -j $$(( $(JOBS) < 12 ? $(JOBS) : 12 )) --output-on-failure
-VARIANTS = ^Compiled|^EmulatedHopper|^Emulated.(PortableVariant|Random|Types)
+VARIANTS = ^Compiled|^EmulatedHopper|^Emulated.(PortableVariant|Random|Types|Tune|Program|OnGpu|Fp8|Weights|Grouped)
 MAKEFLAGS += --no-print-directory
 
 .PHONY: run test test-variants lint format all configure configure-all clean

@@ -8,9 +8,7 @@ set(HEDDLE_TEST_FILES "*_test.cpp" CACHE STRING "Patterns for the files of tests
 file(GLOB sources CONFIGURE_DEPENDS ${HEDDLE_TEST_FILES})
 add_executable(heddle_tests ${sources} support.cpp variants.cpp)
 target_link_libraries(heddle_tests PRIVATE heddle_harness GTest::gmock_main nlohmann_json::nlohmann_json)
-# Under the sanitizers, these checks of the tests' own code would be a third of its compile time.
-target_compile_options(heddle_tests PRIVATE -O0 -fno-sanitize=null,vptr,alignment,pointer-overflow
-  -fno-sanitize-address-use-after-scope)
+target_compile_options(heddle_tests PRIVATE -O0)
 target_precompile_headers(heddle_tests PRIVATE ${common_headers} <random> <gmock/gmock.h>)
 target_compile_definitions(heddle_tests PRIVATE
   HEDDLE_PROGRAM="$<TARGET_FILE:heddle_program>" HEDDLE_ROOT="${PROJECT_SOURCE_DIR}")

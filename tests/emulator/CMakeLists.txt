@@ -11,7 +11,7 @@ target_link_options(heddle_emulator PRIVATE "LINKER:--version-script=${CMAKE_CUR
 target_compile_definitions(heddle_emulator PRIVATE HEDDLE_CXX="${CMAKE_CXX_COMPILER}" HEDDLE_ROOT="${PROJECT_SOURCE_DIR}")
 target_compile_options(heddle_emulator PRIVATE -fno-strict-aliasing -fno-semantic-interposition)
 target_precompile_headers(heddle_emulator PRIVATE ${common_headers})
-set_target_properties(heddle_emulator PROPERTIES CXX_VISIBILITY_PRESET default UNITY_BUILD OFF)
+set_target_properties(heddle_emulator PROPERTIES CXX_VISIBILITY_PRESET default)
 # Sanitizers and fortified jumps cannot follow the lanes from stack to stack.
 set_source_files_properties(fibers.cpp amd/waves.cpp nvidia/matrices.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
   COMPILE_OPTIONS "-O3;-fno-sanitize=all;-U_FORTIFY_SOURCE;-fcf-protection=none")
