@@ -143,6 +143,8 @@ TEST(Logs, EpiloguesAndWhatThisVersionLacksAreKept) {
               testing::EndsWith("dgelu_dbias"));
   EXPECT_EQ(call_in(kHipblaslt + " --bias_vector --activation_type gelu"),
             "1 x 96x3072x1024 rcr bf16>bf16 bias_gelu");
+  EXPECT_THAT(call_in(kHipblaslt + " --bias_vector --activation_type swish"),
+              testing::EndsWith(" bias_silu"));
   EXPECT_EQ(call_in(Trace{.compute = Trace{}.compute + " epilogue=EPILOGUE_GELU_AUX_BIAS"}.line()),
             "1 x 96x3072x1024 rcr bf16>bf16 bias_gelu_aux");
   EXPECT_EQ(call_in("ScaledGemmTunableOp_Float8_e4m3fn_Float8_e5m2_BFloat16_TN,tn_3072_96_1024_ld_"

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "harness/interval.hpp"
 #include "tests/support.hpp"
 
 namespace heddle::test {
@@ -94,6 +95,13 @@ TEST_F(Checker, ASampleReachesEveryLargeTile) {
     for (int i = 0; i < 128 * 128; ++i) element(operands, top + i / 128, 64 + i % 128) = 0x3f80;
     EXPECT_THAT(check(operands).fault, HasSubstr("is 1, and should be"));
   }
+}
+
+TEST(Reference, AddsManyLikeTermsWithoutDrifting) {
+  harness::Reduction sum{false, Type::f64};
+  for (int i = 0; i < 1'000'000; ++i) sum.add({0.1, 0.1});
+  EXPECT_TRUE(sum.result().admits(1e5, Type::f64));
+  EXPECT_FALSE(sum.result().admits(1e5 + 1e-6, Type::f64));
 }
 
 TEST(Numbers, MatchKnownEncodings) {

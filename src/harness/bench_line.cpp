@@ -79,7 +79,8 @@ std::vector<std::string> epilogue_of(const NamedValues& flags) {
   if (flags.find({"--scaleAlpha_vector"})) parts.emplace_back("alpha_vector");
   if (flags.find({"--bias_vector"})) parts.emplace_back("bias");
   const std::string activation = flags.word({"--activation_type"});
-  if (!activation.empty() && activation != "none") parts.push_back(activation);
+  if (!activation.empty() && activation != "none")
+    parts.push_back(activation == "swish" ? "silu" : activation);
   if (flags.find({"--use_e", "--lde"})) parts.emplace_back("aux");
   if (flags.find({"--gradient"})) parts.emplace_back("gradient");
   return parts;

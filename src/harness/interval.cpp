@@ -179,6 +179,8 @@ Interval evaluate(Op op, std::span<const Interval> operands, Type type) {
 void Reduction::add(Interval term) {
   ++terms_;
   magnitude_ += std::max(std::abs(term.low), std::abs(term.high));
+  wide_low_ += term.low;
+  wide_high_ += term.high;
   if (largest_) term = evaluate(Op::abs, std::array{term}, type_);
   so_far_ = evaluate(largest_ ? Op::max : Op::add, std::array{so_far_, term},
                      type_ == Type::i32 ? type_ : Type::f64);
@@ -188,7 +190,9 @@ Interval Reduction::result() const {
   if (largest_ || type_ == Type::i32) return so_far_;
   // Partial sums may then overflow, in either direction.
   if (std::isinf(round_to(type_, magnitude_))) return Interval::anything();
-  return widened(so_far_, 0, sum_slack(type_, terms_, magnitude_));
+  const Interval sum{static_cast<double>(wide_low_), static_cast<double>(wide_high_)};
+  return widened(std::isfinite(magnitude_) ? sum : so_far_, 0,
+                 sum_slack(type_, terms_, magnitude_));
 }
 
 }  // namespace heddle::harness

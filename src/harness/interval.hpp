@@ -47,6 +47,9 @@ class Reduction {
   bool largest_;
   Type type_;
   Interval so_far_;
+  // Like terms round alike, so a long sum in f64 can be further off than a kernel's may be.
+  long double wide_low_ = 0;
+  long double wide_high_ = 0;
   double terms_ = 0;
   double magnitude_ = 0;
 };
