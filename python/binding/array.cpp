@@ -76,7 +76,8 @@ const Element* Element::find(nb::dlpack::dtype dlpack) {
   return found == kElements.end() ? nullptr : found;
 }
 
-std::string dtype_name(nb::handle dtype) {
+std::string dtype_name(nb::handle dtype, std::string_view what) {
+  if (nb::hasattr(dtype, "__dlpack__")) refuse_type("{} is an array, but must be a dtype", what);
   const std::string full = nb::str(nb::getattr(dtype, "__name__", dtype)).c_str();
   return full.substr(full.rfind('.') + 1);
 }

@@ -36,7 +36,7 @@ struct Element {
 };
 
 /// The name of any library's dtype.
-std::string dtype_name(nb::handle dtype);
+std::string dtype_name(nb::handle dtype, std::string_view what);
 
 struct Array {
   std::string_view name;  // The argument's.

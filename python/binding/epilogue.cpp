@@ -1,5 +1,6 @@
 #include "python/binding/epilogue.hpp"
 
+#include "core/types.hpp"
 #include "python/binding/operands.hpp"
 
 namespace heddle::python {
@@ -77,6 +78,16 @@ void FramedEpilogue::take_arrays(Call& call, Frame& frame, const Dims& result_sh
         : sink == Sink::store
             ? &frame.add_like_result(take_output(call, target, name, result_shape))
             : &frame.add_vectors(call.take(target, name, Call::Use::written), per_of(sink)));
+  }
+}
+
+void FramedEpilogue::require_integers() const {
+  for (const auto& [node, array, scales] : steps_) {
+    if (node->op != Op::load || !array->element->type || detail::info(array->type()).integer())
+      continue;
+    detail::fail(ErrorCode::unsupported,
+                 "{} is {}, but the result is int32; give it integers, or set out_dtype",
+                 array->name, array->element->name);
   }
 }
 

@@ -18,6 +18,8 @@ class FramedEpilogue {
   [[nodiscard]] bool sums_b() const;
 
   void take_arrays(Call& call, Frame& frame, const Dims& result_shape);
+  /// For a result of int32. The library would not know the arrays' names.
+  void require_integers() const;
   /// It needs no GIL.
   [[nodiscard]] Epilogue lowered(const Frame& frame, std::int64_t call, bool tf32) const;
 

@@ -38,7 +38,7 @@ Library& Library::of(nb::handle array, std::string_view name) {
 bool Library::lends_scratch() { return nb::cast<bool>(script_.attr("lends_scratch")); }
 
 const Element& Library::element(nb::handle dtype, std::string_view name) {
-  return Element::called(dtype_name(dtype), name);
+  return Element::called(dtype_name(dtype, name), name);
 }
 
 Place Library::place(nb::handle array, std::string_view name) {

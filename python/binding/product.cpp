@@ -121,6 +121,7 @@ bool Product::batches_may_be_rows() const {
 }
 
 void Product::complete(Array d) {
+  if (d.element->type == Type::i32) epilogue_.require_integers();
   d_ = &frame_.add_like_result(std::move(d));
   frame_.join(batches_may_be_rows());
   if (keywords_.signals && frame_.calls() != 1)

@@ -14,7 +14,7 @@ std::optional<Type> nibbles_called(const std::string& name) {
 }
 
 Type type_of(nb::handle dtype, std::string_view name) {
-  const std::string word = dtype_name(dtype);
+  const std::string word = dtype_name(dtype, name);
   if (const std::optional<Type> type = nibbles_called(word)) return *type;
   return Array{.name = name, .element = &Element::called(word, name)}.type();
 }
@@ -48,7 +48,8 @@ nb::tuple quantize_array(nb::handle given, nb::handle dtype, nb::handle given_bl
   const ScaleBlock block = block_of(given_block);
   const bool nibbles = bits(type) == 4;
   if (nibbles && block.rows != 1)
-    refuse("block is {}, but 4 bits are packed along rows, so it must have 1", detail::text(block));
+    refuse("block is {}, but 4 bits are packed along rows, so it must have 1 row",
+           detail::text(block));
   Call call{given, "x"};
   const Array x = call.take(given, "x");
   x.require_rank(2, 3);
@@ -73,7 +74,8 @@ View view_of_weights(const Array& weights, nb::handle dtype, nb::handle given_k,
   const Type type = dtype.is_none() ? weights.type() : type_of(dtype, "dtype");
   if (bits(type) != 4) {
     if (type != weights.type())
-      refuse_type("weights is {}, but dtype is {}", weights.element->name, dtype_name(dtype));
+      refuse_type("weights is {}, but dtype is {}", weights.element->name,
+                  dtype_name(dtype, "dtype"));
     if (!given_k.is_none()) refuse("k is given, but only weights of 4 bits need it");
     return weights.view();
   }

@@ -35,6 +35,8 @@ def tune(
         file = os.fspath(shapes)
     else:
         file, rows = "/dev/stdin", list(shapes)
+        if not all(isinstance(row, Mapping) for row in rows):
+            raise TypeError('each of shapes must be a mapping, such as {"m": 1, "n": 2, "k": 3}')
         writer = csv.DictWriter(table, list({column: None for row in rows for column in row}))
         writer.writeheader()
         writer.writerows(rows)

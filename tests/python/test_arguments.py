@@ -106,6 +106,12 @@ def test_an_older_dlpack_is_read():
         ({"out": A.copy()}, ValueError, r"out has shape \(4, 5\), but the result has .*\(4, 6\)"),
         ({"out": A @ B, "out_dtype": "float16"}, ValueError, "out_dtype is float16"),
         ({"out_dtype": float}, TypeError, "out_dtype is float,"),
+        ({"out_dtype": A}, TypeError, "out_dtype is an array, but must be a dtype"),
+        (
+            {"a": A.astype(np.int8), "b": B.astype(np.int8), "bias": B[0]},
+            ValueError,
+            "bias is float32, but the result is int32; give it integers, or set out_dtype",
+        ),
         ({"alpha": "2"}, TypeError, "alpha is of type str, but must be a number"),
         ({"alpha": np.ones(1)}, TypeError, "alpha is of type .*ndarray"),
         ({"beta": 1}, ValueError, "there is no C"),

@@ -93,6 +93,7 @@ BYTES = np.zeros((6, 32), np.uint8)
         (BYTES.T, {"dtype": "int4", "scales": integers(2, 6), "block": 32}, "block must be"),
         (BYTES.T, {"dtype": "int4", "block": (32, 1)}, "neither scales nor zero_points"),
         (integers(4, 4), {"dtype": "int8"}, "weights is float32, but dtype is int8"),
+        (BYTES.T, {"dtype": BYTES}, "dtype is an array"),
         (integers(4), {}, "must have 2 to 3 axes"),
     ],
 )
