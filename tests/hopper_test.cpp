@@ -55,6 +55,17 @@ TEST_F(OnHopper, PinnedOrdersGridsAndStages) {
   }
 }
 
+// The narrow tile's parts meet in idle slots, and the wide one's in the ring.
+TEST_F(OnHopper, AClusterOfAnySizeMeets) {
+  for (const char* tile : {"16x64x64", "64x64x64"}) {
+    for (int ways = 2; ways <= 8; ++ways) {
+      const Config config{fmt::format(
+          "tile={},swap=yes,cluster=1x1,blocks=1,split={},cluster_k={}", tile, ways, ways)};
+      expect_right(plain(13, 136, 1100), {.config = config});
+    }
+  }
+}
+
 // A block that sets up beside a busy one is slow, which brings out races within its warps.
 TEST_F(OnHopper, ManyLaunchesThatShareSms) {
   if (emulated()) GTEST_SKIP() << "too slow on the emulator";

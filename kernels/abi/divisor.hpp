@@ -18,6 +18,9 @@ class Divisor {
   [[nodiscard]] constexpr u32 quotient(u32 number) const {
     return static_cast<u32>(u64{number} * factor_ >> shift_);
   }
+  [[nodiscard]] constexpr u32 remainder(u32 number) const {
+    return number - quotient(number) * value_;
+  }
 
  private:
   u32 value_;

@@ -252,10 +252,9 @@ enum class Eviction : u64 { normal = 0x1000'0000'0000'0000, first = 0x12f0'0000'
 
 /// Where A or B comes from.
 struct Input {
-  TensorMap map;
-  TensorMap edge_map;  // K-major: for the box at the matrix's edge, if that has fewer lines.
-  Tensor lines;        // What the maps describe.
-  u32 head_start;      // Steps to prefetch.
+  TensorMap maps[2];  // The second is for a shorter box at the edge of a k-major matrix.
+  Tensor lines;       // What the maps describe.
+  u32 head_start;     // Steps to prefetch.
 };
 
 /// In a kernel's parameters, these are followed by a gate's second Input, the maps of the staged

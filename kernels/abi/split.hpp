@@ -5,6 +5,8 @@
 
 namespace heddle::abi {
 
+inline constexpr u32 kMaxClusterBlocks = 8;
+
 /// Where the parts of a tile's k can be computed. A kernel has code only for these.
 struct Sharing {
   bool in_grid;     // By any blocks, which meet in scratch memory.
@@ -26,7 +28,7 @@ struct Split {
   Divisor run_steps{1};
   Divisor abreast{1};  // Tiles whose runs are dealt in turn, so that neighbours load the same k.
   u32 stride = 0;      // Runs from one of those to the next.
-  u32 ways = 1;
+  Divisor ways{1};
   u32 way_steps = 0;
 
   [[nodiscard]] constexpr u32 run_dealt(u32 turn) const {

@@ -52,17 +52,21 @@ class Scheduler {
         rank_(block % tile.cluster_size()),
         rotation_(rotation),
         segments_(segments) {
-    const u32 ways = tile.sharing.in_cluster ? split().ways : 1;
-    way_ = block / tile.cluster_size() % ways;
-    clusters_ = blocks / tile.cluster_size() / ways;
-    enter(block / tile.cluster_size() / ways);
+    u32 cluster = block / tile.cluster_size();
+    clusters_ = blocks / tile.cluster_size();
+    if (tile.sharing.in_cluster) {
+      way_ = split().ways.remainder(cluster);
+      cluster = split().ways.quotient(cluster);
+      clusters_ = split().ways.quotient(clusters_);
+    }
+    enter(cluster);
   }
 
   [[nodiscard]] constexpr bool done() const { return batch_ >= schedule_.batch; }
 
   constexpr void next() {
     if (tile_.sharing.serial) {
-      if (++way_ < split().ways) return;
+      if (++way_ < split().ways.value()) return;
       way_ = 0;
     }
     if (!in_run()) {
@@ -89,7 +93,7 @@ class Scheduler {
     if (tile_.sharing.in_cluster || tile_.sharing.serial) {
       const u32 length = split().way_steps * tile_.k;
       work.k = clip(work.k.begin + way_ * length, length, schedule_.k);
-      work.way = {way_, split().ways};
+      work.way = {way_, split().ways.value()};
     }
     if (tile_.grouping == Grouping::rows) take_rows(work, segments_->table[cluster.row]);
     if (tile_.grouping == Grouping::k) take_k(work, segments_->table[batch]);
@@ -176,6 +180,10 @@ class Scheduler {
   constexpr void skip(u32 tiles) {
     index_ += tiles;
     if (index_ < schedule_.walk.size()) return;
+    if (schedule_.batch == 1) {
+      batch_ = 1;
+      return;
+    }
     batch_ += index_ / schedule_.walk.size();
     index_ %= schedule_.walk.size();
   }

@@ -33,7 +33,7 @@ void produce(const Arguments& arguments, const Input& up_input, const Segments* 
   constexpr u32 kDepth = C.a.depth();
   constexpr bool kMayHandOver = !C.signalling.any();
   const u32 sharer = first_sharer<C>();
-  Ring<C> ring;
+  Ring<C> ring{kept(shared_base())};
   u32 round = 0;
   for (Scheduler tiles = block_scheduler<C>(arguments, segments, signals); !tiles.done();
        tiles.next()) {
@@ -139,7 +139,6 @@ void consume(const Arguments& arguments, const TensorMap* maps, const Segments* 
   Combiner<C.sharing, Sums<C, Mma>, kWarps, kSpare> combiner{arguments.partials,
                                                              consumer_warp % kWarps};
 
-  wait_for_previous_kernel();
   u32 turn = 0;
   for (Scheduler tiles = block_scheduler<C>(arguments, segments, signals); !tiles.done();
        tiles.next(), turn ^= 1) {
@@ -148,6 +147,7 @@ void consume(const Arguments& arguments, const TensorMap* maps, const Segments* 
       continue;
     }
     const Work work = tiles.work();
+    wait_for_previous_kernel();
     if constexpr (C.signalling.waits) await_as_consumer<C, Epilogue>(*signals, work);
     writer.expect(work);
     Sums<C, Mma> sums{};
@@ -156,7 +156,9 @@ void consume(const Arguments& arguments, const TensorMap* maps, const Segments* 
     } else {
       main_loop(sums, ring, baton, writer, announcer, step_count<C>(work), first_row);
     }
-    if (C.sharing.in_cluster && !Meeting<C>::attend(sums, work.way, consumer_warp)) break;
+    if (C.sharing.in_cluster &&
+        !Meeting<C>::attend(sums, work.way, arguments.schedule.split.ways, consumer_warp))
+      break;
     if (combiner.combine(sums, work)) {
       writer.write(sums, work);
       announcer.note_written(work);

@@ -20,14 +20,17 @@ template <Operand O>
 class Panel {
  public:
   static void prefetch_maps(const Input& input, u32 extent) {
-    prefetch_map(input.map);
-    if (O.k_major && extent % kLines != 0) prefetch_map(input.edge_map);
+    prefetch_map(input.maps[0]);
+    if (O.k_major && extent % kLines != 0) prefetch_map(input.maps[1]);
   }
 
+  /// For the producer's lane. It sets the pace of small tiles, so a step must need little
+  /// arithmetic.
   Panel(const Input& input, u32 batch, Range extent, Range k)
       : input_(input),
-        batch_(input.lines.batch_stride == 0 ? 0 : batch),
-        extent_(extent),
+        at_edge_(kept(O.k_major && !kWholeBoxes && extent.size - line() < kLines)),
+        batch_(kept(input.lines.batch_stride == 0 ? 0 : batch)),
+        extent_{kept(extent.begin), kept(extent.size)},
         k_end_(k.begin + k.size) {}
 
   /// Of a stage, from all the blocks that share it.
@@ -38,16 +41,13 @@ class Panel {
 
   /// One thread issues this block's share of the boxes of the stage that starts at `k`.
   void load(u32 k, u32 stage, Barrier full, u32 first_sharer) const {
-    const u32 line = block_index() % O.sharers * kLines;
-    const u32 to = stage + line * kLineBytes;
+    const u32 to = stage + line() * kLineBytes;
     if constexpr (O.k_major) {
-      if (line >= extent_.size) return;
-      const TensorMap& map =
-          !kWholeBoxes && extent_.size - line < kLines ? input_.edge_map : input_.map;
+      if (line() >= extent_.size) return;
 #pragma unroll
       for (u32 slab = 0; slab < kSlabs; ++slab) {
-        copy(to + slab * kSlabBytes, map,
-             {k / O.k_per_element + slab * kLength, extent_.begin + line, batch_}, full,
+        copy(to + slab * kSlabBytes,
+             {k / O.k_per_element + slab * kLength, extent_.begin + line(), batch_}, full,
              first_sharer);
       }
     } else {
@@ -55,8 +55,8 @@ class Panel {
 #pragma unroll kUnrolled
       for (u32 slab = 0; slab < kSlabs; ++slab) {
         if (slab * kLength >= extent_.size) break;
-        copy(to + slab * kSlabBytes, input_.map, across_k(extent_.begin + slab * kLength, k, line),
-             full, first_sharer);
+        copy(to + slab * kSlabBytes, across_k(extent_.begin + slab * kLength, k, line()), full,
+             first_sharer);
       }
     }
   }
@@ -70,6 +70,9 @@ class Panel {
   static constexpr bool kWholeBoxes = O.grouping == Grouping::rows;
   static_assert(O.k_major || !kWholeBoxes, "a box would start off 16 bytes");
 
+  /// Where this block's share of a slab starts.
+  static u32 line() { return block_index() % O.sharers * kLines; }
+
   /// For the box from `line` on, of the stage that starts at `k`.
   [[nodiscard]] BoxOrigin across_k(u32 first, u32 k, u32 line) const {
     constexpr u32 kDepth = O.depth();
@@ -80,15 +83,16 @@ class Panel {
 
   [[nodiscard]] u32 slabs() const { return ceil_div(extent_.size, kLength); }
 
-  void copy(u32 to, const TensorMap& map, BoxOrigin from, Barrier full, u32 first_sharer) const {
+  void copy(u32 to, BoxOrigin from, Barrier full, u32 first_sharer) const {
     if constexpr (O.sharers > 1) {
-      multicast_box(to, map, from, full, ((1U << O.sharers) - 1) << first_sharer);
+      multicast_box(to, input_.maps[at_edge_], from, full, ((1U << O.sharers) - 1) << first_sharer);
     } else {
-      load_box(to, map, from, full);
+      load_box(to, input_.maps[at_edge_], from, full);
     }
   }
 
   const Input& input_;
+  u32 at_edge_;
   u32 batch_;
   Range extent_;
   u32 k_end_;

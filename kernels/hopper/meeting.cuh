@@ -6,7 +6,8 @@
 namespace heddle::kernel::hopper {
 
 /// Where the blocks of a cluster add up their parts of one tile. Each warp's sums have an owner
-/// among the blocks, and are sent into its ring of stages. So a block takes only one tile.
+/// among the blocks, and are sent into its ring of stages. So a block takes only one tile. Few sums
+/// go to the idle consumer's slots instead, which saves asking whether the rings are free.
 template <Config C>
 class Meeting {
  public:
@@ -17,16 +18,20 @@ class Meeting {
 
   /// True for the owner, whose `sums` are then the cluster's.
   template <class Sums>
-  static bool attend(Sums& sums, Part way, u32 warp) {
+  static bool attend(Sums& sums, Part way, const Divisor& ways, u32 warp) {
     using Packed = typename Sums::Packed;
     constexpr u32 kPackBytes = sizeof(Packed) * kWarpLanes;
     constexpr u32 kPartBytes = Sums::kPacks * kPackBytes;
-    const u32 owner = warp % way.count;
-    const u32 parts = (warp - owner) * kPartBytes + lane_index() * sizeof(Packed);
+    constexpr bool kInSlots = C.ping_pong && kMaxClusterBlocks * kPartBytes <= kIdleBytes;
+    const u32 owner = ways.remainder(warp);
+    const u32 parts =
+        (kInSlots ? kIdleSlots : 0) + (warp - owner) * kPartBytes + lane_index() * sizeof(Packed);
     const u32 own = parts + way.index * kPartBytes;
 
-    if (lane_index() < way.count) rings_free().arrive_in(rank_of(lane_index()));
-    rings_free().wait(0);
+    if constexpr (!kInSlots) {
+      if (lane_index() < way.count) rings_free().arrive_in(rank_of(lane_index()));
+      rings_free().wait(0);
+    }
     if (way.index != owner) {
       const u32 to = in_block(rank_of(owner), shared_base() + own);
       const Barrier theirs{in_block(rank_of(owner), landed(warp).address)};
@@ -48,6 +53,9 @@ class Meeting {
   static constexpr u32 kWarps = C.warps_per_tile();
   static constexpr u32 kSharers = C.tile().cluster_size();
   static constexpr u32 kFirstBarrier = FirstBarrier<C>::kOfMeeting;
+  // The second half of D's slots. Each warp's are together.
+  static constexpr u32 kIdleBytes = (C.rings_end(1) - C.staging_offset()) / kConsumers;
+  static constexpr u32 kIdleSlots = C.staging_offset() + kIdleBytes;
 
   static Barrier rings_free() { return barrier<C>(kFirstBarrier); }
   static Barrier landed(u32 warp) { return barrier<C>(kFirstBarrier + 1 + warp); }

@@ -68,12 +68,17 @@ class Ring {
     }
   }
 
-  [[nodiscard]] u32 a() const { return shared_base() + stage_ * kStageBytes; }
+  /// `base` is the address of shared memory.
+  explicit Ring(u32 base = shared_base()) : base_(base) {}
+
+  [[nodiscard]] u32 a() const { return base_ + stage_ * kStageBytes; }
   [[nodiscard]] u32 b() const { return a() + kABytes; }
   [[nodiscard]] u32 up() const { return b() + kBBytes; }
   /// From the start of shared memory.
   [[nodiscard]] u32 excerpts() const { return kExcerptsOffset + stage_ * kExcerptBytes; }
-  [[nodiscard]] Barrier full() const { return barrier<C>(kFirstBarrier + 2 * stage_); }
+  [[nodiscard]] Barrier full() const {
+    return {base_ + kFirstBarrier + 2 * stage_ * Barrier::kBytes};
+  }
 
   void advance() {
     if (++stage_ < kStages) return;
@@ -121,10 +126,12 @@ class Ring {
   static constexpr u32 kWriters = 1 + (C.has_tables() ? kWarpLanes : 0);  // The porter's lanes too.
   static constexpr u32 kClusterSize = C.tile().cluster_size();
   static constexpr u32 kReaderWarps = C.warps_per_tile();
-  static constexpr u32 kFirstBarrier = FirstBarrier<C>::kOfRing;
+  static constexpr u32 kFirstBarrier =
+      C.barrier_offset() + FirstBarrier<C>::kOfRing * Barrier::kBytes;
 
-  [[nodiscard]] Barrier empty() const { return barrier<C>(kFirstBarrier + 2 * stage_ + 1); }
+  [[nodiscard]] Barrier empty() const { return {full().address + Barrier::kBytes}; }
 
+  u32 base_;
   u32 stage_ = 0;
   u32 phase_ = 0;
 };

@@ -51,9 +51,9 @@ class Supply {
     }
     input.lines = route_.loaded.tensor(data);
     input.head_start = head_start_;
-    driver_.encode(input.map, mapped(), data, box_);
+    driver_.encode(input.maps[0], mapped(), data, box_);
     if (const u32 edge = route_.loaded.shape.rows % box_.lines; route_.k_major && edge != 0) {
-      driver_.encode(input.edge_map, route_.loaded, data, {box_.length, edge});
+      driver_.encode(input.maps[1], route_.loaded, data, {box_.length, edge});
     }
   }
 

@@ -7,11 +7,11 @@ namespace heddle::detail {
 namespace {
 
 using abi::ceil_div;
+using abi::kMaxClusterBlocks;
 using abi::u32;
 using std::int64_t;
 
 constexpr u32 kMaxSplit = 1024;
-constexpr u32 kMaxCluster = 8;
 constexpr std::size_t kMaxPartialBytes = 56 << 20;
 constexpr int64_t kMostStreamParts = 6;  // Of one tile, since one warp adds them all.
 constexpr int64_t kInvariantUnit = 256;  // Along k: a multiple of every tile's depth.
@@ -55,7 +55,8 @@ std::vector<u32> splits_for(const Request& request, const Tiling& tiling) {
 
 /// Clusters of 5 to 7 leave many SMs idle, so they are only for a split that is `fixed`.
 bool suits_a_cluster(u32 ways, u32 split, bool fixed) {
-  return split % ways == 0 && (ways <= 4 || ways == kMaxCluster || (fixed && ways < kMaxCluster));
+  return split % ways == 0 &&
+         (ways <= 4 || ways == kMaxClusterBlocks || (fixed && ways < kMaxClusterBlocks));
 }
 
 }  // namespace
@@ -106,7 +107,7 @@ std::vector<Cut> cuts_for(const Request& request, const Tiling& tiling) {
 std::string_view why_not(Cut cut, const Request& request, const Tiling& tiling,
                          std::size_t scratch_limit) {
   if (cut.split > kMaxSplit) return "split is at most 1024";
-  if (cut.cluster_k > kMaxCluster / tiling.blocks) return "a cluster has at most 8 blocks";
+  if (cut.cluster_k > kMaxClusterBlocks / tiling.blocks) return "a cluster has at most 8 blocks";
   if (cut.split % cut.cluster_k != 0) return "split is a multiple of cluster_k";
   if (cut.cluster_k > 1 && cut.parts != Parts::parallel) return "cluster_k needs parts=parallel";
   const abi::Sharing sharing = cut.sharing();
@@ -133,7 +134,7 @@ Deal deal_for(Cut cut, const Request& request, const Tiling& tiling) {
   abi::Split& split = deal.split;
   const int64_t unit = request.batch_invariant != 0 ? kInvariantUnit / tiling.depth : 1;
   const auto part = static_cast<u32>(abi::round_up(ceil_div(deal.steps, cut.split), unit));
-  split.ways = cut.parts == Parts::serial ? cut.split : cut.cluster_k;
+  split.ways = abi::Divisor{cut.parts == Parts::serial ? cut.split : cut.cluster_k};
   split.way_steps = part;
   if (!cut.sharing().in_grid) return deal;
 

@@ -21,6 +21,14 @@ void in_one_lane(auto work) {
   sync_warp();
 }
 
+/// The word itself, for a lane that works alone. The assembler cannot see through this, and so
+/// keeps the result in a register, where it would work it out again in each turn of a loop.
+inline u32 kept(u32 word) {
+  asm volatile("{ .reg .b32 lane; activemask.b32 lane; redux.sync.or.b32 %0, %0, lane; }"
+               : "+r"(word));
+  return word;
+}
+
 inline u32 rank_in_cluster() {
   u32 rank;
   asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));

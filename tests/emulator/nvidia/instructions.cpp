@@ -223,6 +223,7 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"griddepcontrol.", ignore},
     {"setmaxnreg.", ignore},
     {"prefetch.", ignore},
+    {"activemask.b32 lane; redux.sync.or", ignore},  // Of one lane.
 });
 
 struct Statement {
