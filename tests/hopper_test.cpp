@@ -59,8 +59,8 @@ TEST_F(OnHopper, PinnedOrdersGridsAndStages) {
 TEST_F(OnHopper, AClusterOfAnySizeMeets) {
   for (const char* tile : {"16x64x64", "64x64x64"}) {
     for (int ways = 2; ways <= 8; ++ways) {
-      const Config config{fmt::format(
-          "tile={},swap=yes,cluster=1x1,blocks=1,split={},cluster_k={}", tile, ways, ways)};
+      const Config config{fmt::format("tile={},swap=yes,cluster=1x1,blocks=1,split={},cluster_k={}",
+                                      tile, ways, ways)};
       expect_right(plain(13, 136, 1100), {.config = config});
     }
   }

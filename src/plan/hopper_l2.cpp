@@ -10,6 +10,7 @@ namespace {
 using abi::u32;
 
 constexpr std::int64_t kHeadStartBytes = 9 << 20;  // What memory moves in three microseconds.
+constexpr std::int64_t kLateStartBytes = 7 << 20;  // For blocks that must wait for an SM.
 constexpr std::int64_t kMostSteps = 16;
 constexpr std::int64_t kLaunchBytes = 5 << 20;  // What it moves while a launch gets under way.
 constexpr std::int64_t kLeastHandover = 5;
@@ -31,14 +32,14 @@ HeadStart head_start_for(const HopperChoice& choice, const Problem& problem, con
   if (a + b == 0) return {};
   const std::int64_t blocks =
       std::min<std::int64_t>(choice.grid, std::int64_t{target.processors} * config.blocks);
-  const auto steps =
-      static_cast<u32>(std::min(kHeadStartBytes / blocks / (a + b) / 2 * 2, kMostSteps));
+  const bool beside = runs_beside_next(choice, target);
+  const std::int64_t wanted = beside ? kHeadStartBytes : kLateStartBytes;
+  const auto steps = static_cast<u32>(std::min(wanted / blocks / (a + b) / 2 * 2, kMostSteps));
   // Where the next launch fits beside this one, it starts at once. If that is too soon, its head
   // start holds up this one's last loads, and is over before memory would idle.
   const std::int64_t handover =
-      runs_beside_next(choice, target)
-          ? std::clamp(kLaunchBytes / blocks / (a + b), kLeastHandover, kMostHandover)
-          : kMostHandover;
+      beside ? std::clamp(kLaunchBytes / blocks / (a + b), kLeastHandover, kMostHandover)
+             : kMostHandover;
   return {static_cast<u32>(blocks), a > 0 ? steps : 0, b > 0 ? steps : 0,
           static_cast<u32>(handover)};
 }
