@@ -266,7 +266,8 @@ struct Arguments {
   Eviction d_eviction;
   Schedule schedule;
   u32 first_wave;  // Blocks that take a head start.
-  u32 handover;    // Steps that a block has yet to load when it lets the next launch start.
+  bool first_half_serves_all;
+  u32 handover;  // Steps that a block has yet to load when it lets the next launch start.
   Partials partials;
   Tensor d;
 };

@@ -39,7 +39,20 @@ class Combiner {
     sums.store(parts + work.run.index * kSlotPacks);
     if (!arrives_last(partials_.counters + place, work.run.count)) return false;
     sums.template add_in_order<SpareRegisters>(parts, kSlotPacks, work.run);
+    discard(parts - lane_index(), work.run.count);
     return true;
+  }
+
+  /// Or the cache would write the parts to memory, long after their only use.
+  static void discard(Packed* parts, u32 count) {
+    constexpr u32 kLinePacks = 128 / sizeof(Packed);
+    sync_warp();  // Every lane has read them.
+#pragma unroll 1
+    for (u32 part = 0; part < count; ++part, parts += kSlotPacks) {
+#pragma unroll 1
+      for (u32 i = lane_index() * kLinePacks; i < kWarpPacks; i += kWarpLanes * kLinePacks)
+        discard_line(parts + i);
+    }
   }
 
   const Partials& partials_;

@@ -180,12 +180,9 @@ class Scheduler {
   constexpr void skip(u32 tiles) {
     index_ += tiles;
     if (index_ < schedule_.walk.size()) return;
-    if (schedule_.batch == 1) {
-      batch_ = 1;
-      return;
-    }
-    batch_ += index_ / schedule_.walk.size();
-    index_ %= schedule_.walk.size();
+    const u32 matrices = schedule_.batch == 1 ? 1 : index_ / schedule_.walk.size();
+    batch_ += matrices;
+    index_ -= matrices * schedule_.walk.size();
   }
 
   static constexpr Range clip(u32 begin, u32 size, u32 limit) {

@@ -191,6 +191,8 @@ void gemm(const Arguments& arguments, const Input& up, const TensorMap* maps, co
       if (elect_one()) produce<C>(arguments, up, segments, signals);
     } else if (warp == 1 && C.signalling.waits) {
       if (elect_one()) look_out<C>(block_scheduler<C>(arguments, segments, signals), *signals);
+    } else if (warp == 1 && HeadStart<C>::kPossible) {
+      if (elect_one()) HeadStart<C>::watch(arguments);
     } else if (warp == 2 && kHasHerald) {
       if (elect_one()) herald<C>(block_scheduler<C>(arguments, segments, signals), *signals);
     } else if (warp == 3 && kHasPorter) {

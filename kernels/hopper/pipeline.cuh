@@ -16,7 +16,8 @@ using namespace abi::hopper;
 /// Where each user's barriers start among the block's.
 template <Config C>
 struct FirstBarrier {
-  static constexpr u32 kOfBaton = 0;
+  static constexpr u32 kOfHeadStart = 0;
+  static constexpr u32 kOfBaton = kOfHeadStart + 1;
   static constexpr u32 kOfRing = kOfBaton + kConsumers;
   static constexpr u32 kOfMeeting = kOfRing + 2 * C.stages;
   static constexpr u32 kOfIntake = kOfMeeting + 1 + Config::kConsumerWarps;
@@ -33,12 +34,12 @@ Barrier barrier(u32 index) {
 /// Each role walks the same tiles with a scheduler of its own.
 template <Config C>
 Scheduler block_scheduler(const Arguments& arguments, const Segments* segments,
-                          const Signals* signals) {
+                          const Signals* signals, u32 block = block_index()) {
   constexpr TileShape kTile = C.tile();
   constexpr bool kRotates = C.signalling.any();
   return {arguments.schedule,
           kTile,
-          block_index(),
+          block,
           block_count(),
           kRotates ? &signals->rotation : nullptr,
           segments};

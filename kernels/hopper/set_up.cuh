@@ -15,6 +15,7 @@ template <Config C, class Epilogue>
 void init_barriers(const Arguments& arguments) {
   Ring<C>::init();
   Baton<C>::init();
+  if constexpr (HeadStart<C>::kPossible) HeadStart<C>::init();
   if constexpr (C.sharing.in_cluster) Meeting<C>::init(arguments.schedule.split.ways.value());
   if constexpr (C.staged.inputs > 0) Intake<C, Epilogue>::init();
   if constexpr (C.signalling.any()) Relay<C>::init();
@@ -30,29 +31,18 @@ void prefetch_maps(const Arguments& arguments, const TensorMap* maps) {
   for (u32 i = 0; i != kMaps; ++i) prefetch_map(maps[i]);
 }
 
-template <Config C>
-void take_head_start(const Arguments& arguments, const Signals* signals) {
-  const Scheduler tiles = block_scheduler<C>(arguments, nullptr, signals);
-  if (tiles.done()) return;
-  const Work work = tiles.work();
-  const u32 thread = thread_index() - kWarpGroupThreads;
-  prefetch_steps<C.a>(arguments.a, work.batch, work.rows, work.k, thread);
-  prefetch_steps<C.b>(arguments.b, work.batch, work.columns, work.k, thread);
-}
-
 /// Needs nothing from the previous kernel, so it overlaps that kernel's end. The producer waits
 /// only for the barriers: finding a tile takes a warp half a microsecond.
 template <Config C, class Epilogue>
 void set_up(const Arguments& arguments, const TensorMap* maps, const Signals* signals, u32 warp) {
   constexpr bool kInCluster = C.tile().cluster_size() > 1 || C.sharing.in_cluster;
-  constexpr bool kMayStartEarly = !C.signalling.waits && !C.grouped();
   if (warp == 0) in_one_lane([&] { init_barriers<C, Epilogue>(arguments); });
   sync_block();
   if constexpr (kInCluster) arrive_at_cluster();
-  if (warp == 1 && arguments.schedule.k > 0) {
+  if (warp == 2 && arguments.schedule.k > 0) {
     in_one_lane([&] { prefetch_maps<C>(arguments, maps); });
-  } else if (warp >= 4 && kMayStartEarly && block_index() < arguments.first_wave) {
-    take_head_start<C>(arguments, signals);
+  } else if (warp >= 4 && HeadStart<C>::kPossible) {
+    HeadStart<C>::take(arguments, signals, warp - 4);
   }
   if constexpr (kInCluster) wait_for_cluster();
 }

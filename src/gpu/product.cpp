@@ -159,6 +159,7 @@ class HopperGemm final : public GpuGemm {
   void run(const Arguments& arguments, Queue& queue, std::byte* scratch) const override {
     abi::hopper::Arguments kernel{.d_eviction = eviction_,
                                   .first_wave = head_start_.blocks,
+                                  .first_half_serves_all = head_start_.first_half_serves_all,
                                   .handover = head_start_.handover};
     abi::hopper::Input up{};
     if (arguments.multiplies) {

@@ -11,6 +11,8 @@ struct HeadStart {
   abi::u32 blocks = 0;
   abi::u32 a_steps = 0;
   abi::u32 b_steps = 0;
+  /// Blocks that must wait for an SM come one by one, and most of them too late.
+  bool first_half_serves_all = false;
   /// How many steps before its own end this launch lets the next one start.
   abi::u32 handover = 9;
 };

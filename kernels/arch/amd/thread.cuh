@@ -55,6 +55,9 @@ inline bool arrives_last(u32* counter, u32 arrivals) {
   return ticket == arrivals - 1;
 }
 
+/// AMD's caches cannot drop what was written.
+inline void discard_line(void* /*line*/) {}
+
 /// Orders this thread's earlier accesses before its later ones, for the whole GPU.
 inline void fence_device() { __builtin_amdgcn_fence(__ATOMIC_ACQ_REL, "agent"); }
 

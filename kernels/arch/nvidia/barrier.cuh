@@ -58,6 +58,18 @@ struct Barrier {
         "r"(parity)
         : "memory");
   }
+
+  /// Whether a wait would pass at once.
+  [[nodiscard]] bool is_over(u32 parity) const {
+    u32 over;
+    asm volatile(
+        "{ .reg .pred p; mbarrier.test_wait.parity.shared::cta.b64 p, [%1], %2;"
+        "  selp.u32 %0, 1, 0, p; }"
+        : "=r"(over)
+        : "r"(address), "r"(parity)
+        : "memory");
+    return over != 0;
+  }
 };
 
 /// Stores into a block of the cluster, and counts the bytes at that block's barrier.

@@ -55,6 +55,11 @@ inline bool arrives_last(u32* counter, u32 arrivals) {
   return from_lane(ticket, 0) == arrivals - 1;
 }
 
+/// Lets the cache drop 128 aligned bytes unwritten. They then hold anything.
+inline void discard_line(void* line) {
+  asm volatile("discard.global.L2 [%0], 128;" ::"l"(line) : "memory");
+}
+
 /// NVIDIA's warps have no priority.
 template <u32 Level>
 void set_priority() {}

@@ -56,6 +56,10 @@ void wait_at_barrier(Cluster& cluster, const Use& use) {
   cluster.wait_until([&barrier, parity = use.get(1)] { return barrier.phase != parity; });
 }
 
+void test_barrier(Cluster& cluster, const Use& use) {
+  use.set(2, barrier_at(cluster, use.get(0)).phase != use.get(1) ? 1U : 0U);
+}
+
 void count_bytes(Cluster& cluster, u32 barrier, u32 bytes) {
   Barrier& it = barrier_at(cluster, barrier);
   it.bytes -= static_cast<int>(bytes);

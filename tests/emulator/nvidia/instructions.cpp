@@ -49,6 +49,11 @@ void raise_to(Cluster& /*cluster*/, const Use& use) {
   word = std::max(word, use.get(1));
 }
 
+void discard_line(Cluster& /*cluster*/, const Use& use) {
+  require(use.get<u64>(0) % 128 == 0, "a discarded line is not aligned");
+  std::fill_n(use.get<std::byte*>(0), 128, std::byte{0xff});
+}
+
 void load_flag(Cluster& cluster, const Use& use) {
   use.set(0, std::atomic_ref{*use.get<u32*>(1)}.load());
   cluster.lane().polled = true;
@@ -150,6 +155,7 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"atom.acq_rel.gpu.global.inc", increment},
     {"atom.acq_rel.gpu.global.add.u64", add},
     {"red.relaxed.gpu.global.max.u32", raise_to},
+    {"discard.global.L2", discard_line},
     {"ld.acquire.sys.global.u32", load_flag},
     {"st.release.sys.global.u32",
      [](It, U use) { std::atomic_ref{*use.get<u32*>(0)} = use.get(1); }},
@@ -165,6 +171,7 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"mbarrier.init", init_barrier},
     {"mbarrier.arrive", arrive_at_barrier},
     {"mbarrier.try_wait.parity", wait_at_barrier},
+    {"mbarrier.test_wait.parity", test_barrier},
     {"fence.proxy.async.shared", [](It it, U) { it.lane().unfenced = false; }},
     {"fence.proxy.async.global", [](It it, U) { it.lane().polled = false; }},
 

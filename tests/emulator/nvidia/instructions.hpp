@@ -11,6 +11,7 @@ void init_barrier(Cluster& cluster, const Use& use);
 void arrive_at_barrier(Cluster& cluster, const Use& use);
 void arrive_after_copies(Cluster& cluster, const Use& use);
 void wait_at_barrier(Cluster& cluster, const Use& use);
+void test_barrier(Cluster& cluster, const Use& use);
 void send(Cluster& cluster, const Use& use);
 /// For a copy that has landed.
 void count_bytes(Cluster& cluster, u32 barrier, u32 bytes);
