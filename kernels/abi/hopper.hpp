@@ -15,7 +15,6 @@ inline constexpr u32 kThreads = (kConsumers + 1) * kWarpGroupThreads;
 inline constexpr u32 kRegistersPerSm = 65536;
 inline constexpr u32 kSharedBytesPerSm = 228 << 10;  // Of which the driver keeps 1 KB a block.
 
-inline constexpr u32 kCacheLineBytes = 128;
 inline constexpr u32 kStageDepthBytes = 128;  // Along k, unless the weights are packed.
 inline constexpr u32 kMmaDepthBytes = 32;
 inline constexpr u32 kMmaRows = 64;
@@ -265,8 +264,8 @@ struct Arguments {
   TensorMap d_map;
   Eviction d_eviction;
   Schedule schedule;
-  u32 first_wave;  // Blocks that take a head start.
-  bool first_half_serves_all;
+  u32 first_wave;              // Blocks whose first steps are prefetched,
+  bool first_half_serves_all;  // and whether half of them do that for all.
   u32 handover;  // Steps that a block has yet to load when it lets the next launch start.
   Partials partials;
   Tensor d;

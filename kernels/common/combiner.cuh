@@ -43,9 +43,9 @@ class Combiner {
     return true;
   }
 
-  /// Or the cache would write the parts to memory, long after their only use.
+  /// Drops the parts from the cache, which would otherwise write them to memory after their use.
   static void discard(Packed* parts, u32 count) {
-    constexpr u32 kLinePacks = 128 / sizeof(Packed);
+    constexpr u32 kLinePacks = kCacheLineBytes / sizeof(Packed);
     sync_warp();  // Every lane has read them.
 #pragma unroll 1
     for (u32 part = 0; part < count; ++part, parts += kSlotPacks) {

@@ -55,7 +55,7 @@ class Panel {
 #pragma unroll kUnrolled
       for (u32 slab = 0; slab < kSlabs; ++slab) {
         if (slab * kLength >= extent_.size) break;
-        copy(to + slab * kSlabBytes, across_k(extent_.begin + slab * kLength, k, line()), full,
+        copy(to + slab * kSlabBytes, across_k(extent_.begin + slab * kLength, k), full,
              first_sharer);
       }
     }
@@ -73,12 +73,12 @@ class Panel {
   /// Where this block's share of a slab starts.
   static u32 line() { return block_index() % O.sharers * kLines; }
 
-  /// For the box from `line` on, of the stage that starts at `k`.
-  [[nodiscard]] BoxOrigin across_k(u32 first, u32 k, u32 line) const {
+  /// For this block's box, of the stage that starts at `k`.
+  [[nodiscard]] BoxOrigin across_k(u32 first, u32 k) const {
     constexpr u32 kDepth = O.depth();
-    if constexpr (O.grouping != Grouping::k) return {first, k + line, batch_};
+    if constexpr (O.grouping != Grouping::k) return {first, k + line(), batch_};
     const u32 zeros = kDepth - min(k_end_ - k, kDepth);
-    return {first, line - zeros, k};
+    return {first, line() - zeros, k};
   }
 
   [[nodiscard]] u32 slabs() const { return ceil_div(extent_.size, kLength); }

@@ -6,8 +6,8 @@
 namespace heddle::kernel::hopper {
 
 /// Where the blocks of a cluster add up their parts of one tile. Each warp's sums have an owner
-/// among the blocks, and are sent into its ring of stages. So a block takes only one tile. Few sums
-/// go to the idle consumer's slots instead, which saves asking whether the rings are free.
+/// among the blocks, and are sent into its ring of stages. So a block takes only one tile. Small
+/// parts go to the idle consumer's slots instead, which saves asking whether the rings are free.
 template <Config C>
 class Meeting {
  public:
@@ -22,7 +22,8 @@ class Meeting {
     using Packed = typename Sums::Packed;
     constexpr u32 kPackBytes = sizeof(Packed) * kWarpLanes;
     constexpr u32 kPartBytes = Sums::kPacks * kPackBytes;
-    constexpr bool kInSlots = C.ping_pong && kMaxClusterBlocks * kPartBytes <= kIdleBytes;
+    constexpr bool kInSlots =
+        C.ping_pong && !C.defers_stores && kMaxClusterBlocks * kPartBytes <= kIdleBytes;
     const u32 owner = ways.remainder(warp);
     const u32 parts =
         (kInSlots ? kIdleSlots : 0) + (warp - owner) * kPartBytes + lane_index() * sizeof(Packed);

@@ -32,7 +32,7 @@ void prefetch_maps(const Arguments& arguments, const TensorMap* maps) {
 }
 
 /// Needs nothing from the previous kernel, so it overlaps that kernel's end. The producer waits
-/// only for the barriers: finding a tile takes a warp half a microsecond.
+/// only for the barriers, and not for the head start, which takes most of a microsecond.
 template <Config C, class Epilogue>
 void set_up(const Arguments& arguments, const TensorMap* maps, const Signals* signals, u32 warp) {
   constexpr bool kInCluster = C.tile().cluster_size() > 1 || C.sharing.in_cluster;

@@ -12,7 +12,7 @@ using abi::u32;
 constexpr std::int64_t kHeadStartBytes = 9 << 20;  // What memory moves in three microseconds.
 constexpr std::int64_t kLateStartBytes = 7 << 20;  // For blocks that must wait for an SM.
 constexpr std::int64_t kMostSteps = 16;
-constexpr std::int64_t kLaunchBytes = 19 << 18;  // What it moves while a launch gets under way.
+constexpr std::int64_t kLaunchBytes = 5'000'000;  // What it moves while a launch gets under way.
 constexpr std::int64_t kLeastHandover = 5;
 constexpr std::int64_t kMostHandover = 11;
 constexpr std::int64_t kFewRows = 128;   // With more, memory is not the limit,
@@ -36,7 +36,7 @@ HeadStart head_start_for(const HopperChoice& choice, const Problem& problem, con
   };
   const std::int64_t a = streams_a(kFewRows) ? bytes(config.a, problem.m()) : 0;
   const std::int64_t b = streams_b(kFewRows) ? bytes(config.b, problem.n()) : 0;
-  if (a + b == 0) return {static_cast<u32>(blocks), 2, 2};
+  if (a + b == 0) return {.blocks = static_cast<u32>(blocks), .a_steps = 2, .b_steps = 2};
 
   const bool beside = runs_beside_next(choice, target);
   const std::int64_t wanted = beside ? kHeadStartBytes : kLateStartBytes;

@@ -22,7 +22,7 @@ void in_one_lane(auto work) {
 }
 
 /// The word itself, for a lane that works alone. The assembler cannot see through this, and so
-/// keeps the result in a register, where it would work it out again in each turn of a loop.
+/// keeps the result in a register, where it would otherwise work it out in each turn of a loop.
 inline u32 kept(u32 word) {
   asm volatile("{ .reg .b32 lane; activemask.b32 lane; redux.sync.or.b32 %0, %0, lane; }"
                : "+r"(word));
