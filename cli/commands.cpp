@@ -233,8 +233,10 @@ ExitStatus run_graphs(const GraphSettings& graphs, const Settings& settings) {
 
 ExitStatus check(const harness::SurveyOptions& options, const Settings& settings) {
   const Device device = device_of(settings);
-  const harness::Survey survey = harness::survey(device, options, [&](int done) {
-    if (done % 100 == 0) fmt::print(stderr, "[{}/{}] on {}\n", done, options.cases, device.name());
+  const harness::Survey survey = harness::survey(device, options, [&](const auto& so_far) {
+    if (so_far.cases % 100 != 0 && so_far.cases != options.cases) return;
+    fmt::print(stderr, "[{}/{}] on {}, {} failed\n", so_far.cases, options.cases, device.name(),
+               so_far.failures.size());
   });
   fmt::print("{}", settings.json ? survey_json(device, survey) : survey_table(device, survey));
   return survey.failures.empty() ? kSuccess : kFailure;

@@ -57,6 +57,7 @@ TEST_F(Emulator, CheckPrintsACommandThatFindsItsFaultAgain) {
   const std::size_t end = first.out.find('\n', start);
   const Outcome again = check(first.out.substr(start, end - start));
   EXPECT_EQ(again.status, 1);
+  EXPECT_THAT(again.errors, testing::HasSubstr("[1/1] on hip:0, 1 failed"));
   EXPECT_THAT(again.out, testing::StartsWith(first.out.substr(0, end)));
 }
 

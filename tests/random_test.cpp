@@ -70,7 +70,7 @@ HEDDLE_ON_EACH_DEVICE(RandomSurvey);
 TEST_P(RandomSurvey, LaterCasesOfAFormAddNoKernel) {
   const int cases = on_gpu() ? 3 : 50;
   const auto run = [&](int first) {
-    return harness::survey(device(), {7, first, cases}, [](int) {});
+    return harness::survey(device(), {7, first, cases}, [](const auto&) {});
   };
   const harness::Survey first = run(0);
   const harness::Survey later = run(harness::kForms);

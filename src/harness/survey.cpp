@@ -152,7 +152,7 @@ Call numbered_call(int seed, int number, Device device) {
 }
 
 Survey survey(Device device, const SurveyOptions& options,
-              const std::function<void(int)>& progress) {
+              const std::function<void(const Survey&)>& progress) {
   detail::processor_of(device).require_kernels();
   Survey all;
   std::set<std::size_t> kernels;
@@ -175,12 +175,15 @@ Survey survey(Device device, const SurveyOptions& options,
 
       const std::scoped_lock lock{mutex};
       for (const std::string& it : form.sources()) kernels.insert(std::hash<std::string>{}(it));
-      progress(++all.cases);
-      if (fault.empty() && error.empty()) continue;
-      all.failures.push_back({number,
-                              fmt::format("heddle check --device {} --seed {} --first {} --cases 1",
-                                          device.name(), options.seed, number),
-                              call_text(call), fault + error});
+      ++all.cases;
+      if (!fault.empty() || !error.empty()) {
+        all.failures.push_back(
+            {number,
+             fmt::format("heddle check --device {} --seed {} --first {} --cases 1", device.name(),
+                         options.seed, number),
+             call_text(call), fault + error});
+      }
+      progress(all);
     }
   });
   all.kernels = kernels.size();

@@ -36,8 +36,8 @@ struct Survey {
   std::vector<Failure> failures;
 };
 
-/// On every core, each with a stream of its own. `progress` is told how many are done.
+/// On every core, each with a stream of its own. `progress` is told of all so far, after each case.
 Survey survey(Device device, const SurveyOptions& options,
-              const std::function<void(int)>& progress);
+              const std::function<void(const Survey&)>& progress);
 
 }  // namespace heddle::harness
