@@ -3,6 +3,7 @@
 // The Hopper GEMM: persistent, and specialised by warp group.
 //
 //   lookout       with signals, waits for a tile's chunks
+//   watcher       without them, calls off the head start once the previous kernel has ended
 //   producer      loads its k steps into a ring of stages
 //   porter        with tables, copies their entries for those steps
 //   2 consumers   multiply the stages, combine a split k, run the epilogue and store
@@ -169,6 +170,25 @@ void consume(const Arguments& arguments, const TensorMap* maps, const Segments* 
   announcer.catch_up();
 }
 
+/// The first warp group has a role for each warp.
+template <Config C>
+void supply(const Arguments& arguments, const Input& up, const Tables* tables,
+            const Segments* segments, const Signals* signals, u32 warp) {
+  constexpr bool kHasHerald = C.has_herald();
+  constexpr bool kHasPorter = C.has_tables();
+  if (warp == 0) {
+    if (elect_one()) produce<C>(arguments, up, segments, signals);
+  } else if (warp == 1 && C.signalling.waits) {
+    if (elect_one()) look_out<C>(block_scheduler<C>(arguments, segments, signals), *signals);
+  } else if (warp == 1 && HeadStart<C>::kPossible) {
+    if (elect_one()) HeadStart<C>::watch(arguments);
+  } else if (warp == 2 && kHasHerald) {
+    if (elect_one()) herald<C>(block_scheduler<C>(arguments, segments, signals), *signals);
+  } else if (warp == 3 && kHasPorter) {
+    carry_tables<C>(block_scheduler<C>(arguments, segments, signals), *tables, signals);
+  }
+}
+
 /// `up` is the second half of B, if there are two. `maps` are of the staged tensors that follow D.
 template <Config C, class Mma, class Epilogue>
 void gemm(const Arguments& arguments, const Input& up, const TensorMap* maps, const Tables* tables,
@@ -180,24 +200,12 @@ void gemm(const Arguments& arguments, const Input& up, const TensorMap* maps, co
   static_assert(!C.packing.any() || C.swap == C.packing.of_b);
   static_assert(!C.defers_stores || C.may_defer(), "a tile is stored, then announced");
 
-  constexpr bool kHasHerald = C.has_herald();
-  constexpr bool kHasPorter = C.has_tables();
   const u32 warp = warp_index();
   set_up<C, Epilogue>(arguments, maps, signals, warp);
   if constexpr (C.grouped()) wait_for_previous_kernel();  // Every role reads the segments.
   if (warp < 4) {
     shrink_registers<C.producer_registers()>();
-    if (warp == 0) {
-      if (elect_one()) produce<C>(arguments, up, segments, signals);
-    } else if (warp == 1 && C.signalling.waits) {
-      if (elect_one()) look_out<C>(block_scheduler<C>(arguments, segments, signals), *signals);
-    } else if (warp == 1 && HeadStart<C>::kPossible) {
-      if (elect_one()) HeadStart<C>::watch(arguments);
-    } else if (warp == 2 && kHasHerald) {
-      if (elect_one()) herald<C>(block_scheduler<C>(arguments, segments, signals), *signals);
-    } else if (warp == 3 && kHasPorter) {
-      carry_tables<C>(block_scheduler<C>(arguments, segments, signals), *tables, signals);
-    }
+    supply<C>(arguments, up, tables, segments, signals, warp);
   } else {
     grow_registers<C.consumer_registers()>();
     consume<C, Mma>(arguments, maps, segments, signals, epilogue, warp - 4);

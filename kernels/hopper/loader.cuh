@@ -28,7 +28,7 @@ class Panel {
   /// arithmetic.
   Panel(const Input& input, u32 batch, Range extent, Range k)
       : input_(input),
-        at_edge_(kept(O.k_major && !kWholeBoxes && extent.size - line() < kLines)),
+        at_edge_(kept(O.k_major && !kWholeBoxes && extent.size - line() < kLines ? 1 : 0)),
         batch_(kept(input.lines.batch_stride == 0 ? 0 : batch)),
         extent_{kept(extent.begin), kept(extent.size)},
         k_end_(k.begin + k.size) {}
