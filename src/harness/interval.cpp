@@ -177,21 +177,23 @@ Interval evaluate(Op op, std::span<const Interval> operands, Type type) {
 }
 
 void Reduction::add(Interval term) {
+  if (is_exact()) {
+    if (largest_) term = evaluate(Op::abs, std::array{term}, type_);
+    exact_ = evaluate(largest_ ? Op::max : Op::add, std::array{exact_, term},
+                      type_ == Type::i32 ? type_ : Type::f64);
+    return;
+  }
   ++terms_;
   magnitude_ += std::max(std::abs(term.low), std::abs(term.high));
   wide_low_ += term.low;
   wide_high_ += term.high;
-  if (largest_) term = evaluate(Op::abs, std::array{term}, type_);
-  so_far_ = evaluate(largest_ ? Op::max : Op::add, std::array{so_far_, term},
-                     type_ == Type::i32 ? type_ : Type::f64);
 }
 
 Interval Reduction::result() const {
-  if (largest_ || type_ == Type::i32) return so_far_;
+  if (is_exact()) return exact_;
   // Partial sums may then overflow, in either direction.
   if (std::isinf(round_to(type_, magnitude_))) return Interval::anything();
-  const Interval sum{static_cast<double>(wide_low_), static_cast<double>(wide_high_)};
-  return widened(std::isfinite(magnitude_) ? sum : so_far_, 0,
+  return widened({static_cast<double>(wide_low_), static_cast<double>(wide_high_)}, 0,
                  sum_slack(type_, terms_, magnitude_));
 }
 

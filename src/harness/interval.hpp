@@ -44,9 +44,11 @@ class Reduction {
   [[nodiscard]] Interval result() const;
 
  private:
+  [[nodiscard]] bool is_exact() const { return largest_ || type_ == Type::i32; }
+
   bool largest_;
   Type type_;
-  Interval so_far_;
+  Interval exact_;
   // Like terms round alike, so a long sum in f64 can be further off than a kernel's may be.
   long double wide_low_ = 0;
   long double wide_high_ = 0;
