@@ -5,7 +5,6 @@
 
 namespace heddle::abi {
 
-inline constexpr u32 kCacheLineBytes = 128;
 inline constexpr u32 kMaxClusterBlocks = 8;
 
 /// Where the parts of a tile's k can be computed. A kernel has code only for these.

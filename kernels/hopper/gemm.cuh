@@ -158,7 +158,7 @@ void consume(const Arguments& arguments, const TensorMap* maps, const Segments* 
       main_loop(sums, ring, baton, writer, announcer, step_count<C>(work), first_row);
     }
     if (C.sharing.in_cluster &&
-        !Meeting<C>::attend(sums, work.way, arguments.schedule.split.ways, consumer_warp))
+        !Meeting<C>::attend(sums, work.way.index, arguments.schedule.split.ways, consumer_warp))
       break;
     if (combiner.combine(sums, work)) {
       writer.write(sums, work);

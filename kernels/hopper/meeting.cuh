@@ -18,12 +18,13 @@ class Meeting {
 
   /// True for the owner, whose `sums` are then the cluster's.
   template <class Sums>
-  static bool attend(Sums& sums, Part way, const Divisor& ways, u32 warp) {
+  static bool attend(Sums& sums, u32 own_way, const Divisor& ways, u32 warp) {
     using Packed = typename Sums::Packed;
     constexpr u32 kPackBytes = sizeof(Packed) * kWarpLanes;
     constexpr u32 kPartBytes = Sums::kPacks * kPackBytes;
     constexpr bool kInSlots =
         C.ping_pong && !C.defers_stores && kMaxClusterBlocks * kPartBytes <= kIdleBytes;
+    const Part way{own_way, ways.value()};
     const u32 owner = ways.remainder(warp);
     const u32 parts =
         (kInSlots ? kIdleSlots : 0) + (warp - owner) * kPartBytes + lane_index() * sizeof(Packed);

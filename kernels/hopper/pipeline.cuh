@@ -26,9 +26,9 @@ struct FirstBarrier {
 };
 
 template <Config C>
-Barrier barrier(u32 index) {
+Barrier barrier(u32 index, u32 base = shared_base()) {
   constexpr u32 kOffset = C.barrier_offset();
-  return {shared_base() + kOffset + index * Barrier::kBytes};
+  return {base + kOffset + index * Barrier::kBytes};
 }
 
 /// Each role walks the same tiles with a scheduler of its own.
@@ -78,7 +78,7 @@ class Ring {
   /// From the start of shared memory.
   [[nodiscard]] u32 excerpts() const { return kExcerptsOffset + stage_ * kExcerptBytes; }
   [[nodiscard]] Barrier full() const {
-    return {base_ + kFirstBarrier + 2 * stage_ * Barrier::kBytes};
+    return barrier<C>(FirstBarrier<C>::kOfRing + 2 * stage_, base_);
   }
 
   void advance() {
@@ -127,8 +127,6 @@ class Ring {
   static constexpr u32 kWriters = 1 + (C.has_tables() ? kWarpLanes : 0);  // The porter's lanes too.
   static constexpr u32 kClusterSize = C.tile().cluster_size();
   static constexpr u32 kReaderWarps = C.warps_per_tile();
-  static constexpr u32 kFirstBarrier =
-      C.barrier_offset() + FirstBarrier<C>::kOfRing * Barrier::kBytes;
 
   [[nodiscard]] Barrier empty() const { return {full().address + Barrier::kBytes}; }
 

@@ -7,6 +7,7 @@
 namespace heddle::kernel {
 
 inline constexpr u32 kWarpLanes = 64;
+inline constexpr u32 kCacheLineBytes = 128;
 
 inline u32 thread_index() { return __builtin_amdgcn_workitem_id_x(); }
 inline u32 block_index() { return __builtin_amdgcn_workgroup_id_x(); }

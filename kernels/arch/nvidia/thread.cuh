@@ -7,6 +7,7 @@
 namespace heddle::kernel {
 
 inline constexpr u32 kWarpLanes = 32;
+inline constexpr u32 kCacheLineBytes = 128;
 
 #define HEDDLE_SPECIAL_REGISTER(function, name)   \
   inline u32 function() {                         \
@@ -55,7 +56,7 @@ inline bool arrives_last(u32* counter, u32 arrivals) {
   return from_lane(ticket, 0) == arrivals - 1;
 }
 
-/// Lets the cache drop 128 aligned bytes unwritten. They then hold anything.
+/// Lets the cache drop a line unwritten. It then holds anything.
 inline void discard_line(void* line) {
   asm volatile("discard.global.L2 [%0], 128;" ::"l"(line) : "memory");
 }
