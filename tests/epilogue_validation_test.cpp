@@ -51,6 +51,11 @@ TEST_P(EpilogueValidation, Shapes) {
   EXPECT_THAT(calling({row_sums(at(3, 1, 4), 1), sums_of_b(at(4, 1, 8))}),
               refuses("epilogue output 2 is 1 x 8"));
   EXPECT_THAT(calling(epilogues::swiglu()), refuses("with acc_up D is half as wide"));
+  EXPECT_THAT(
+      [&] {
+        gemm(at(0, 4, 8), at(1, 8, 5), at(2, 4, 2), stream(), {.epilogue = epilogues::swiglu()});
+      },
+      refuses("n must be even"));
   EXPECT_THAT(calling(epilogues::swiglu(at(3, 6, 8).transposed())),
               refuses("acc_up's matrix is 8 x 6 of f32 with batch 1 and strides (1, 8, 0)"));
 }

@@ -75,7 +75,7 @@ TEST(ShapeFiles, ErrorsNameTheLineAndTheCause) {
   EXPECT_THAT(reading("m,n,k\n1,2,2147483648"), refuses("from 0 to 2147483647"));
   EXPECT_THAT(reading("name,m,n,k\nx,1,2,3\nTotal,1,2,3"), refuses("line 3: it is called 'Total'"));
   EXPECT_THAT(reading("m,n,k,alpha\n1,2,3,1e-42"), refuses("alpha is '1e-42'"));
-  EXPECT_THAT(reading("m,n,k,m\n1,2,3,4"), refuses("two columns called m"));
+  EXPECT_THAT(reading("title\nm,n,k,m\n\n1,2,3,4"), refuses("on line 2 has two columns called m"));
   EXPECT_THAT(reading("m,n,k,input\n1,2,3,f17"), refuses("input is 'f17'"));
   EXPECT_THAT(reading("m,n,k,epilogue\n1,2,3,bais"), refuses("line 2: epilogue is 'bais'"));
   EXPECT_THAT(reading("m,n,k,ldb\n1,2,3,2"), refuses("line 2: ldb: the leading dimension is 2"));

@@ -61,6 +61,8 @@ Dims packed_strides(const Dims& shape) {
   return strides;
 }
 
+std::span<const Element> Element::all() { return kElements; }
+
 const Element& Element::called(std::string_view name, std::string_view what) {
   const auto* const found = std::ranges::find(kElements, name, &Element::name);
   if (found == kElements.end()) refuse_element(name, what);

@@ -6,6 +6,7 @@
 
 #include <boost/container/small_vector.hpp>
 #include <optional>
+#include <span>
 
 #include "heddle/weights.hpp"
 #include "python/binding/arguments.hpp"
@@ -26,6 +27,7 @@ struct Element {
   std::optional<Type> type;  // None for those that cannot be multiplied.
   nb::dlpack::dtype dlpack;
 
+  static std::span<const Element> all();
   /// Errors start with `what`.
   static const Element& called(std::string_view name, std::string_view what);
   static const Element& of(Type type);

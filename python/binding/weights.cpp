@@ -1,5 +1,6 @@
 // quantize and pack_weights.
 
+#include "core/types.hpp"
 #include "ops/scales.hpp"
 #include "python/binding/module.hpp"
 #include "python/binding/operands.hpp"
@@ -17,6 +18,18 @@ Type type_of(nb::handle dtype, std::string_view name) {
   const std::string word = dtype_name(dtype, name);
   if (const std::optional<Type> type = nibbles_called(word)) return *type;
   return Array{.name = name, .element = &Element::called(word, name)}.type();
+}
+
+Type quantized_type_of(nb::handle dtype) {
+  const std::string word = dtype_name(dtype, "dtype");
+  if (const std::optional<Type> type = nibbles_called(word)) return *type;
+  std::vector<std::string_view> names;
+  for (const Element& element : Element::all()) {
+    if (!element.type || !detail::info(*element.type).is_fp8()) continue;
+    if (element.name == word) return *element.type;
+    names.push_back(element.name);
+  }
+  refuse_type("dtype is {}, but must be {}, int4 or uint4", word, fmt::join(names, ", "));
 }
 
 ScaleBlock block_of(nb::handle block) {
@@ -44,7 +57,7 @@ View nibbles_in(const Array& bytes, Type type, bool along_rows, std::int64_t len
 }
 
 nb::tuple quantize_array(nb::handle given, nb::handle dtype, nb::handle given_block) {
-  const Type type = type_of(dtype, "dtype");
+  const Type type = quantized_type_of(dtype);
   const ScaleBlock block = block_of(given_block);
   const bool nibbles = bits(type) == 4;
   if (nibbles && block.rows != 1)

@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 from . import _core
 
 PROGRAM = Path(_core.__file__).with_name("heddle")
+INPUT = "/dev/stdin"
 BAD_INPUT = 2
 
 
@@ -34,9 +35,11 @@ def tune(
     if isinstance(shapes, str | os.PathLike):
         file = os.fspath(shapes)
     else:
-        file, rows = "/dev/stdin", list(shapes)
+        file, rows = INPUT, list(shapes)
         if not all(isinstance(row, Mapping) for row in rows):
             raise TypeError('each of shapes must be a mapping, such as {"m": 1, "n": 2, "k": 3}')
+        if not rows:
+            raise ValueError("shapes is empty")
         writer = csv.DictWriter(table, list({column: None for row in rows for column in row}))
         writer.writeheader()
         writer.writerows(rows)
@@ -48,6 +51,7 @@ def tune(
     command = [str(PROGRAM), "tune", "--json", *options, "--", file]
     done = subprocess.run(command, input=table.getvalue(), capture_output=True, text=True)
     if done.returncode != 0:
-        raise (ValueError if done.returncode == BAD_INPUT else RuntimeError)(done.stderr.strip())
+        why = done.stderr.strip().replace(INPUT, "shapes")
+        raise (ValueError if done.returncode == BAD_INPUT else RuntimeError)(why)
     report: dict[str, Any] = json.loads(done.stdout)
     return report

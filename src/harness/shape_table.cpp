@@ -41,9 +41,10 @@ struct Header {
   char separator;
   Fields columns;
   Required required;
+  int line;
 };
 
-std::optional<Header> as_header(const std::string& line) {
+std::optional<Header> as_header(const std::string& line, int number = 0) {
   for (const char separator : {',', ';', '\t', '|', ' '}) {
     Fields columns = split(boost::to_lower_copy(line), separator);
     for (const Required& required : {kOfGemm, kOfInteraction}) {
@@ -56,7 +57,7 @@ std::optional<Header> as_header(const std::string& line) {
       if (is_title) continue;
       for (std::string& column : columns)
         std::ranges::replace_if(column, boost::is_any_of(" -"), '_');
-      return Header{separator, columns, required};
+      return Header{separator, columns, required, number};
     }
   }
   return {};
@@ -64,7 +65,7 @@ std::optional<Header> as_header(const std::string& line) {
 
 void read_row(auto& row, ShapeFile& file, const Header& header, Fields fields,
               std::string_view source) {
-  const auto& [separator, columns, required] = header;
+  const auto& [separator, columns, required, line] = header;
   while (!fields.empty() && fields.back().empty()) fields.pop_back();
   if (fields.size() > columns.size() || (separator == ' ' && fields.size() != columns.size())) {
     refuse("it has {} fields, but the header has {}", fields.size(), columns.size());
@@ -77,7 +78,7 @@ void read_row(auto& row, ShapeFile& file, const Header& header, Fields fields,
     } else if (!row.set(columns[i], fields[i])) {
       file.notices.insert(fmt::format("{}: ignoring the column '{}'", source, columns[i]));
     } else if (std::ranges::count(columns, columns[i]) > 1) {
-      refuse("the header has two columns called {}", columns[i]);
+      refuse("the header on line {} has two columns called {}", line, columns[i]);
     }
   }
   if (boost::iequals(row.name, "total"))
@@ -114,11 +115,11 @@ std::optional<ShapeFile> parse_table(std::string text, std::string_view source) 
     ++number;
     if (says_nothing(line)) {
       if (!header && line.starts_with('#'))
-        header = as_header(line.substr(1));  // As NumPy writes it.
+        header = as_header(line.substr(1), number);  // As NumPy writes it.
       continue;
     }
     try {
-      if (auto found = as_header(line)) {
+      if (auto found = as_header(line, number)) {
         header = std::move(found);
       } else if (header) {
         add_row(file, *header, split(line, header->separator), source);

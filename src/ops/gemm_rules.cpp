@@ -50,6 +50,8 @@ void check_shapes(const Shape& a, const Shape& b, const Shape& d, int halves) {
     refuse("A is {} x {} and B is {} x {}, but A's columns must equal B's rows", a.rows, a.columns,
            b.rows, b.columns);
   }
+  if (b.columns % halves != 0)
+    refuse("B has {} columns, but a gate takes it as two halves, so n must be even", b.columns);
   if (d.rows != a.rows || d.columns * halves != b.columns) {
     refuse("D is {} x {}, but A times B is {} x {}{}", d.rows, d.columns, a.rows, b.columns,
            halves == 2 ? ", and with acc_up D is half as wide" : "");

@@ -58,7 +58,9 @@ def test_a_tuned_winner_is_used(cache):
 
 
 def test_bad_shapes_to_tune_are_refused(tmp_path):
-    with pytest.raises(ValueError, match="m is"):
+    with pytest.raises(ValueError, match="shapes is empty"):
+        heddle.tune([], device="cpu")
+    with pytest.raises(ValueError, match="shapes, line 2: m is"):
         heddle.tune([{"m": -1, "n": 1, "k": 1}], device="cpu")
     with pytest.raises(TypeError, match="must be a mapping"):
         heddle.tune([(4, 4, 4)], device="cpu")

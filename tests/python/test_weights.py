@@ -29,6 +29,14 @@ def test_the_shape_of_scales_tells_their_block(block, shape):
     assert_allclose(y, a @ b.T, atol=1e-4)
 
 
+@pytest.mark.parametrize("dtype", ["e4m3", "int8", np.float16])
+def test_quantizing_lists_only_the_dtypes_that_it_takes(dtype):
+    with pytest.raises(
+        TypeError, match=r"dtype is \w+, but must be (float8_\w+, ){4}int4 or uint4"
+    ):
+        heddle.quantize(integers(8, 8), dtype)
+
+
 def test_quantizing_keeps_the_fast_layouts():
     values, scales = heddle.quantize(integers(8, 256), e4m3, (1, 128))
     assert values.flags.c_contiguous and scales.flags.f_contiguous
